@@ -1,0 +1,176 @@
+//! The read, check and validate steps: from a raw call to checked arguments, or to every reason why not.
+
+mod explain;
+mod findings;
+mod keys;
+mod mend;
+mod number;
+mod parse;
+mod readings;
+mod shape;
+mod surroundings;
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use self::findings::{Findings, Path};
+use self::mend::Mender;
+use self::shape::Shapes;
+use crate::onepass::{Input, Plan};
+use crate::schema::{self, Types};
+use crate::text::{clip, describe};
+use crate::tool::{ErrorKind, Mend, Problem, RawArguments, Respelling, ToolError, ToolSpec};
+
+/// What a registry allows of any call's arguments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    pub(crate) max_bytes: usize,
+    pub(crate) max_depth: usize,
+    pub(crate) mending: bool,
+}
+
+/// One tool's schema and validators, compiled.
+pub(crate) struct Checker {
+    validator: Validator,
+    shapes: Shapes,
+    plan: Option<Plan>,
+}
+
+impl Checker {
+    pub(crate) fn new(spec: &ToolSpec) -> Result<Self, String> {
+        let input = spec.input_schema();
+        let validator = schema::compile(input).map_err(|cause| format!("its input schema is broken: {cause}"))?;
+        if !input.is_object() || !Types::declared_by(input).allows(Types::OBJECT) {
+            return Err("its input schema must describe an object, because arguments go by name".into());
+        }
+        if let Some(output) = spec.output_schema() {
+            schema::compile(output).map_err(|cause| format!("its output schema is broken: {cause}"))?;
+        }
+        // Validators need a `Value`, which is what the fast path saves.
+        let plan = (spec.read_input.is_some() && spec.validators.is_empty()).then(|| Plan::new(input));
+        Ok(Self { validator, shapes: Shapes::new(input), plan })
+    }
+
+    /// The fast path. `None` means nothing but that [`check`](Self::check) must decide.
+    #[inline]
+    pub(crate) fn read_ahead(&self, spec: &ToolSpec, text: &str, rules: Rules) -> Option<Input> {
+        let plan = self.plan.as_ref().filter(|_| text.len() <= rules.max_bytes)?;
+        spec.read_input?(text, plan, rules.max_depth)
+    }
+
+    pub(crate) fn check(
+        &self,
+        spec: &ToolSpec,
+        raw: RawArguments,
+        respelling: Option<&Respelling>,
+        rules: Rules,
+    ) -> Result<(Value, Vec<Mend>), ToolError> {
+        let mut findings = Findings::new(rules.mending && spec.mending);
+        let mut value = match raw {
+            RawArguments::Text(text) => read_text(&text, rules, &mut findings),
+            RawArguments::Value(value) => read_value(value, rules, &mut findings),
+        }
+        .map_err(|unreadable| unreadable.into_error(spec.name()))?;
+
+        let mut valid = value.is_object() && self.validator.is_valid(&value);
+        let may_hide_slips = findings.mending && self.shapes.has_open_objects;
+        if !valid || may_hide_slips || findings.has_whole_floats || respelling.is_some() {
+            let mender = Mender::new(&self.shapes, &mut findings, respelling, rules.max_depth);
+            if mender.mend_arguments(&mut value) {
+                valid = value.is_object() && self.validator.is_valid(&value);
+            }
+        }
+        if !valid {
+            self.explain(&value, &mut findings);
+        }
+        let mends = findings.into_mends(spec.name())?;
+        for validator in &spec.validators {
+            validator.validate(&value).map_err(|error| refusal(ErrorKind::InvalidArguments, error.message()))?;
+        }
+        Ok((value, mends))
+    }
+
+    fn explain(&self, value: &Value, findings: &mut Findings) {
+        if !value.is_object() {
+            findings.problem(&Path::ROOT, || format!("expected an object of named arguments, got {}", describe(value)));
+        } else if explain::explain(&self.shapes, value, findings) == 0 {
+            // The schema uses something that only the validator follows.
+            for error in self.validator.validate(value).err().iter() {
+                findings.problem_at(error.instance_path().as_str(), explain::phrase(error));
+            }
+        }
+    }
+}
+
+/// The object that a call's text holds once its syntax is mended, whatever its schema.
+pub(crate) fn read_object(text: &str) -> Option<serde_json::Map<String, Value>> {
+    let mut findings = Findings::new(true);
+    match surroundings::read_arguments(text, 64, &mut findings).ok()? {
+        Value::Object(members) => Some(members),
+        Value::String(encoded) => read_object(&encoded),
+        _ => None,
+    }
+}
+
+/// An error whose one problem is the arguments as a whole.
+pub(crate) fn refusal(kind: ErrorKind, message: &str) -> ToolError {
+    let message = clip(message, 4000).into_owned();
+    ToolError::new(kind, &message).with_problems(vec![Problem { path: String::new(), message }])
+}
+
+/// Why the arguments could not even be read.
+#[derive(Debug)]
+enum Unreadable {
+    Syntax(String),
+    Cut,
+    TooLong(usize),
+    TooDeep(usize),
+}
+
+impl Unreadable {
+    fn into_error(self, tool: &str) -> ToolError {
+        let (kind, cause) = match self {
+            Self::Syntax(cause) => (ErrorKind::InvalidArguments, format!("are not valid JSON: {cause}")),
+            Self::Cut => return cut_off(tool),
+            Self::TooLong(limit) => (ErrorKind::TooLarge, format!("are over the size limit of {limit} bytes")),
+            Self::TooDeep(limit) => (ErrorKind::TooLarge, format!("are over the depth limit of {limit} levels")),
+        };
+        refusal(kind, &format!("The arguments for `{}` {cause}. The tool did not run.", clip(tool, 128)))
+    }
+}
+
+pub(crate) fn cut_off(tool: &str) -> ToolError {
+    let advice = "The tool did not run. Send the whole call again, in smaller pieces if it is long.";
+    refusal(ErrorKind::Truncated, &format!("The call to `{}` was cut off before its end. {advice}", clip(tool, 128)))
+}
+
+fn read_text(text: &str, rules: Rules, findings: &mut Findings) -> Result<Value, Unreadable> {
+    if text.len() > rules.max_bytes {
+        return Err(Unreadable::TooLong(rules.max_bytes));
+    }
+    surroundings::read_arguments(text, rules.max_depth, findings)
+}
+
+fn read_value(value: Value, rules: Rules, findings: &mut Findings) -> Result<Value, Unreadable> {
+    /// The length of the value's text, at the least.
+    fn measure(value: &Value, findings: &mut Findings) -> usize {
+        match value {
+            Value::String(text) => text.len() + 2,
+            Value::Array(items) => items.iter().map(|item| measure(item, findings) + 1).sum::<usize>() + 1,
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| key.len() + 4 + measure(member, findings)).sum()
+            }
+            scalar => {
+                findings.has_whole_floats |= scalar.is_f64() && Types::of(scalar) == Types::INTEGER;
+                1
+            }
+        }
+    }
+    if schema::deeper_than(&value, rules.max_depth) {
+        Err(Unreadable::TooDeep(rules.max_depth))
+    } else if measure(&value, findings) > rules.max_bytes {
+        Err(Unreadable::TooLong(rules.max_bytes))
+    } else {
+        Ok(value)
+    }
+}

@@ -1,0 +1,74 @@
+//! The tool layer for LLM agents. A tool is written once; a model's function call, an MCP client and a model's
+//! sandboxed Python script all reach it through one checked path.
+//!
+//! ```
+//! use toolwright::prelude::*;
+//!
+//! /// Convert a temperature to Fahrenheit.
+//! #[tool(tier = Observe)]
+//! async fn fahrenheit(#[arg(range(min = -273.15))] celsius: f64) -> f64 {
+//!     celsius * 1.8 + 32.0
+//! }
+//!
+//! # #[tokio::main] async fn main() -> anyhow::Result<()> {
+//! let registry = ToolRegistry::new();
+//! registry.register(FahrenheitTool)?;
+//! let call = ToolCall::new("fahrenheit", r#"{"celsius": 100}"#);
+//! assert_eq!(registry.call(&ToolContext::new(()), call).await.text(), "212.0");
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Start at | Feature |
+//! | --- | --- | --- |
+//! | write a tool | [`#[tool]`](macro@tool), [`typed_tool`], [`ClosureTool`], [`ToolLogic`], [`Tool`] | |
+//! | call tools, under hooks and approval | [`ToolRegistry`], [`Hook`], [`Approver`] | |
+//! | talk to a model with your own HTTP client | [`provider`] | |
+//! | find tools by a query | [`search`] | |
+//! | run a whole agent | `agent` | `agent` |
+//! | let a model script its tools | `python` | `python` |
+//! | serve or import tools over MCP | `mcp` | `mcp` |
+//! | keep approvals across restarts | `journal` | `sqlite`, `postgres` |
+
+// Much of the core's private surface serves the optional modules, so dead code is judged with all of them on.
+#![cfg_attr(
+    not(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite", feature = "postgres")),
+    allow(dead_code, unused_imports)
+)]
+
+mod check;
+#[doc(hidden)]
+pub mod macro_support;
+mod onepass;
+pub mod provider;
+mod registry;
+mod schema;
+mod spelling;
+mod text;
+mod tool;
+
+pub use async_trait::async_trait;
+pub use schemars::JsonSchema;
+pub use toolwright_macros::{Schema, Tool, TypedTool, tool};
+
+pub use self::registry::{
+    Approval, Approver, Checked, CheckedCall, Decision, Hook, ToolRegistry, ToolRegistryExt, execute_native,
+    execute_native_with,
+};
+pub use self::text::printable;
+pub use self::tool::{
+    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, Mend, MendKind, NativeTool, Part,
+    Problem, Progress, Resource, Tier, Tool, ToolCall, ToolContext, ToolError, ToolLogic, ToolResult, ToolSpec,
+    ToolValidator, native_tool, typed_tool,
+};
+
+/// What nearly every program that writes or calls tools needs: `use toolwright::prelude::*`.
+pub mod prelude {
+    pub use serde_json::{Value, json};
+    pub use toolwright_macros::tool;
+
+    pub use crate::{
+        Approval, Approver, Arguments, CheckedCall, ClosureTool, Decision, ErrorKind, Hook, Schema, Tier, Tool,
+        ToolCall, ToolContext, ToolError, ToolLogic, ToolRegistry, ToolRegistryExt, ToolResult, ToolSpec,
+        ToolValidator, TypedTool, async_trait, execute_native, execute_native_with, native_tool, typed_tool,
+    };
+}

@@ -1,0 +1,111 @@
+//! What the macros' expansions call. It is not part of the API and may change in any release.
+//!
+//! A `#[tool]` function's return type picks its conversion by method resolution: an inherent method wins over a
+//! trait's, and a method that takes `self` over one that takes `&self`.
+
+#![allow(missing_docs, missing_debug_implementations)]
+
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+pub use toolwright_macros::erase;
+pub use {anyhow, schemars, serde};
+
+use crate::{ToolContext, ToolResult, ToolSpec};
+
+pub fn spec<I: DeserializeOwned + Send + 'static>(name: &str, description: &str, schema: Value) -> ToolSpec {
+    ToolSpec::new(name, description, schema).reading::<I>()
+}
+
+pub fn input_schema<I: JsonSchema>() -> Value {
+    crate::schema::input_schema_of::<I>()
+}
+
+pub async fn blocking<Ctx>(
+    ctx: &ToolContext<Ctx>,
+    handler: impl FnOnce() -> anyhow::Result<ToolResult> + Send + 'static,
+) -> anyhow::Result<ToolResult> {
+    crate::tool::run_blocking(ctx, handler).await
+}
+
+/// Stands for the return type `R`.
+pub struct Returns<R>(pub PhantomData<R>);
+
+/// Stands for the success type `T`, and knows how to get it from an `R`.
+pub struct Success<R, T>(fn(R) -> anyhow::Result<T>);
+
+pub fn returns<R>(_: &R) -> Returns<R> {
+    Returns(PhantomData)
+}
+
+impl<T, E: Into<anyhow::Error>> Returns<Result<T, E>> {
+    pub fn success(self) -> Success<Result<T, E>, T> {
+        Success(|result| result.map_err(Into::into))
+    }
+}
+
+/// Without this, `Err("no")` would be the success `{"Err":"no"}`.
+pub trait AnyResult<T, E>: Sized {
+    fn success(self) -> Success<Result<T, E>, T>
+    where
+        E: Display,
+    {
+        Success(|result| result.map_err(|error| anyhow::Error::msg(error.to_string())))
+    }
+}
+
+impl<T, E> AnyResult<T, E> for Returns<Result<T, E>> {}
+
+pub trait AnyValue<T> {
+    fn success(&self) -> Success<T, T> {
+        Success(Ok)
+    }
+}
+
+impl<T> AnyValue<T> for Returns<T> {}
+
+impl<R> Success<R, ToolResult> {
+    pub fn convert(self, returned: R) -> anyhow::Result<ToolResult> {
+        self.0(returned)
+    }
+}
+
+impl<R> Success<R, String> {
+    pub fn convert(self, returned: R) -> anyhow::Result<ToolResult> {
+        self.0(returned).map(ToolResult::success)
+    }
+}
+
+pub trait AsJson<R, T> {
+    fn convert(self, returned: R) -> anyhow::Result<ToolResult>
+    where
+        T: Serialize;
+}
+
+impl<R, T> AsJson<R, T> for Success<R, T> {
+    #[inline]
+    fn convert(self, returned: R) -> anyhow::Result<ToolResult>
+    where
+        T: Serialize,
+    {
+        Ok(ToolResult::json(&self.0(returned)?)?)
+    }
+}
+
+impl<R, T: JsonSchema> Success<R, T> {
+    pub fn describe(self, spec: ToolSpec) -> ToolSpec {
+        crate::schema::output_schema_of::<T>().into_iter().fold(spec, ToolSpec::with_output_schema)
+    }
+}
+
+pub trait Undescribed: Sized {
+    fn describe(self, spec: ToolSpec) -> ToolSpec {
+        spec
+    }
+}
+
+impl<R, T> Undescribed for Success<R, T> {}

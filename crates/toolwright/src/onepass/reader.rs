@@ -1,0 +1,271 @@
+//! A `Deserializer` that wraps serde_json's and holds each token against its rule.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::plan::{Plan, Rule, RuleId};
+use crate::schema::Types;
+
+pub(super) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, depth: usize) -> Option<T> {
+    let reading = Reading { plan, depth_left: Cell::new(depth), doubted: Cell::new(false) };
+    let mut json = serde_json::Deserializer::from_str(text);
+    let value = T::deserialize(reading.at(plan.root).wrap(&mut json)).ok()?;
+    (json.end().is_ok() && !reading.doubted.get()).then_some(value)
+}
+
+struct Reading<'a> {
+    plan: &'a Plan,
+    depth_left: Cell<usize>,
+    /// Kept apart from the error, which a `Deserialize` impl may swallow.
+    doubted: Cell<bool>,
+}
+
+impl Reading<'_> {
+    #[inline]
+    fn at(&self, rule: RuleId) -> Place<'_> {
+        Place { reading: self, rule: &self.plan.rules[rule] }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    reading: &'a Reading<'a>,
+    rule: &'a Rule,
+}
+
+impl<'a> Place<'a> {
+    #[inline]
+    fn wrap<T>(self, inner: T) -> Checked<'a, T> {
+        Checked { place: self, inner }
+    }
+
+    #[inline]
+    fn require<E: Error>(self, holds: bool) -> Result<(), E> {
+        if holds { Ok(()) } else { self.note(Err(E::custom(""))) }
+    }
+
+    #[inline]
+    fn note<T, E>(self, outcome: Result<T, E>) -> Result<T, E> {
+        if outcome.is_err() {
+            self.reading.doubted.set(true);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn descend<T, E: Error>(self, kind: Types, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let depth_left = self.reading.depth_left.get();
+        self.require(depth_left > 0 && self.rule.types.allows(kind))?;
+        self.reading.depth_left.set(depth_left - 1);
+        let outcome = read();
+        self.reading.depth_left.set(depth_left);
+        outcome
+    }
+
+    #[inline]
+    fn read_object<'de, A: MapAccess<'de>, T>(
+        self,
+        inner: A,
+        visit: impl FnOnce(&mut Members<'a, 'de, A>) -> Result<T, A::Error>,
+    ) -> Result<T, A::Error> {
+        self.descend(Types::OBJECT, || {
+            let mut members = Members { place: self, inner, seen: 0, others: None, next: 0, ended: false };
+            let value = visit(&mut members)?;
+            let complete = members.ended || members.next_key::<IgnoredAny>()?.is_none();
+            self.require(complete && members.seen & self.rule.required == self.rule.required)?;
+            Ok(value)
+        })
+    }
+}
+
+/// A deserializer, a seed or a visitor, held to a rule.
+struct Checked<'a, T> {
+    place: Place<'a>,
+    inner: T,
+}
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Checked<'_, D> {
+    type Error = D::Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.place.note(self.inner.deserialize_any(self.place.wrap(visitor)))
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.place.note(self.inner.deserialize_option(self.place.wrap(visitor)))
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, D::Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        self.deserialize_any(Variant(visitor))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+}
+
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Checked<'_, S> {
+    type Value = S::Value;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
+        self.inner.deserialize(self.place.wrap(deserializer))
+    }
+}
+
+impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<'_, V> {
+    type Value = V::Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.expecting(formatter)
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.types.allows(Types::BOOLEAN))?;
+        self.inner.visit_bool(value)
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.takes_integer(value.into()))?;
+        self.inner.visit_i64(value)
+    }
+
+    fn visit_u64<E: Error>(self, value: u64) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.takes_integer(value.into()))?;
+        self.inner.visit_u64(value)
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.takes_float(value))?;
+        self.inner.visit_f64(value)
+    }
+
+    #[inline]
+    fn visit_str<E: Error>(self, text: &str) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.takes_text(text))?;
+        self.inner.visit_str(text)
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.types.allows(Types::NULL))?;
+        self.inner.visit_unit()
+    }
+
+    fn visit_none<E: Error>(self) -> Result<V::Value, E> {
+        self.place.require(self.place.rule.types.allows(Types::NULL))?;
+        self.inner.visit_none()
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<V::Value, D::Error> {
+        self.inner.visit_some(self.place.wrap(deserializer))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, inner: A) -> Result<V::Value, A::Error> {
+        let place = self.place;
+        place.descend(Types::ARRAY, || {
+            // serde_json itself fails if the visitor leaves items unread.
+            let mut items = Items { place: place.reading.at(place.rule.items), inner, count: 0 };
+            let value = self.inner.visit_seq(&mut items)?;
+            place.require(place.rule.item_count.contains(&items.count))?;
+            Ok(value)
+        })
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'de>>(self, inner: A) -> Result<V::Value, A::Error> {
+        self.place.read_object(inner, |members| self.inner.visit_map(members))
+    }
+}
+
+/// Presents a string or a one-key object as an enum's variant.
+struct Variant<V>(V);
+
+impl<'de, V: Visitor<'de>> Visitor<'de> for Variant<V> {
+    type Value = V::Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.expecting(formatter)
+    }
+
+    fn visit_str<E: Error>(self, name: &str) -> Result<V::Value, E> {
+        self.0.visit_enum(StrDeserializer::new(name))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<V::Value, A::Error> {
+        self.0.visit_enum(MapAccessDeserializer::new(members))
+    }
+}
+
+struct Items<'a, A> {
+    place: Place<'a>,
+    inner: A,
+    count: usize,
+}
+
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Items<'_, A> {
+    type Error = A::Error;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
+        let item = self.place.note(self.inner.next_element_seed(self.place.wrap(seed)))?;
+        self.count += usize::from(item.is_some());
+        Ok(item)
+    }
+}
+
+struct Members<'a, 'de, A> {
+    place: Place<'a>,
+    inner: A,
+    seen: u64,
+    others: Option<HashSet<&'de str>>,
+    next: RuleId,
+    ended: bool,
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, 'de, A> {
+    type Error = A::Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
+        let Some(key) = self.place.note(self.inner.next_key::<&'de str>())? else {
+            self.ended = true;
+            return Ok(None);
+        };
+        let rule = self.place.rule;
+        let is_new = match rule.properties.iter().position(|(name, _)| name == key) {
+            Some(index) => {
+                self.next = rule.properties[index].1;
+                let seen = self.seen;
+                self.seen |= 1 << index;
+                seen != self.seen
+            }
+            None => {
+                self.next = rule.other_keys;
+                self.others.get_or_insert_default().insert(key)
+            }
+        };
+        self.place.require(is_new)?;
+        seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
+        self.place.note(self.inner.next_value_seed(self.place.reading.at(self.next).wrap(seed)))
+    }
+}

@@ -1,0 +1,50 @@
+//! All the calls of one reply.
+
+use futures_util::{StreamExt, stream};
+
+use super::ToolRegistry;
+use crate::text::clip;
+use crate::tool::{ErrorKind, Tier, ToolCall, ToolContext, ToolError, ToolResult};
+
+impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
+    /// Makes each call, and gives the results in the same order.
+    ///
+    /// Adjacent calls of tier [`Tier::Observe`] overlap, and the rest run one by one. After a call that waits for
+    /// approval, later calls with effects are [`ErrorKind::Skipped`].
+    pub async fn call_all(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> Vec<ToolResult> {
+        let has_effects: Vec<bool> = calls.iter().map(|call| self.has_effects(call)).collect();
+        let mut results: Vec<ToolResult> = Vec::with_capacity(calls.len());
+        let mut waiting = false;
+        while let Some(call) = calls.get(results.len()) {
+            let start = results.len();
+            match has_effects[start..].iter().take_while(|effects| !**effects).count() {
+                0 if waiting => results.push(skipped(call)),
+                0 => results.push(self.call(ctx, call.clone()).await),
+                readers => results.extend(self.overlap(ctx, &calls[start..start + readers]).await),
+            }
+            waiting |= results[start..].iter().any(|result| result.error_kind() == Some(ErrorKind::ApprovalRequired));
+        }
+        results
+    }
+
+    fn has_effects(&self, call: &ToolCall) -> bool {
+        self.table.snapshot().get(call.name()).is_some_and(|entry| entry.spec().tier() != Tier::Observe)
+    }
+
+    async fn overlap(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> impl Iterator<Item = ToolResult> {
+        let numbered = |index: usize| async move { (index, self.call(ctx, calls[index].clone()).await) };
+        let running =
+            stream::iter(0..calls.len()).map(numbered).buffer_unordered(self.policy.settings.max_parallel_calls);
+        let mut results: Vec<(usize, ToolResult)> = running.collect().await;
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result)
+    }
+}
+
+fn skipped(call: &ToolCall) -> ToolResult {
+    let name = clip(call.name(), 128);
+    let mut error =
+        ToolError::new(ErrorKind::Skipped, format!("`{name}` did not run: an earlier call waits for approval."));
+    error.conclude(false);
+    error.into()
+}

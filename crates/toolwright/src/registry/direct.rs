@@ -1,0 +1,69 @@
+//! Short ways onto the path, for host code.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::ToolRegistry;
+use super::table::Entry;
+use crate::tool::{Tool, ToolCall, ToolContext, ToolError, ToolResult};
+
+/// Shared, so that what a tool spawns, such as a connection pool, lives from one call to the next.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("toolwright").enable_all().build());
+
+impl ToolRegistry<()> {
+    /// Calls a tool with no principal, and gives its result as JSON.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails at any step.
+    pub async fn execute(&self, name: &str, arguments: Value) -> Result<Value, ToolError> {
+        self.call(&ToolContext::new(()), ToolCall::from_value(name, arguments)).await.into_value()
+    }
+
+    /// The same as [`execute`](Self::execute), from synchronous code. Inside a runtime it blocks the calling thread,
+    /// but does not panic.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails at any step, or no thread can be started for it.
+    pub fn blocking_execute(&self, name: &str, arguments: Value) -> Result<Value, ToolError> {
+        let no_thread = |error: &std::io::Error| ToolError::failed(format!("No thread could run the call: {error}"));
+        let runtime = RUNTIME.as_ref().map_err(no_thread)?;
+        let run = || runtime.block_on(self.execute(name, arguments));
+        if Handle::try_current().is_err() {
+            return run();
+        }
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, run).map_err(|error| no_thread(&error))?;
+            thread
+                .join()
+                .unwrap_or_else(|panic| Err(ToolError::panicked("The call", crate::text::panic_message(&*panic))))
+        })
+    }
+}
+
+/// Runs one tool that needs no state, as a registry of just that tool would.
+///
+/// It compiles the schema each time, so it suits tests and single calls. See [`native_tool`](crate::native_tool)
+/// for an example.
+pub async fn execute_native(tool: &impl Tool, arguments: Value) -> ToolResult {
+    execute_native_with(tool, &ToolContext::new(()), arguments).await
+}
+
+/// The same as [`execute_native`], with a context.
+pub async fn execute_native_with<Ctx: Send + Sync + 'static>(
+    tool: &impl Tool<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    arguments: Value,
+) -> ToolResult {
+    match Entry::new(tool.spec()) {
+        Ok(entry) => {
+            let call = ToolCall::from_value(entry.spec.name(), arguments);
+            ToolRegistry::new().traced(ctx, call, None, Some((&entry, tool))).await
+        }
+        Err(error) => ToolResult::error(error.to_string()),
+    }
+}

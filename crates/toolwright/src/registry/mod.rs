@@ -1,0 +1,213 @@
+//! The registry, and the one path that every call takes through it.
+
+mod batch;
+mod decide;
+mod direct;
+mod gate;
+mod path;
+mod policy;
+mod settings;
+mod table;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use self::decide::denied;
+pub use self::direct::{execute_native, execute_native_with};
+pub(crate) use self::gate::{Admission, Ambient, Gate, ScriptCall};
+pub use self::path::Checked;
+pub(crate) use self::policy::Policy;
+pub use self::policy::{Approval, Approver, CheckedCall, Decision, Hook};
+use self::table::{Entry, Registered, Table};
+use crate::tool::{ClosureTool, DefinitionError, Tool, ToolSpec};
+
+type Filter = Arc<dyn Fn(&ToolSpec) -> bool + Send + Sync>;
+
+/// A set of tools, and the rules under which they are called. `Ctx` is the application's state.
+///
+/// It is a handle: clones share their tools. Hooks, the approver, limits and filters belong to one handle, so a
+/// `with_*` method leaves earlier clones as they were.
+///
+/// ```
+/// use toolwright::prelude::*;
+///
+/// /// Add two numbers.
+/// #[tool(tier = Observe)]
+/// async fn add(a: i32, b: i32) -> i64 {
+///     i64::from(a) + i64::from(b)
+/// }
+///
+/// # #[tokio::main] async fn main() -> anyhow::Result<()> {
+/// let registry = ToolRegistry::new();
+/// registry.register(AddTool)?;
+/// let result = registry.call(&ToolContext::new(()), ToolCall::new("add", r#"{"a": 2, "b": "3"}"#)).await;
+/// assert_eq!(result.text(), "5");
+/// # Ok(()) }
+/// ```
+pub struct ToolRegistry<Ctx = ()> {
+    table: Arc<Table<Ctx>>,
+    pub(crate) policy: Arc<Policy<Ctx>>,
+    filter: Option<Filter>,
+    /// The registry whose tools this one's tools call, and whose pending calls it therefore resumes.
+    pub(crate) behind: Option<Arc<Self>>,
+}
+
+impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
+    /// An empty registry.
+    pub fn new() -> Self {
+        Self { table: Arc::new(Table::new()), policy: Arc::new(Policy::new()), filter: None, behind: None }
+    }
+
+    /// Adds a tool and compiles its schema.
+    ///
+    /// # Errors
+    ///
+    /// If the name is taken or unfit, a schema is broken or refers to another document, or this is a filtered view.
+    pub fn register(&self, tool: impl Tool<Ctx>) -> Result<(), DefinitionError> {
+        self.register_with(tool, |spec| spec)
+    }
+
+    /// Adds a tool under a changed spec: another name, tier or time-out, more validators.
+    ///
+    /// # Errors
+    ///
+    /// As for [`register`](Self::register).
+    pub fn register_with(
+        &self,
+        tool: impl Tool<Ctx>,
+        change: impl FnOnce(ToolSpec) -> ToolSpec,
+    ) -> Result<(), DefinitionError> {
+        let spec = change(tool.spec());
+        self.writable(spec.name())?.add(vec![Registered { entry: Entry::new(spec)?, tool: Arc::new(tool) }])
+    }
+
+    /// Adds a tool, in place of any with its name. Calls in flight finish with the old one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`register`](Self::register), in which case the old tool stays.
+    pub fn replace(&self, tool: impl Tool<Ctx>) -> Result<(), DefinitionError> {
+        let spec = tool.spec();
+        self.writable(spec.name())?.put(Registered { entry: Entry::new(spec)?, tool: Arc::new(tool) });
+        Ok(())
+    }
+
+    /// Removes a tool, and says whether there was one.
+    ///
+    /// # Errors
+    ///
+    /// If this is a filtered view.
+    pub fn unregister(&self, name: &str) -> Result<bool, DefinitionError> {
+        Ok(self.writable(name)?.remove(name))
+    }
+
+    /// Adds the tools that `source` has now, each with `prefix` before its name: all of them, or none.
+    ///
+    /// They keep their source's hooks, approver and limits, which see the names that they had there.
+    /// This registry's apply as well.
+    ///
+    /// # Errors
+    ///
+    /// If a name is taken or unfit, or this is a filtered view.
+    pub fn merge(&self, prefix: &str, source: &Self) -> Result<(), DefinitionError> {
+        let entries = source.entries().into_iter().map(|registered| {
+            Ok(Registered { entry: registered.entry.merged(prefix, &source.policy)?, tool: registered.tool.clone() })
+        });
+        self.writable(prefix)?.add(entries.collect::<Result<_, _>>()?)
+    }
+
+    /// A view that neither lists nor runs the tools that `keep` refuses. It follows later changes to the tools,
+    /// and nothing can be registered through it.
+    #[must_use]
+    pub fn filtered(&self, keep: impl Fn(&ToolSpec) -> bool + Send + Sync + 'static) -> Self {
+        let earlier = self.filter.clone();
+        let both = move |spec: &ToolSpec| earlier.as_ref().is_none_or(|earlier| earlier(spec)) && keep(spec);
+        Self { filter: Some(Arc::new(both)), ..self.clone() }
+    }
+
+    /// The spec of one tool.
+    pub fn spec(&self, name: &str) -> Option<ToolSpec> {
+        self.table.snapshot().get(name).filter(|entry| self.shows(entry)).map(|entry| entry.spec().clone())
+    }
+
+    /// The specs of all tools, in the order of their names.
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.entries().iter().map(|entry| entry.spec().clone()).collect()
+    }
+
+    /// Signals each change to the set of tools, with a number that only grows.
+    pub(crate) fn changes(&self) -> tokio::sync::watch::Receiver<u64> {
+        self.table.changes()
+    }
+
+    #[inline]
+    fn shows(&self, entry: &Registered<Ctx>) -> bool {
+        self.filter.as_ref().is_none_or(|keep| keep(entry.spec()))
+    }
+
+    fn entries(&self) -> Vec<Arc<Registered<Ctx>>> {
+        let mut entries = self.table.sorted();
+        entries.retain(|entry| self.shows(entry));
+        entries
+    }
+
+    fn writable(&self, name: &str) -> Result<&Table<Ctx>, DefinitionError> {
+        match self.filter {
+            Some(_) => Err(DefinitionError::new(name, "a filtered view cannot change the tools; use its registry")),
+            None => Ok(&self.table),
+        }
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> Default for ToolRegistry<Ctx> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<Ctx> Clone for ToolRegistry<Ctx> {
+    fn clone(&self) -> Self {
+        let Self { table, policy, filter, behind } = self;
+        Self { table: table.clone(), policy: policy.clone(), filter: filter.clone(), behind: behind.clone() }
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> fmt::Debug for ToolRegistry<Ctx> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.specs().iter().map(ToolSpec::name)).finish()
+    }
+}
+
+/// Registers a closure in one step. This trait is sealed.
+pub trait ToolRegistryExt: sealed::Sealed {
+    /// Registers a [`ClosureTool`].
+    ///
+    /// # Errors
+    ///
+    /// If `name` is not the spec's, and as for [`ToolRegistry::register`].
+    fn register_fn(
+        &self,
+        name: impl Into<String>,
+        spec: ToolSpec,
+        closure: impl Fn(Value) -> anyhow::Result<Value> + Send + Sync + 'static,
+    ) -> Result<(), DefinitionError>;
+}
+
+impl<Ctx: Send + Sync + 'static> ToolRegistryExt for ToolRegistry<Ctx> {
+    fn register_fn(
+        &self,
+        name: impl Into<String>,
+        spec: ToolSpec,
+        closure: impl Fn(Value) -> anyhow::Result<Value> + Send + Sync + 'static,
+    ) -> Result<(), DefinitionError> {
+        self.register(ClosureTool::new(name, spec, closure))
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<Ctx> Sealed for super::ToolRegistry<Ctx> {}
+}

@@ -1,0 +1,92 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A request to run a tool, not yet checked.
+///
+/// ```
+/// # use toolwright::ToolCall;
+/// let call = ToolCall::new("get_weather", r#"{"city": "Oslo"}"#).with_id("call_1");
+/// assert_eq!((call.name(), call.id()), ("get_weather", Some("call_1")));
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub(crate) id: Option<String>,
+    pub(crate) name: String,
+    pub(crate) arguments: RawArguments,
+    pub(crate) truncated: bool,
+    pub(crate) respelling: Option<Box<Respelling>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RawArguments {
+    Text(String),
+    Value(Value),
+}
+
+/// What a provider's dialect did to a tool's schema, to be undone in its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Respelling {
+    /// From the provider's spelling of a key to the tool's own.
+    pub(crate) keys: BTreeMap<String, String>,
+    /// The model had to send null for what it wanted to leave out.
+    pub(crate) forced_nulls: bool,
+}
+
+impl ToolCall {
+    /// A call with its arguments as the model wrote them. Pass the text unparsed: much that is wrong with it can
+    /// be seen only there.
+    pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self::with_arguments(name.into(), RawArguments::Text(arguments.into()))
+    }
+
+    /// A call whose arguments are already JSON.
+    pub fn from_value(name: impl Into<String>, arguments: Value) -> Self {
+        Self::with_arguments(name.into(), RawArguments::Value(arguments))
+    }
+
+    #[inline]
+    fn with_arguments(name: String, arguments: RawArguments) -> Self {
+        Self { id: None, name, arguments, truncated: false, respelling: None }
+    }
+
+    /// Sets the id that the model gave the call.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Marks the call as cut off, so that it is refused even if its arguments parse.
+    #[must_use]
+    pub fn with_truncated(mut self, truncated: bool) -> Self {
+        self.truncated = truncated;
+        self
+    }
+
+    /// The id that the model gave the call.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as they came.
+    pub fn arguments(&self) -> Cow<'_, str> {
+        match &self.arguments {
+            RawArguments::Text(text) => Cow::Borrowed(text),
+            RawArguments::Value(value) => Cow::Owned(value.to_string()),
+        }
+    }
+
+    /// Whether the reply ended before the call did.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+}

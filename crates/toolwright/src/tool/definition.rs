@@ -1,0 +1,82 @@
+//! A [`ToolSpec`] as JSON: read from any vendor's shape, written in MCP's.
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+use super::{Tier, ToolSpec};
+
+const INPUT_SCHEMA: [&str; 5] =
+    ["parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"];
+const OUTPUT_SCHEMA: [&str; 5] =
+    ["outputSchema", "output_schema", "response", "responseJsonSchema", "response_json_schema"];
+
+impl<'de> Deserialize<'de> for ToolSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut fields = Map::deserialize(deserializer)?;
+        if let Some(Value::Object(nested)) = fields.remove("function") {
+            fields = nested;
+        }
+        let Some(Value::String(name)) = fields.remove("name") else {
+            return Err(D::Error::custom("a tool definition needs a string under \"name\""));
+        };
+        let mut take = |keys: &[&str]| keys.iter().find_map(|key| fields.remove(*key).filter(|value| !value.is_null()));
+        let description = match take(&["description"]) {
+            Some(Value::String(description)) => description,
+            None => String::new(),
+            Some(_) => return Err(D::Error::custom(format!("the description of {name:?} is not a string"))),
+        };
+        let input = take(&INPUT_SCHEMA).unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
+        let mut spec = Self::new(name, description, input);
+        if let Some(output) = take(&OUTPUT_SCHEMA) {
+            spec = spec.with_output_schema(output);
+        }
+        if let Some(Value::Object(annotations)) = take(&["annotations"]) {
+            if annotations.get("readOnlyHint") == Some(&Value::Bool(true)) {
+                spec = spec.with_tier(Tier::Observe);
+            }
+            spec.annotations = Some(annotations.into());
+        }
+        Ok(spec)
+    }
+}
+
+impl Serialize for ToolSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut annotations = self.annotations.as_deref().cloned().unwrap_or_default();
+        annotations.insert("readOnlyHint".into(), (self.tier() == Tier::Observe).into());
+        if self.tier() == Tier::Confirm {
+            annotations.insert("destructiveHint".into(), true.into());
+        }
+        let mut input = portable(self.input_schema());
+        input["type"] = "object".into();
+        let mut definition = json!({
+            "name": self.name(),
+            "description": self.description(),
+            "inputSchema": input,
+            "annotations": annotations,
+        });
+        if let Some(output) = self.output_schema() {
+            definition["outputSchema"] = portable(output);
+        }
+        definition.serialize(serializer)
+    }
+}
+
+/// The same schema with objects for `true` and `false` as properties or items, where some clients refuse booleans.
+fn portable(schema: &Value) -> Value {
+    fn rewrite(schema: &mut Value) {
+        match schema {
+            Value::Object(keywords) => crate::schema::for_each_subschema(keywords, |keyword, subschema| {
+                if subschema.is_object() || keyword == "properties" || (keyword == "items" && *subschema == true) {
+                    rewrite(subschema);
+                }
+            }),
+            Value::Bool(false) => *schema = json!({ "not": {} }),
+            _ => *schema = json!({}),
+        }
+    }
+    let mut schema = schema.clone();
+    rewrite(&mut schema);
+    schema
+}

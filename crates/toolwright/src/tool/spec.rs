@@ -1,0 +1,244 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::ToolError;
+use crate::onepass::{ReadInput, read_input};
+use crate::schema::{required_names, standardise};
+
+/// How much a tool can do, and so how it is treated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Tier {
+    /// It only reads, so calls may overlap.
+    Observe,
+    /// It may have effects.
+    #[default]
+    Act,
+    /// It runs only once approved.
+    Confirm,
+}
+
+/// A rule about arguments that a schema cannot state. It runs after the schema has passed.
+///
+/// Any `Fn(&Value) -> Result<(), ToolError>` is one.
+pub trait ToolValidator: Send + Sync + 'static {
+    /// Judges the mended arguments.
+    ///
+    /// # Errors
+    ///
+    /// A [`ToolError::invalid`] that tells the model what to change.
+    fn validate(&self, args: &Value) -> Result<(), ToolError>;
+}
+
+impl<F: Fn(&Value) -> Result<(), ToolError> + Send + Sync + 'static> ToolValidator for F {
+    fn validate(&self, args: &Value) -> Result<(), ToolError> {
+        self(args)
+    }
+}
+
+/// All that a registry knows of a tool. Cheap to clone.
+///
+/// It deserialises from the definitions of OpenAI (flat or under `function`), Anthropic, Gemini and MCP, and
+/// serialises as MCP's.
+///
+/// ```
+/// use toolwright::prelude::*;
+///
+/// let spec: ToolSpec = serde_json::from_value(json!({
+///     "name": "get_weather",
+///     "input_schema": { "type": "object", "properties": { "city": { "type": "string" } } }
+/// }))?;
+/// let spec = spec.with_required_fields(["city"]).with_tier(Tier::Observe);
+/// assert_eq!(spec.input_schema()["required"], json!(["city"]));
+/// # anyhow::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct ToolSpec {
+    name: Arc<str>,
+    description: Arc<str>,
+    input_schema: Arc<Value>,
+    output_schema: Option<Arc<Value>>,
+    tier: Tier,
+    timeout: Option<Duration>,
+    pub(crate) max_concurrency: Option<usize>,
+    pub(crate) mending: bool,
+    pub(crate) validators: Vec<Arc<dyn ToolValidator>>,
+    /// MCP annotations, kept to pass on.
+    pub(super) annotations: Option<Arc<Map<String, Value>>>,
+    pub(crate) read_input: Option<ReadInput>,
+    /// The tool is a script, which can pause and be run again from a record.
+    pub(crate) resumable: bool,
+    /// A mistake in the definition, to be reported at registration.
+    pub(crate) defect: Option<String>,
+}
+
+impl ToolSpec {
+    /// A spec of tier [`Tier::Act`]. A name is any non-empty text without control characters.
+    ///
+    /// The schema is JSON Schema 2020-12 unless its `$schema` says otherwise. The type words `dict`, `float`,
+    /// `tuple` and `any`, type names in capitals and `nullable` are rewritten to their standard forms.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
+        Self {
+            name: name.into().into(),
+            description: description.into().into(),
+            input_schema: standardised(input_schema),
+            output_schema: None,
+            tier: Tier::default(),
+            timeout: None,
+            max_concurrency: None,
+            mending: true,
+            validators: Vec::new(),
+            annotations: None,
+            read_input: None,
+            resumable: false,
+            defect: None,
+        }
+    }
+
+    /// Notes the type that the handler reads, which lets the registry check and read in one pass.
+    pub(crate) fn reading<T: DeserializeOwned + Send + 'static>(mut self) -> Self {
+        self.read_input = Some(read_input::<T>);
+        self
+    }
+
+    pub(crate) fn without_output_schema(mut self) -> Self {
+        self.output_schema = None;
+        self
+    }
+
+    /// Renames the tool.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into().into();
+        self
+    }
+
+    /// Replaces the description.
+    #[must_use]
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into().into();
+        self
+    }
+
+    /// Replaces the schema of the arguments.
+    #[must_use]
+    pub fn with_input_schema(mut self, schema: Value) -> Self {
+        self.input_schema = standardised(schema);
+        self
+    }
+
+    /// Describes the result, for Python stubs and MCP clients. Results are not checked against it.
+    #[must_use]
+    pub fn with_output_schema(mut self, schema: Value) -> Self {
+        self.output_schema = Some(standardised(schema));
+        self
+    }
+
+    /// Sets the tier.
+    #[must_use]
+    pub fn with_tier(mut self, tier: Tier) -> Self {
+        self.tier = tier;
+        self
+    }
+
+    /// Sets the time-out, in place of the registry's default.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Lets at most this many calls run at once. The others wait, and the wait counts against their time-out.
+    #[must_use]
+    pub fn with_max_concurrency(mut self, calls: usize) -> Self {
+        self.max_concurrency = Some(calls);
+        self
+    }
+
+    /// With `false`, slips in this tool's arguments are refused rather than mended.
+    #[must_use]
+    pub fn with_mending(mut self, mending: bool) -> Self {
+        self.mending = mending;
+        self
+    }
+
+    /// Adds names to the schema's `required`, so that the model is told too.
+    #[must_use]
+    pub fn with_required_fields(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        // A schema of any other shape is refused at registration.
+        if let Value::Object(schema) = Arc::make_mut(&mut self.input_schema)
+            && let Value::Array(required) = schema.entry("required").or_insert(Value::Array(Vec::new()))
+        {
+            for field in fields.into_iter().map(|field| Value::String(field.into())) {
+                if !required.contains(&field) {
+                    required.push(field);
+                }
+            }
+        }
+        self
+    }
+
+    /// Adds validators. They run in order, and the first failure stops the call.
+    #[must_use]
+    pub fn with_validators(mut self, validators: Vec<Box<dyn ToolValidator>>) -> Self {
+        self.validators.extend(validators.into_iter().map(Arc::from));
+        self
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the model is told the tool does.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The schema of the arguments.
+    pub fn input_schema(&self) -> &Value {
+        &self.input_schema
+    }
+
+    /// The schema of the result.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.output_schema.as_deref()
+    }
+
+    /// The names of the required arguments, in order.
+    pub fn required_fields(&self) -> Vec<&str> {
+        required_names(&self.input_schema).collect()
+    }
+
+    /// The tier.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    /// The tool's own time-out, if it does not use the registry's default.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+}
+
+fn standardised(mut schema: Value) -> Arc<Value> {
+    standardise(&mut schema);
+    Arc::new(schema)
+}
+
+impl fmt::Debug for ToolSpec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("ToolSpec"))
+            .field("name", &self.name)
+            .field("description", &self.description)
+            .field("input_schema", &self.input_schema)
+            .field("output_schema", &self.output_schema)
+            .field("tier", &self.tier)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}
