@@ -36,12 +36,19 @@
 )]
 
 mod check;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub mod journal;
+#[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
+mod ledger;
 #[doc(hidden)]
 pub mod macro_support;
 mod onepass;
 pub mod provider;
+#[cfg(feature = "python")]
+pub mod python;
 mod registry;
 mod schema;
+pub mod search;
 mod spelling;
 mod text;
 mod tool;

@@ -45,7 +45,8 @@ impl Explainer<'_> {
         }
         let way = match &taking[..] {
             [] => {
-                return self.report(path, || format!("expected {}, got {}", expectation(shapes, ways), describe(value)));
+                return self
+                    .report(path, || format!("expected {}, got {}", expectation(shapes, ways), describe(value)));
             }
             [way] => way,
             [first, ..] => taking.iter().min_by_key(|way| self.count(way, value, path)).unwrap_or(first),

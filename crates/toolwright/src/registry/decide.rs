@@ -18,14 +18,14 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         entry.sources.iter().map(|(policy, spec)| (&**policy, spec)).chain([(&*self.policy, &entry.spec)])
     }
 
-    /// Gives the context that the handler runs in, or the result that stands in for its run.
+    /// Gives the context that the handler runs in, or the reason why it does not run.
     pub(super) async fn decide(
         &self,
         ctx: &ToolContext<Ctx>,
         entry: &Entry<Ctx>,
         arguments: &Arguments<'_>,
         gate: Option<&dyn Gate>,
-    ) -> Result<ToolContext<Ctx>, ToolResult> {
+    ) -> Result<ToolContext<Ctx>, ToolError> {
         let layers: Vec<Layer<'_, Ctx>> = self.layers(entry).collect();
         let hooks = ctx.scope.run(consult_hooks(ctx, &layers, arguments)).await;
         let asks = hooks.map_err(|stop| stop_error(stop, "A hook", &entry.spec, false))??;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::CheckedCall;
-use crate::tool::{Attachment, ToolError, ToolResult, ToolSpec};
+use crate::tool::{Attachment, ToolError, ToolSpec};
 
 /// Has the last word on a call that has passed the checks and the hooks.
 #[async_trait]
@@ -16,8 +16,8 @@ pub(crate) trait Gate: Any + Send + Sync {
         false
     }
 
-    /// Lets the call run, with something for its context, or gives the result that stands in for it.
-    async fn admit(&self, call: Admission<'_>) -> Result<Option<Attachment>, ToolResult>;
+    /// Lets the call run, with something for its context, or says why it does not.
+    async fn admit(&self, call: Admission<'_>) -> Result<Option<Attachment>, ToolError>;
 }
 
 pub(crate) struct Admission<'a> {

@@ -192,7 +192,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     ) -> ToolResult {
         let mut result = match self.decide(ctx, entry, &arguments, gate).await {
             Ok(admitted) => run_in_turn(&admitted, (entry, tool), arguments.lend(), hides_errors).await,
-            Err(refusal) => concluded(refusal, hides_errors),
+            Err(refusal) => concluded(refusal.into(), hides_errors),
         };
         if self.layers(entry).any(|(policy, _)| !policy.hooks.is_empty()) {
             self.review(ctx, entry, &arguments, &mut result).await;

@@ -33,7 +33,7 @@ pub enum ErrorKind {
     TimedOut,
     /// The caller cancelled. The effect may still happen.
     Cancelled,
-    /// An approved call started, and how it ended was never recorded. A person must settle it.
+    /// A call with effects started, and how it ended is not known. In a journal, a person must settle it.
     OutcomeUnknown,
 }
 
@@ -106,6 +106,11 @@ impl ToolError {
 
     pub(crate) fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// The same failure in other words, as the outcome of the call that now reports it.
+    pub(crate) fn reworded(&self, message: String) -> Self {
+        Self(Box::new(Details { message, from_call: false, ..(*self.0).clone() }))
     }
 
     pub(crate) fn with_problems(mut self, problems: Vec<Problem>) -> Self {

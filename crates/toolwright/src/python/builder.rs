@@ -1,0 +1,295 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use cap_std::fs::Dir;
+use serde_json::{Map, Value};
+
+use super::catalog::{is_identifier, is_reserved};
+use super::executor::Sandbox;
+use super::function::ClosureFunction;
+use super::grants::Grants;
+use super::pool::{Launch, Pool};
+use super::protocol::{Limits, normalise};
+use super::{Access, HostFunction, HostFunctionError, MontyExecutor, MontyRepl};
+use crate::ToolRegistry;
+
+/// Values cross the pipe as JSON, inside an envelope, and serde_json reads 128 levels.
+const DEPTH_CEILING: usize = 100;
+
+/// Says what scripts may reach and use. Nothing is granted by default.
+pub struct MontyExecutorBuilder<Ctx = ()> {
+    registry: ToolRegistry<Ctx>,
+    options: Options,
+}
+
+#[derive(Clone)]
+struct Options {
+    functions: Vec<Arc<dyn HostFunction>>,
+    mounts: Vec<(String, PathBuf, Access)>,
+    environment: BTreeMap<String, String>,
+    has_clock: bool,
+    launch: Option<Launch>,
+    max_workers: usize,
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Settings {
+    pub(super) limits: Limits,
+    pub(super) max_source_bytes: usize,
+    pub(super) max_calls: usize,
+    pub(super) max_parallel_calls: usize,
+    pub(super) function_timeout: Duration,
+}
+
+impl MontyExecutorBuilder<()> {
+    /// A builder with the default limits.
+    pub fn new() -> Self {
+        let time = Duration::from_secs(30);
+        let settings = Settings {
+            limits: Limits {
+                time,
+                memory_bytes: 256 << 20,
+                output_bytes: 1 << 20,
+                value_bytes: 16 << 20,
+                value_depth: 64,
+            },
+            max_source_bytes: 1 << 20,
+            max_calls: 10_000,
+            max_parallel_calls: 16,
+            function_timeout: Duration::from_secs(60),
+        };
+        let (functions, mounts, environment) = Default::default();
+        let options =
+            Options { functions, mounts, environment, has_clock: false, launch: None, max_workers: 8, settings };
+        Self { registry: ToolRegistry::new(), options }
+    }
+
+    /// Makes each of the registry's tools a function, including those registered later. Every call takes the
+    /// registry's own path with the script's context, so validators, hooks, tiers and approval all hold.
+    #[must_use]
+    pub fn tools<Ctx: Send + Sync + 'static>(self, registry: ToolRegistry<Ctx>) -> MontyExecutorBuilder<Ctx> {
+        MontyExecutorBuilder { registry, options: self.options }
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
+    fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// Grants a host function.
+    #[must_use]
+    pub fn function(self, function: impl HostFunction) -> Self {
+        self.with(|options| options.functions.push(Arc::new(function)))
+    }
+
+    /// Grants an async closure of positional and keyword arguments as a host function.
+    #[must_use]
+    pub fn function_fn<F, Fut>(self, name: impl Into<String>, description: impl Into<String>, closure: F) -> Self
+    where
+        F: Fn(Vec<Value>, Map<String, Value>) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Value, HostFunctionError>> + Send,
+    {
+        self.function(ClosureFunction { name: name.into(), description: description.into(), closure })
+    }
+
+    /// Shows the host's `folder` to scripts at `virtual_path`. No path or link leads out of it.
+    /// Like a host function, it is outside hooks and tiers.
+    #[must_use]
+    pub fn allow_path(self, virtual_path: impl Into<String>, folder: impl Into<PathBuf>, access: Access) -> Self {
+        self.with(|options| options.mounts.push((virtual_path.into(), folder.into(), access)))
+    }
+
+    /// Sets a variable for `os.getenv` and `os.environ`. The prompt shows its name, never its value.
+    #[must_use]
+    pub fn environ_var(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|options| drop(options.environment.insert(name.into(), value.into())))
+    }
+
+    /// Grants `datetime.now()` and `date.today()`.
+    #[must_use]
+    pub fn system_clock(self) -> Self {
+        self.with(|options| options.has_clock = true)
+    }
+
+    /// Uses another program as the worker: one of the same release whose `main` calls
+    /// [`worker_entry`](super::worker_entry), such as the `toolwright` binary.
+    #[must_use]
+    pub fn worker_path(self, program: impl Into<PathBuf>) -> Self {
+        self.with(|options| options.launch = Some(Launch::Program(program.into())))
+    }
+
+    /// Runs scripts on threads of this process. **This is best effort, for tests and trusted code**: the memory limit
+    /// is hardly enforced, and an ordinary mistake can hang a thread or abort the host.
+    #[must_use]
+    pub fn in_process(self) -> Self {
+        self.with(|options| options.launch = Some(Launch::Thread))
+    }
+
+    /// Sets how many scripts run at once; the others wait. 8 by default.
+    #[must_use]
+    pub fn max_workers(self, workers: usize) -> Self {
+        self.with(|options| options.max_workers = workers)
+    }
+
+    /// Limits the script's own time, without its waits for tools and approvers. 30 seconds by default.
+    #[must_use]
+    pub fn timeout(self, time: Duration) -> Self {
+        self.with(|options| options.settings.limits.time = time)
+    }
+
+    /// Limits the script's memory. 256 MiB by default.
+    #[must_use]
+    pub fn max_memory_bytes(self, bytes: usize) -> Self {
+        self.with(|options| options.settings.limits.memory_bytes = bytes)
+    }
+
+    /// Limits the calls to tools, host functions, files and the clock. 10,000 by default.
+    #[must_use]
+    pub fn max_host_calls(self, calls: usize) -> Self {
+        self.with(|options| options.settings.max_calls = calls)
+    }
+
+    /// Limits how many calls `asyncio.gather` overlaps. 16 by default.
+    #[must_use]
+    pub fn max_parallel_calls(self, calls: usize) -> Self {
+        self.with(|options| options.settings.max_parallel_calls = calls.max(1))
+    }
+
+    /// Limits each call to a host function or a file. 60 seconds by default. Tools have their own time-outs.
+    #[must_use]
+    pub fn function_timeout(self, time: Duration) -> Self {
+        self.with(|options| options.settings.function_timeout = time)
+    }
+
+    /// Limits what a script prints. 1 MiB by default.
+    #[must_use]
+    pub fn max_output_bytes(self, bytes: usize) -> Self {
+        self.with(|options| options.settings.limits.output_bytes = bytes)
+    }
+
+    /// Limits a script's source. 1 MiB by default.
+    #[must_use]
+    pub fn max_source_bytes(self, bytes: usize) -> Self {
+        self.with(|options| options.settings.max_source_bytes = bytes)
+    }
+
+    /// Limits a call's arguments, a file and the final value. 16 MiB by default.
+    #[must_use]
+    pub fn max_value_bytes(self, bytes: usize) -> Self {
+        self.with(|options| options.settings.limits.value_bytes = bytes)
+    }
+
+    /// Limits how deeply a value that leaves the script may nest. 64 levels by default, and never more than 100.
+    #[must_use]
+    pub fn max_value_depth(self, levels: usize) -> Self {
+        self.with(|options| options.settings.limits.value_depth = levels.min(DEPTH_CEILING))
+    }
+
+    /// An executor whose every run starts afresh.
+    ///
+    /// # Errors
+    ///
+    /// If there is no worker to use, a function's name is unfit or taken, or a folder cannot be opened.
+    pub fn build_one_shot(self) -> Result<MontyExecutor<Ctx>, BuildError> {
+        Ok(MontyExecutor { sandbox: Arc::new(self.build()?) })
+    }
+
+    /// An executor whose variables last from one run to the next.
+    ///
+    /// # Errors
+    ///
+    /// As for [`build_one_shot`](Self::build_one_shot).
+    pub fn build_repl(self) -> Result<MontyRepl<Ctx>, BuildError> {
+        Ok(MontyRepl { sandbox: self.build()?, worker: None })
+    }
+
+    fn build(self) -> Result<Sandbox<Ctx>, BuildError> {
+        let Options { functions, mounts, environment, has_clock, launch, max_workers, settings } = self.options;
+        let mut grants =
+            Grants { mounts: BTreeMap::new(), environment, has_clock, max_file_bytes: settings.limits.value_bytes };
+        for (path, folder, access) in mounts {
+            let opened = Dir::open_ambient_dir(&folder, cap_std::ambient_authority());
+            let opened = opened
+                .map_err(|error| BuildError(format!("the folder {} cannot be opened: {error}", folder.display())))?;
+            if grants.mounts.insert(normalise(&path), (opened, access)).is_some() {
+                return Err(BuildError(format!("two folders are mounted at {path}")));
+            }
+        }
+        let mut sandbox = Sandbox {
+            registry: self.registry,
+            functions: BTreeMap::new(),
+            grants: Arc::new(grants),
+            launch: launch.map_or_else(own_program, Ok)?,
+            pool: Pool::new(max_workers),
+            settings,
+            catalog: Mutex::new(None),
+        };
+        for function in functions {
+            let name = function.name().to_owned();
+            if !is_identifier(&name) {
+                return Err(BuildError(format!(
+                    "the function name {name:?} is a Python keyword or no ASCII identifier"
+                )));
+            }
+            if is_reserved(&name)
+                || sandbox.catalog().0.contains_key(&name)
+                || sandbox.functions.insert(name.clone(), function).is_some()
+            {
+                return Err(BuildError(format!("the function name {name:?} is taken")));
+            }
+        }
+        Ok(sandbox)
+    }
+}
+
+fn own_program() -> Result<Launch, BuildError> {
+    if !super::worker::entry_has_run() {
+        return Err(BuildError(
+            "scripts run in a worker process, and there is none: call `toolwright::python::worker_entry()` first in `main`, \
+             or set `worker_path` to the `toolwright` binary, or for tests and trusted code choose `in_process()`"
+                .into(),
+        ));
+    }
+    // This name outlasts a deployment that replaces the file.
+    let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| cfg!(target_os = "linux") && path.exists());
+    let program = running.map_or_else(std::env::current_exe, Ok);
+    program
+        .map(Launch::Program)
+        .map_err(|error| BuildError(format!("this program's path is unknown, so set `worker_path`: {error}")))
+}
+
+impl Default for MontyExecutorBuilder<()> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<Ctx> Clone for MontyExecutorBuilder<Ctx> {
+    fn clone(&self) -> Self {
+        Self { registry: self.registry.clone(), options: self.options.clone() }
+    }
+}
+
+impl<Ctx> fmt::Debug for MontyExecutorBuilder<Ctx> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("MontyExecutorBuilder").field("settings", &self.options.settings).finish_non_exhaustive()
+    }
+}
+
+/// An executor that cannot be built, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildError(String);
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BuildError {}

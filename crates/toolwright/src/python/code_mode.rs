@@ -1,0 +1,177 @@
+//! Three tools that stand in for any number.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::MontyExecutor;
+use super::catalog::Catalog;
+use super::stubs::declare;
+use crate::ToolRegistry;
+use crate::search::{Ranker, ToolIndex};
+use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolContext, ToolResult, ToolSpec};
+
+/// Puts `search_tools`, `call_tool` and `run_python` in front of an executor's tools, so that a model reads only the
+/// definitions that it needs. The three never change, whatever happens behind them.
+///
+/// ```
+/// use toolwright::prelude::*;
+/// use toolwright::python::{CodeMode, MontyExecutorBuilder};
+///
+/// let tools = ToolRegistry::new();
+/// tools.register_fn("ping", ToolSpec::new("ping", "See whether it is up", json!({})), |_| Ok(json!("pong")))?;
+/// let python = MontyExecutorBuilder::new().tools(tools).in_process().build_one_shot()?;
+///
+/// let front = CodeMode::new(python).with_sources(["monitoring"]).into_registry()?;
+/// assert_eq!(front.specs().len(), 3);
+/// assert_eq!(front.blocking_execute("run_python", json!({ "code": "ping().upper()" }))?, "PONG");
+/// # anyhow::Ok(())
+/// ```
+pub struct CodeMode<Ctx = ()> {
+    executor: MontyExecutor<Ctx>,
+    sources: Vec<String>,
+    ranker: Option<Box<dyn Ranker>>,
+    /// With the catalog that it was made from.
+    index: Mutex<Option<(Arc<Catalog>, Arc<ToolIndex>)>>,
+}
+
+impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
+    /// Code mode over the registry that the executor was given.
+    pub fn new(executor: MontyExecutor<Ctx>) -> Self {
+        Self { executor, sources: Vec::new(), ranker: None, index: Mutex::new(None) }
+    }
+
+    /// Names where the tools come from, so that the model knows what is worth searching for.
+    #[must_use]
+    pub fn with_sources(mut self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.sources = sources.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Ranks searches another way. An exact name still comes first.
+    #[must_use]
+    pub fn with_ranker(mut self, ranker: impl Ranker) -> Self {
+        self.ranker = Some(Box::new(ranker));
+        self
+    }
+
+    /// A registry of the three tools. It shares the journal and the limits of the one behind it, and resumes both
+    /// that one's calls and scripts.
+    ///
+    /// # Errors
+    ///
+    /// If one of the three cannot be registered.
+    pub fn into_registry(self) -> Result<ToolRegistry<Ctx>, DefinitionError> {
+        let behind = &self.executor.sandbox.registry;
+        let mut front = ToolRegistry::new().with_policy(|policy| {
+            (policy.queue, policy.settings) = (behind.policy.queue.clone(), behind.policy.settings);
+        });
+        front.behind = Some(Arc::new(behind.clone()));
+        let from = match crate::text::join_within(self.sources.iter().cloned(), 500) {
+            none if none.is_empty() => none,
+            sources => format!(" of {sources}"),
+        };
+        let search = json!({
+            "type": "object",
+            "properties": {
+                "query": { "type": "string", "description": "What you want to do, or a tool's name" },
+                "limit": { "type": "integer", "minimum": 1, "maximum": 50, "default": 5 },
+            },
+            "required": ["query"],
+            "additionalProperties": false,
+        });
+        let call = json!({
+            "type": "object",
+            "properties": { "name": { "type": "string" }, "arguments": { "type": "object", "additionalProperties": true } },
+            "required": ["name"],
+            "additionalProperties": false,
+        });
+        let search = ToolSpec::new(
+            "search_tools",
+            format!("Finds tools{from}, as Python signatures. Search before you call one."),
+            search,
+        );
+        let call = ToolSpec::new("call_tool", format!("Calls one tool{from} that search_tools found."), call);
+        let scripts = format!(
+            "Every tool{from} is a function here, as search_tools shows it. Use this to chain calls or to filter a large result."
+        );
+
+        front
+            .register(self.executor.tool_described_as(format!("{scripts}\n{}", self.executor.sandbox.rules(false))))?;
+        let call = call.with_timeout(self.executor.slowest_call().saturating_mul(2));
+        let mode = Arc::new(self);
+        front.register(SearchTools(mode.clone(), search.with_tier(Tier::Observe)))?;
+        front.register(CallTool(mode, call))?;
+        Ok(front)
+    }
+
+    fn index(&self, catalog: &Arc<Catalog>) -> Arc<ToolIndex> {
+        let mut cached = self.index.lock().unwrap_or_else(PoisonError::into_inner);
+        cached.take_if(|(made_from, _)| !Arc::ptr_eq(made_from, catalog));
+        cached.get_or_insert_with(|| (catalog.clone(), Arc::new(ToolIndex::new(catalog.specs())))).1.clone()
+    }
+
+    async fn search(&self, query: &str, limit: usize) -> anyhow::Result<String> {
+        let catalog = self.executor.sandbox.catalog();
+        let ranked = match &self.ranker {
+            Some(ranker) => ranker.rank(query, &catalog.specs(), limit).await?,
+            None => self.index(&catalog).search(query, limit).into_iter().map(|spec| spec.name().to_owned()).collect(),
+        };
+        let mut found: Vec<_> = catalog.find(query.trim()).into_iter().collect();
+        for function in ranked.iter().filter_map(|name| catalog.find(name)) {
+            found.extend(found.iter().all(|(name, _)| *name != function.0).then_some(function));
+        }
+        found.truncate(limit);
+        if found.is_empty() {
+            return Ok(format!("None of the {} tools matches. Try other words.", catalog.0.len()));
+        }
+        Ok(declare(found))
+    }
+}
+
+impl<Ctx> fmt::Debug for CodeMode<Ctx> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("CodeMode").field("sources", &self.sources).finish_non_exhaustive()
+    }
+}
+
+struct SearchTools<Ctx>(Arc<CodeMode<Ctx>>, ToolSpec);
+
+#[async_trait]
+impl<Ctx: Send + Sync + 'static> Tool<Ctx> for SearchTools<Ctx> {
+    fn spec(&self) -> ToolSpec {
+        self.1.clone()
+    }
+
+    async fn execute(&self, _: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+        let args = args.to_value();
+        let (query, limit) = (args["query"].as_str().unwrap_or_default(), args["limit"].as_u64().unwrap_or(5));
+        Ok(ToolResult::success(self.0.search(query, limit as usize).await?))
+    }
+}
+
+struct CallTool<Ctx>(Arc<CodeMode<Ctx>>, ToolSpec);
+
+#[async_trait]
+impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
+    fn spec(&self) -> ToolSpec {
+        self.1.clone()
+    }
+
+    async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+        let (mut args, sandbox) = (args.parse::<Value>()?, &self.0.executor.sandbox);
+        let kwargs = args["arguments"].as_object_mut().map(std::mem::take).unwrap_or_default();
+        let name = args["name"].as_str().unwrap_or_default();
+        // The model has seen only the Python spellings, of the name and of the parameters.
+        let call = match sandbox.catalog().find(name) {
+            Some((name, function)) => {
+                let call = super::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
+                function.bind(call).map_err(|raise| crate::ToolError::invalid(raise.message))?
+            }
+            None => ToolCall::from_value(name, kwargs.into()),
+        };
+        Ok(sandbox.registry.call(ctx, call).await)
+    }
+}
