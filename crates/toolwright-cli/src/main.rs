@@ -1,2 +1,60 @@
-//! x
-fn main() {}
+//! The `toolwright` command.
+
+mod commands;
+mod input;
+mod output;
+mod signals;
+mod toolbox;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use self::commands::Command;
+use self::output::{Status, warn};
+
+const EXAMPLES: &str = "\
+Examples:
+  toolwright run --files . -c 'len(list_files())'
+  toolwright call --files . search_files '{\"pattern\": \"fn main\"}'
+  toolwright answer --files . reply.json
+  toolwright list --config mcp.json --format anthropic
+  toolwright serve --config mcp.json --allow 'git_*'
+
+Exit status: 0 success, 1 the call or script failed, 2 wrong usage or configuration, 3 waiting for approval.";
+
+/// Check and run a model's tool calls, run its Python in a sandbox, and front MCP servers.
+#[derive(Parser)]
+#[command(name = "toolwright", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    toolwright::python::worker_entry();
+    let command = Cli::parse().command;
+    if let Ok(filter) = EnvFilter::try_from_env("TOOLWRIGHT_LOG") {
+        let calls = tracing_subscriber::fmt::format::FmtSpan::CLOSE;
+        tracing_subscriber::fmt().with_env_filter(filter).with_span_events(calls).with_writer(std::io::stderr).init();
+    }
+    let status = run(command).unwrap_or_else(|error| {
+        warn(format!("error: {error:#}"));
+        Status::Usage
+    });
+    status.code().into()
+}
+
+fn run(command: Command) -> anyhow::Result<Status> {
+    // One thread answers a pipe sooner than several do.
+    let mut builder = match command.serves_many() {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build()?;
+    let status = runtime.block_on(command.run());
+    // A read of standard input cannot be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    status
+}

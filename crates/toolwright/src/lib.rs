@@ -35,13 +35,19 @@
     allow(dead_code, unused_imports)
 )]
 
+#[cfg(feature = "agent")]
+pub mod agent;
 mod check;
+#[cfg(any(feature = "agent", feature = "mcp"))]
+mod http_client;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub mod journal;
 #[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
 mod ledger;
 #[doc(hidden)]
 pub mod macro_support;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod onepass;
 pub mod provider;
 #[cfg(feature = "python")]

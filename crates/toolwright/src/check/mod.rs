@@ -161,7 +161,11 @@ fn read_value(value: Value, rules: Rules, findings: &mut Findings) -> Result<Val
                 members.iter().map(|(key, member)| key.len() + 4 + measure(member, findings)).sum()
             }
             scalar => {
-                findings.has_whole_floats |= scalar.is_f64() && Types::of(scalar) == Types::INTEGER;
+                if let Some(float) = scalar.as_f64().filter(|float| scalar.is_f64() && float.fract() == 0.0) {
+                    findings.has_whole_floats = true;
+                    // Whoever parsed it may have rounded it.
+                    findings.rounded.extend((float.abs() >= number::EXACT_FLOATS).then_some(float.to_bits()));
+                }
                 1
             }
         }

@@ -57,7 +57,12 @@ pub struct ToolRegistry<Ctx = ()> {
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// An empty registry.
     pub fn new() -> Self {
-        Self { table: Arc::new(Table::new()), policy: Arc::new(Policy::new()), filter: None, behind: None }
+        Self {
+            table: Arc::new(Table::holding(Vec::new())),
+            policy: Arc::new(Policy::new()),
+            filter: None,
+            behind: None,
+        }
     }
 
     /// Adds a tool and compiles its schema.
@@ -135,6 +140,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// The specs of all tools, in the order of their names.
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.entries().iter().map(|entry| entry.spec().clone()).collect()
+    }
+
+    /// A registry with the same rules and, for now, the same tools, whose changes are its own.
+    pub(crate) fn forked(&self) -> Self {
+        Self { table: Arc::new(Table::holding(self.entries())), filter: None, ..self.clone() }
     }
 
     /// Signals each change to the set of tools, with a number that only grows.

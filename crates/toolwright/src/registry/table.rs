@@ -82,8 +82,9 @@ impl<Ctx> Snapshot<Ctx> {
 }
 
 impl<Ctx> Table<Ctx> {
-    pub(super) fn new() -> Self {
-        Self { entries: Mutex::default(), lookup: ArcSwap::default(), version: watch::Sender::new(0) }
+    pub(super) fn holding(tools: Vec<Arc<Registered<Ctx>>>) -> Self {
+        let entries = Mutex::new(tools.into_iter().map(|tool| (tool.spec().name().to_owned(), tool)).collect());
+        Self { entries, lookup: ArcSwap::default(), version: watch::Sender::new(0) }
     }
 
     fn lock(&self) -> MutexGuard<'_, Entries<Ctx>> {

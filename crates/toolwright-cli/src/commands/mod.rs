@@ -1,0 +1,153 @@
+//! The subcommands, one file each, and what they share.
+
+mod answer;
+mod ask;
+mod call;
+mod check;
+mod doctor;
+mod format;
+mod list;
+mod queue;
+mod repl;
+mod resume;
+mod run;
+mod search;
+mod serve;
+
+use clap::CommandFactory;
+
+use crate::output::{self, Status};
+use crate::signals::termination;
+use crate::toolbox::{Guard, ToolFlags, Toolbox};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run one call
+    #[command(after_help = "Example:\n  toolwright call --files . read_file '{\"path\": \"README.md\", \"limit\": 3}'")]
+    Call(WithTools<call::Call>),
+    /// Run the calls in a model's reply, and print the messages to send back
+    #[command(after_help = "Example:\n  toolwright answer --files . --provider anthropic reply.json")]
+    Answer(WithTools<answer::Answer>),
+    /// Check and mend calls, running nothing
+    #[command(
+        after_help = "Example:\n  echo '{\"name\": \"read_file\", \"arguments\": \"{path: 7}\"}' | toolwright check --files ."
+    )]
+    Check(WithTools<check::Check>),
+    /// Show the tools, for people or in a provider's format
+    #[command(after_help = "Example:\n  toolwright list --config mcp.json --format openai-strict")]
+    List(WithTools<list::List>),
+    /// Find the tools that best match a query
+    #[command(after_help = "Example:\n  toolwright search --config mcp.json 'open a pull request'")]
+    Search(WithTools<search::Search>),
+    /// Run Python in a sandbox, with the tools as functions
+    #[command(after_help = "Example:\n  toolwright run --files . -c 'sum(f[\"bytes\"] for f in list_files())'")]
+    Run(WithTools<run::Run>),
+    /// Run Python interactively, keeping variables
+    #[command(after_help = "Example:\n  toolwright repl --config mcp.json")]
+    Repl(WithTools<repl::Repl>),
+    /// Serve the tools over MCP
+    #[command(
+        after_help = "Examples:\n  toolwright serve --config mcp.json\n  toolwright serve --files . --mode direct --http 127.0.0.1:8000"
+    )]
+    Serve(WithTools<serve::Serve>),
+    /// Put a question to a model that has the tools
+    #[command(
+        after_help = "Example:\n  toolwright ask --files . --provider local --model qwen3 'Which file is the largest?'"
+    )]
+    Ask(WithTools<ask::Ask>),
+    /// Say how each server is, and what each provider would lose of its tools
+    #[command(after_help = "Example:\n  toolwright doctor --config mcp.json")]
+    Doctor(WithTools<doctor::Doctor>),
+    /// Show the calls that wait for approval
+    #[command(after_help = "Example:\n  toolwright pending --journal sqlite://approvals.db")]
+    Pending(WithTools<queue::Pending>),
+    /// Approve a waiting call
+    Approve(WithTools<queue::Approve>),
+    /// Deny a waiting call
+    Deny(WithTools<queue::Deny>),
+    /// Run an approved call, or continue its script
+    #[command(after_help = "Example:\n  toolwright resume --config mcp.json --journal sqlite://approvals.db ID")]
+    Resume(WithTools<resume::Resume>),
+    /// Say how a call with an unknown outcome ended
+    Settle(WithTools<queue::Settle>),
+    /// Remove old records from the journal
+    Prune(WithTools<queue::Prune>),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  toolwright completions bash > ~/.local/share/bash-completion/completions/toolwright"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub(crate) fn serves_many(&self) -> bool {
+        matches!(self, Self::Serve(serve) if serve.action.http.is_some())
+    }
+
+    pub(crate) async fn run(self) -> anyhow::Result<Status> {
+        match self {
+            Self::Call(command) => command.run().await,
+            Self::Answer(command) => command.run().await,
+            Self::Check(command) => command.run().await,
+            Self::List(command) => command.run().await,
+            Self::Search(command) => command.run().await,
+            Self::Run(command) => command.run().await,
+            Self::Repl(command) => command.run().await,
+            Self::Serve(command) => command.run().await,
+            Self::Ask(command) => command.run().await,
+            Self::Doctor(command) => command.run().await,
+            Self::Pending(command) => command.run().await,
+            Self::Approve(command) => command.run().await,
+            Self::Deny(command) => command.run().await,
+            Self::Resume(command) => command.run().await,
+            Self::Settle(command) => command.run().await,
+            Self::Prune(command) => command.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "toolwright", &mut script);
+                output::data(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
+            }
+        }
+    }
+}
+
+/// What one subcommand does. An `Err` is wrong usage or configuration.
+pub(crate) trait Action: clap::Args {
+    const ENDS_ON_CTRL_C: bool = true;
+
+    fn guard(&self) -> Guard {
+        Guard::Terminal
+    }
+
+    async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status>;
+}
+
+#[derive(clap::Args)]
+pub(crate) struct WithTools<A: Action> {
+    #[command(flatten)]
+    action: A,
+    #[command(flatten)]
+    tools: ToolFlags,
+}
+
+impl<A: Action> WithTools<A> {
+    async fn run(self) -> anyhow::Result<Status> {
+        let toolbox = Toolbox::open(&self.tools, self.action.guard()).await?;
+        let termination = termination(A::ENDS_ON_CTRL_C)?;
+        let status = tokio::select! {
+            status = Box::pin(self.action.perform(&toolbox)) => status,
+            status = termination => Ok(status),
+        };
+        toolbox.close().await;
+        status
+    }
+}
+
+/// How the tools are offered to a model.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Mode {
+    /// As search_tools, call_tool and run_python
+    Code,
+    /// Each as itself
+    Direct,
+}

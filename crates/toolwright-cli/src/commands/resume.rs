@@ -1,0 +1,41 @@
+use toolwright::journal::State;
+
+use super::Action;
+use super::queue::{describe, journal};
+use crate::output::{self, Status, warn};
+use crate::toolbox::{SandboxFlags, Toolbox};
+
+#[derive(clap::Args)]
+pub(crate) struct Resume {
+    /// The call's id
+    id: String,
+    /// Print what `call --json` does, or for a script what `run --json` does
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+impl Action for Resume {
+    async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
+        let journal = journal(toolbox)?;
+        let Some(record) = journal.get(&self.id).await? else {
+            warn(format!("error: the journal has no call with the id {:?}", self.id));
+            return Ok(Status::Failed);
+        };
+        let is_script = record.script_id().is_some() || record.tool() == "run_python";
+        if record.state() == State::Approved {
+            warn(describe(journal, &record).await?);
+        }
+        if is_script {
+            return super::run::report(
+                &self.sandbox.code_mode(toolbox)?.resume(&toolbox.ctx, &self.id).await,
+                self.json,
+            );
+        }
+        if record.state() == State::Approved {
+            toolbox.load_for(record.tool()).await;
+        }
+        output::call_result(&toolbox.registry.resume(&toolbox.ctx, &self.id).await, self.json)
+    }
+}

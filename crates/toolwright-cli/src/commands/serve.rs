@@ -1,0 +1,116 @@
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tokio::net::TcpListener;
+use toolwright::mcp::{HttpOptions, McpServer};
+
+use super::{Action, Mode};
+use crate::output::{Status, warn};
+use crate::toolbox::{Guard, SandboxFlags, Toolbox};
+
+const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";
+const MAX_GATEWAYS_IN_A_ROW: usize = 4;
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    /// How the tools are offered
+    #[arg(long, value_enum, default_value = "code")]
+    mode: Mode,
+    /// Listen at ADDR, such as 127.0.0.1:8000, under /mcp rather than on the standard streams
+    #[arg(long, value_name = "ADDR")]
+    pub(super) http: Option<String>,
+    /// The variable that holds the bearer token, which is needed beyond loopback [default: TOOLWRIGHT_TOKEN]
+    #[arg(long, value_name = "NAME", requires = "http")]
+    token_env: Option<String>,
+    /// Accept this Host header, besides loopback names and ADDR
+    #[arg(long, value_name = "HOST", requires = "http")]
+    allow_host: Vec<String>,
+    /// Accept requests from this web origin, besides loopback ones
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    allow_origin: Vec<String>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+impl Action for Serve {
+    fn guard(&self) -> Guard {
+        if self.mode == Mode::Direct { Guard::Client } else { Guard::Elicitation }
+    }
+
+    async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
+        ensure!(
+            gateways_above() < MAX_GATEWAYS_IN_A_ROW,
+            "gateways are starting one another in a circle; remove the entry that starts this one"
+        );
+        let listening = match &self.http {
+            Some(address) => Some(self.listen(address).await?),
+            None => None,
+        };
+        let registry = match self.mode {
+            Mode::Code => self.sandbox.code_mode(toolbox)?,
+            Mode::Direct => {
+                toolbox.warn_of_skipped(|_| true);
+                // Latecomers are announced as a change to the list.
+                toolbox.start(|_| true).ready_for("").await;
+                toolbox.registry.clone()
+            }
+        };
+        let (server, ctx) = (McpServer::new(registry).with_elicitation(true), toolbox.ctx.clone());
+        let serving = async {
+            match listening {
+                Some((listener, options)) => server.serve_http(listener, options, move |_| Ok(ctx.clone())).await,
+                None => server.serve_stdio(ctx).await,
+            }
+        };
+        let watching = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+                toolbox.start(|_| true).warn_of_trouble();
+            }
+        };
+        tokio::select! {
+            served = serving => served?,
+            () = watching => {}
+        }
+        toolbox.start(|_| true).warn_of_trouble();
+        Ok(Status::Success)
+    }
+}
+
+impl Serve {
+    async fn listen(&self, address: &str) -> anyhow::Result<(TcpListener, HttpOptions)> {
+        let variable = self.token_env.as_deref().unwrap_or(TOKEN_VARIABLE);
+        let token = std::env::var(variable).ok().filter(|token| !token.is_empty());
+        ensure!(token.is_some() || self.token_env.is_none(), "the variable {variable} is not set");
+        let addresses =
+            tokio::net::lookup_host(address).await.with_context(|| format!("--http {address} is not HOST:PORT"))?;
+        let addresses: Vec<_> = addresses.collect();
+        let is_local = addresses.iter().all(|address| address.ip().is_loopback());
+        ensure!(
+            is_local || token.is_some(),
+            "{address} is beyond loopback, so it needs a bearer token; set {variable}"
+        );
+
+        let listener =
+            TcpListener::bind(&addresses[..]).await.with_context(|| format!("{address} cannot be listened at"))?;
+        warn(format!("Listening at http://{}/mcp", listener.local_addr()?));
+        let options = token.into_iter().fold(HttpOptions::new(), HttpOptions::with_bearer_token);
+        let options = self.allow_host.iter().fold(options, HttpOptions::with_allowed_host);
+        Ok((listener, self.allow_origin.iter().fold(options, HttpOptions::with_allowed_origin)))
+    }
+}
+
+/// How many ancestors are this same program, where `/proc` tells. A script or a second file can hide a circle that
+/// reading the configuration does not find.
+fn gateways_above() -> usize {
+    let parent = |id: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+        Some(status.rsplit_once(") ")?.1.split(' ').nth(1)?.to_owned())
+    };
+    let program = |id: &str| std::fs::read_link(format!("/proc/{id}/exe")).ok();
+    std::iter::successors(Some("self".to_owned()), parent)
+        .skip(1)
+        .take(200)
+        .filter(|id| program(id).is_some_and(|path| Some(path) == program("self")))
+        .count()
+}

@@ -1,0 +1,90 @@
+//! Lets work begin before every server is up, so that a slow one delays only what needs it.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+use toolwright::mcp::{McpClients, ServerStatus};
+use toolwright::prelude::*;
+
+use super::{Context, State};
+use crate::output::{excerpt, warn};
+
+/// How long after their start the servers that a request does not name are waited for.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Servers {
+    pub(crate) clients: McpClients,
+    started: Instant,
+    reported: Mutex<HashSet<String>>,
+}
+
+impl Servers {
+    pub(super) fn new(clients: McpClients) -> Self {
+        Self { clients, started: Instant::now(), reported: Mutex::default() }
+    }
+
+    /// Waits for the servers that `text` names, and briefly for the others.
+    pub(crate) async fn ready_for(&self, text: &str) {
+        self.clients.ready_where(|server| mentions(text, server)).await;
+        let _ = timeout_at(self.started + GRACE, self.clients.ready()).await;
+        self.warn_of_trouble();
+    }
+
+    /// Says each thing once.
+    pub(crate) fn warn_of_trouble(&self) {
+        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        if reported.len() > 10_000 {
+            reported.clear();
+        }
+        for status in self.clients.statuses() {
+            for trouble in status.error().into_iter().chain(status.refused().iter().map(String::as_str)) {
+                let warning = format!("warning: the server {}: {trouble}", status.name());
+                if reported.insert(warning.clone()) {
+                    warn(warning);
+                }
+            }
+        }
+    }
+}
+
+fn mentions(text: &str, server: &str) -> bool {
+    text.contains(server) || text.contains(&server.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+fn absence(status: &ServerStatus) -> Option<String> {
+    let state = if status.is_starting() {
+        "is still starting".into()
+    } else {
+        format!("is down: {}", excerpt(status.error()?, 300))
+    };
+    Some(format!("# The server {} {state}", status.name()))
+}
+
+/// Code mode's three tools wait for the servers, and tell the model of those that are missing.
+pub(super) struct Readiness(pub(super) Arc<Servers>);
+
+#[async_trait]
+impl Hook<State> for Readiness {
+    async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
+        if self.0.clients.statuses().iter().any(ServerStatus::is_starting) {
+            let arguments = call.arguments().to_value();
+            self.0
+                .ready_for(["name", "query", "code"].iter().find_map(|key| arguments[key].as_str()).unwrap_or_default())
+                .await;
+        }
+        Decision::Continue
+    }
+
+    async fn after(&self, _: &Context, call: &CheckedCall<'_>, result: &mut ToolResult) {
+        let is_relevant = |status: &&ServerStatus| match call.name() {
+            "search_tools" => true,
+            _ => result.is_error() && mentions(&call.arguments().to_value().to_string(), status.name()),
+        };
+        let notes: Vec<String> = self.0.clients.statuses().iter().filter(is_relevant).filter_map(absence).collect();
+        if !notes.is_empty() {
+            *result = std::mem::take(result).with_part(toolwright::Part::Text(notes.join("\n")));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The flags that grant and limit what scripts may do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
+
+use super::readiness::Readiness;
+use super::{Registry, State, Toolbox, seconds};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Python")]
+pub(crate) struct SandboxFlags {
+    /// Bound a script's own time, without its waits for tools
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    timeout: Duration,
+    /// Bound a script's memory
+    #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
+    max_memory: u32,
+    /// Show DIR to scripts at VIRTUAL, read-only unless :rw follows
+    #[arg(long, value_name = "VIRTUAL=DIR[:rw]", value_parser = mount)]
+    mount: Vec<(String, PathBuf, Access)>,
+    /// Let scripts read this environment variable
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Let scripts read the clock
+    #[arg(long)]
+    clock: bool,
+}
+
+fn mount(text: &str) -> Result<(String, PathBuf, Access), String> {
+    let (path, folder) =
+        text.split_once('=').filter(|(path, _)| !path.is_empty()).ok_or("write VIRTUAL=DIR, such as /data=./out:rw")?;
+    Ok(match folder.strip_suffix(":rw") {
+        Some(folder) => (path.into(), folder.into(), Access::ReadWrite),
+        None => (path.into(), folder.strip_suffix(":ro").unwrap_or(folder).into(), Access::ReadOnly),
+    })
+}
+
+impl SandboxFlags {
+    pub(crate) fn builder(&self, toolbox: &Toolbox) -> anyhow::Result<MontyExecutorBuilder<State>> {
+        let builder = MontyExecutorBuilder::new().tools(toolbox.registry.clone()).timeout(self.timeout);
+        let mut builder = builder.max_memory_bytes((self.max_memory as usize).saturating_mul(1 << 20));
+        for (path, folder, access) in &self.mount {
+            builder = builder.allow_path(path, folder, *access);
+        }
+        for name in &self.env {
+            builder = builder.environ_var(
+                name,
+                std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?,
+            );
+        }
+        Ok(if self.clock { builder.system_clock() } else { builder })
+    }
+
+    /// Starts every server, and gives the three tools that stand in front of them.
+    pub(crate) fn code_mode(&self, toolbox: &Toolbox) -> anyhow::Result<Registry> {
+        let front =
+            CodeMode::new(self.builder(toolbox)?.build_one_shot()?).with_sources(toolbox.sources()).into_registry()?;
+        toolbox.warn_of_skipped(|_| true);
+        Ok(front.with_hook(Readiness(toolbox.start(|_| true).clone())))
+    }
+}

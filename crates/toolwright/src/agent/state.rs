@@ -1,0 +1,104 @@
+//! How far a run has come, and why it stopped short.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::ToolResult;
+use crate::provider::{Finish, Reply, Usage};
+
+/// A conversation as a run left it. It serialises, so a pending one can be resumed by another process.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    pub(super) history: Vec<Value>,
+    pub(super) text: String,
+    pub(super) finish: Option<Finish>,
+    pub(super) usage: Usage,
+    pub(super) turns: usize,
+    /// The reply whose calls are not all answered, and the results so far.
+    pub(super) paused: Option<(Reply, Vec<ToolResult>)>,
+}
+
+impl Run {
+    /// What the model said last: its answer, unless the run is pending.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// How the model's last reply ended. [`Finish::Length`] means that the answer is cut off.
+    pub fn finish(&self) -> Option<Finish> {
+        self.finish
+    }
+
+    /// The messages so far, in the provider's shape and without the system prompt. A pending turn is not among them.
+    pub fn history(&self) -> &[Value] {
+        &self.history
+    }
+
+    /// The tokens of all turns together.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// How many times the model replied.
+    pub fn turns(&self) -> usize {
+        self.turns
+    }
+
+    /// Whether the run waits on a journal, and is to be given to [`Agent::resume`](super::Agent::resume).
+    pub fn is_pending(&self) -> bool {
+        self.paused.is_some()
+    }
+
+    /// The ids of the calls that it waits on.
+    pub fn pending_ids(&self) -> Vec<&str> {
+        self.paused.iter().flat_map(|(_, results)| results).filter_map(ToolResult::pending_id).collect()
+    }
+}
+
+/// An agent that cannot be built, or a run that stopped without an answer.
+#[derive(Clone, Debug)]
+pub struct AgentError {
+    kind: AgentErrorKind,
+    message: String,
+    pub(super) run: Box<Run>,
+}
+
+/// The kinds of [`AgentError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AgentErrorKind {
+    /// The builder was given something unfit.
+    Configuration,
+    /// The model could not be reached, refused the request, or sent what cannot be read.
+    Model,
+    /// The model was still calling tools after the last turn allowed.
+    MaxTurns,
+    /// The context was cancelled, or its deadline passed.
+    Cancelled,
+}
+
+impl AgentError {
+    pub(super) fn new(kind: AgentErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), run: Box::default() }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> AgentErrorKind {
+        self.kind
+    }
+
+    /// The run up to the failure, with every result that it had. Resuming it repeats no call.
+    pub fn into_run(self) -> Run {
+        *self.run
+    }
+}
+
+impl fmt::Display for AgentError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for AgentError {}

@@ -1,0 +1,35 @@
+//! The HTTP client that the agent and the MCP client share the settings of.
+
+use std::time::Duration;
+
+use reqwest::{Client, Url};
+
+/// A client for one server. It follows no redirect, which would carry a key elsewhere, and repeats no request.
+pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
+    let mut builder = (Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never()))
+        .user_agent(concat!("toolwright/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(15));
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+        if url.scheme() == "http" {
+            // No certificate will be checked, so the machine need have none.
+            builder = builder.tls_certs_only([]);
+        }
+    }
+    builder.build().map_err(describe)
+}
+
+/// Parses an `http` or `https` URL. The error does not repeat it, since it may hold a secret.
+pub(crate) fn parse_url(url: &str) -> Result<Url, String> {
+    let url = Url::parse(url).map_err(|error| format!("the URL is not valid: {error}"))?;
+    if matches!(url.scheme(), "http" | "https") {
+        Ok(url)
+    } else {
+        Err("the URL must start with http:// or https://".into())
+    }
+}
+
+/// An error with its causes, and without its URL.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    format!("{:#}", anyhow::Error::new(error.without_url()))
+}

@@ -1,0 +1,43 @@
+//! The Model Context Protocol, both ways. Feature `mcp`.
+//!
+//! [`McpServer`] serves a registry over stdio or streamable HTTP. [`McpClients`] brings other servers' tools into
+//! one. Both speak revision 2026-07-28 and the earlier ones that begin with a handshake.
+//!
+//! ```no_run
+//! use toolwright::mcp::{McpClients, McpConfig, McpServer};
+//! use toolwright::prelude::*;
+//!
+//! # #[tokio::main] async fn main() -> anyhow::Result<()> {
+//! let registry = ToolRegistry::new();
+//! let clients = McpClients::start(McpConfig::read("mcp.json")?.into_servers(), &registry);
+//! clients.ready().await;
+//!
+//! let read_only = registry.filtered(|spec| spec.tier() == Tier::Observe);
+//! McpServer::new(read_only).serve_stdio(ToolContext::new(())).await?;
+//! clients.shutdown().await;
+//! # Ok(()) }
+//! ```
+
+mod client;
+mod config;
+mod content;
+mod server;
+mod variables;
+
+use std::fmt;
+
+pub use self::client::{McpClients, ServerStatus, Upstream};
+pub use self::config::McpConfig;
+pub use self::server::{HttpOptions, McpBody, McpServer, McpService};
+
+/// A configuration that cannot be read, or a server that cannot be run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct McpError(String);
+
+impl fmt::Display for McpError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for McpError {}
