@@ -47,6 +47,8 @@ pub(super) struct Findings {
     pub(super) mends: Vec<Mend>,
     problems: Vec<Problem>,
     pub(super) problem_count: usize,
+    /// How many of the problems say all there is to say of their place.
+    conclusive: usize,
     pub(super) has_whole_floats: bool,
     pub(super) has_python_literals: bool,
     /// The bits of whole floats that differ from the digits they were read from.
@@ -76,10 +78,16 @@ impl Findings {
 
     pub(super) fn problem_at(&mut self, path: &str, message: String) {
         let problem = Problem { path: clip(path, 1024).into_owned(), message };
-        if !self.problems.contains(&problem) {
+        let is_explained = self.problems[..self.conclusive].iter().any(|known| known.path == problem.path);
+        if !is_explained && !self.problems.contains(&problem) {
             self.problem_count += 1;
             self.problems.extend((self.problems.len() < MAX_PROBLEMS).then_some(problem));
         }
+    }
+
+    /// Where reading or mending found a problem, the value is not what was sent, so the schema has nothing to add.
+    pub(super) fn conclude_reading(&mut self) {
+        self.conclusive = self.problems.len();
     }
 
     /// Takes over what was found in a string that was read as JSON.

@@ -81,6 +81,7 @@ impl Checker {
             }
         }
         if !valid {
+            findings.conclude_reading();
             self.explain(&value, &mut findings);
         }
         let mends = findings.into_mends(spec.name())?;
