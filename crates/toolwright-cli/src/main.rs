@@ -1,5 +1,7 @@
 //! The `toolwright` command.
 
+#![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
 mod commands;
 mod input;
 mod output;

@@ -1,5 +1,7 @@
 //! The macros of [`toolwright`](https://docs.rs/toolwright). Use them through that crate.
 
+#![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
 mod derive;
 mod function;
 mod options;

@@ -31,19 +31,28 @@ async fn my_orders(ctx: &ToolContext<SqlitePool>) -> anyhow::Result<Vec<Order>> 
 
 /// Pay back part or all of one of the caller's orders.
 #[tool(tier = Confirm)]
-async fn refund(ctx: &ToolContext<SqlitePool>, order: i64, #[arg(range(min = 1))] cents: i64) -> anyhow::Result<String> {
+async fn refund(
+    ctx: &ToolContext<SqlitePool>,
+    order: i64,
+    #[arg(range(min = 1))] cents: i64,
+) -> anyhow::Result<String> {
     let insert = "INSERT INTO refunds SELECT ?1, id, ?2 FROM orders WHERE id = ?3 AND customer = ?4
         AND cents >= ?2 + (SELECT COALESCE(SUM(cents), 0) FROM refunds WHERE order_id = ?3)";
     // With this key, even a call that a person settles wrongly and runs again cannot pay twice.
     let key = ctx.idempotency_key().context("refunds run only from the journal")?;
     let paid = sqlx::query(insert).bind(key).bind(cents).bind(order).bind(ctx.principal()).execute(ctx.state()).await?;
-    ensure!(paid.rows_affected() == 1, ToolError::failed("The caller has no such order, or that much is not left on it."));
+    ensure!(
+        paid.rows_affected() == 1,
+        ToolError::failed("The caller has no such order, or that much is not left on it.")
+    );
     Ok(format!("Refunded {cents} cents."))
 }
 
 /// What the service does each time that it is deployed.
 async fn deploy(folder: &Path) -> anyhow::Result<(ToolRegistry<SqlitePool>, Journal, SqlitePool)> {
-    let pool = SqlitePool::connect_with(SqliteConnectOptions::new().filename(folder.join("shop.db")).create_if_missing(true)).await?;
+    let pool =
+        SqlitePool::connect_with(SqliteConnectOptions::new().filename(folder.join("shop.db")).create_if_missing(true))
+            .await?;
     let journal = Journal::open(&format!("sqlite://{}", folder.join("journal.db").display())).await?;
     let registry = ToolRegistry::new().with_journal(journal.clone()).with_hidden_errors(true);
     registry.register(MyOrdersTool)?;

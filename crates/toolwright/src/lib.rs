@@ -29,6 +29,7 @@
 //! | serve or import tools over MCP | `mcp` | `mcp` |
 //! | keep approvals across restarts | `journal` | `sqlite`, `postgres` |
 
+#![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 // Much of the core's private surface serves the optional modules, so dead code is judged with all of them on.
 #![cfg_attr(
     not(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite", feature = "postgres")),

@@ -52,6 +52,9 @@ impl Action for Pending {
             (false, None) => warn(format!("No call is {}.", self.state)),
             (false, Some(_)) => {}
         }
+        if self.state == State::Pending && !journal.list(State::OutcomeUnknown, None).await?.is_empty() {
+            warn("warning: some calls need settling; see them with --state outcome_unknown");
+        }
         Ok(Status::Success)
     }
 }

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Action;
 use super::run::show;
 use crate::output::{Status, warn};
-use crate::toolbox::{SandboxFlags, Toolbox};
+use crate::toolbox::{KEYBOARD, SandboxFlags, Toolbox};
 
+const BLOCKS: [&str; 8] = ["async", "class", "def", "for", "if", "try", "while", "with"];
 /// What may follow a block at its own level and still belong to it.
 const CONTINUATIONS: [&str; 4] = ["elif", "else", "except", "finally"];
 
@@ -62,7 +63,10 @@ struct Reader {
 impl Reader {
     /// The next whole statement, or `None` at the end of the input.
     fn snippet(&mut self) -> anyhow::Result<Option<String>> {
-        let mut snippet = String::new();
+        if KEYBOARD.try_lock().is_err() {
+            warn("Press Enter to go on.");
+        }
+        let (mut snippet, _reading) = (String::new(), KEYBOARD.lock());
         loop {
             let prompt = if !self.is_typed {
                 ""
@@ -83,12 +87,9 @@ impl Reader {
             }
             self.editor.add_history_entry(&line)?;
             snippet = snippet + &line + "\n";
-            let starts_block = |line: &str| {
-                line.starts_with('@')
-                    || line.split('#').next().is_some_and(|code| code.trim_end().ends_with(':'))
-                    || line.ends_with(':')
-            };
-            if !is_open(&snippet) && !snippet.lines().any(starts_block) {
+            let first_word = snippet.split([' ', ':', '(']).next().unwrap_or_default();
+            let is_block = snippet.starts_with('@') || BLOCKS.contains(&first_word);
+            if !is_block && !is_open(&snippet) {
                 return Ok(Some(snippet));
             }
         }

@@ -17,7 +17,7 @@ use toolwright::mcp::{McpClients, McpConfig, Upstream};
 use toolwright::{ToolContext, ToolRegistry};
 
 use self::folder::Folder;
-pub(crate) use self::policy::Guard;
+pub(crate) use self::policy::{Guard, KEYBOARD};
 use self::policy::{Policy, Terminal};
 pub(crate) use self::readiness::Servers;
 pub(crate) use self::sandbox::SandboxFlags;

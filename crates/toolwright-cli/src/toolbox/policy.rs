@@ -70,6 +70,9 @@ fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
+/// Held while a line is read from the terminal. Such a read goes on even when its question has been given up.
+pub(crate) static KEYBOARD: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// Asks one question at a time.
 pub(super) struct Terminal(tokio::sync::Mutex<()>);
 
@@ -87,13 +90,18 @@ fn keyboard() -> Option<Box<dyn Read>> {
     }
 }
 
+fn read_line() -> Option<String> {
+    let _reading = KEYBOARD.lock();
+    BufReader::new(keyboard()?.take(1_000)).lines().next()?.ok()
+}
+
 #[async_trait]
 impl Approver<State> for Terminal {
     async fn approve(&self, _: &Context, call: &CheckedCall<'_>) -> Approval {
         let _turn = self.0.lock().await;
         warn(format!("{} {:#}", call.name(), call.arguments().to_value()));
         let _ = write!(std::io::stderr(), "Run it? [y/N] ");
-        let answer = tokio::task::spawn_blocking(|| BufReader::new(keyboard()?.take(1_000)).lines().next()?.ok()).await;
+        let answer = tokio::task::spawn_blocking(read_line).await;
         match answer.ok().flatten().map(|answer| answer.trim().to_lowercase()).as_deref() {
             Some("y" | "yes") => Approval::Granted,
             Some(_) => Approval::refused("the user declined"),

@@ -61,6 +61,8 @@ pub enum Event<'a> {
     Call(&'a ToolCall),
     /// A call gave its result.
     Result(&'a ToolCall, &'a ToolResult),
+    /// The turn's text was a call, not an answer. It was not run, and the model will be asked to make it properly.
+    CallAsText,
     /// The request failed for this reason and will be sent again after this wait. The turn's text so far is void.
     Retry(&'a str, Duration),
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use super::{Agent, AgentError, AgentErrorKind, Event, Run};
-use crate::provider::Reply;
+use crate::provider::{Finish, Reply};
 use crate::{ErrorKind, ToolCall, ToolContext, ToolResult};
 
 impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
@@ -65,6 +65,9 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
                     let reply = self.ask(ctx, &run.history).await?;
                     (run.text, run.finish, run.turns) = (reply.text().to_owned(), Some(reply.finish()), run.turns + 1);
                     run.usage += reply.usage();
+                    if reply.finish() == Finish::CallAsText {
+                        (self.listener)(Event::CallAsText);
+                    }
                     let results = self.call(ctx, reply.calls()).await;
                     (reply, results)
                 }

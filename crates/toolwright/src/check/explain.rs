@@ -10,7 +10,7 @@ use super::findings::{Findings, Path};
 use super::keys::{self, Members};
 use super::shape::{Shapes, Way};
 use crate::schema::{INTEGER_FORMATS, Types};
-use crate::text::{clip, describe, did_you_mean, join_within, quote};
+use crate::text::{clip, count, describe, did_you_mean, join_within, quote};
 
 /// Adds every problem of `value` to `findings`, and returns how many there were.
 pub(super) fn explain(shapes: &Shapes, value: &Value, findings: &mut Findings) -> usize {
@@ -178,10 +178,10 @@ pub(super) fn phrase(error: &ValidationError<'_>) -> String {
         Kind::ExclusiveMinimum { limit } => format!("more than {limit}"),
         Kind::ExclusiveMaximum { limit } => format!("less than {limit}"),
         Kind::MultipleOf { multiple_of } => format!("a multiple of {multiple_of}"),
-        Kind::MinLength { limit } => format!("at least {limit} characters"),
-        Kind::MaxLength { limit } => format!("at most {limit} characters"),
-        Kind::MinItems { limit } => format!("at least {limit} items"),
-        Kind::MaxItems { limit } => format!("at most {limit} items"),
+        Kind::MinLength { limit } => format!("at least {}", count(*limit as usize, "character")),
+        Kind::MaxLength { limit } => format!("at most {}", count(*limit as usize, "character")),
+        Kind::MinItems { limit } => format!("at least {}", count(*limit as usize, "item")),
+        Kind::MaxItems { limit } => format!("at most {}", count(*limit as usize, "item")),
         Kind::UniqueItems => "no item twice".into(),
         Kind::Pattern { pattern } => format!("a string that matches {}", clip(pattern, 300)),
         Kind::Format { format } => expected_format(format),

@@ -62,13 +62,14 @@ impl<'a> Mender<'a> {
         }
     }
 
-    fn mend(&mut self, ways: &[Way], value: &mut Value, path: &Path<'_>) {
+    fn mend(&mut self, ways: &[Way], value: &mut Value, path: &Path<'_>, may_wrap: bool) {
         let shapes = self.shapes;
         // A decoded object may still need an array around it, hence two rounds.
         for _ in 0..2 {
             if self.findings.mending
                 && !ways.iter().any(|way| shapes.takes(way, value))
                 && let Some((kind, reading)) = self.reader().reading(ways, value, path)
+                && (may_wrap || kind != MendKind::ScalarForArray)
             {
                 *value = reading;
                 self.record(kind, path);
@@ -79,8 +80,15 @@ impl<'a> Mender<'a> {
             Value::Object(members) => self.mend_object(ways, members, path),
             Value::Array(items) => {
                 let ways = shapes.admitting(ways, Types::ARRAY);
+                // For a table, `[1, 2]` may be one row or two.
+                let may_wrap = items.len() < 2 || items.iter().any(Value::is_array);
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.mend(&shapes.across(&ways, |way| shapes.item(way, index)), item, &Path::Index(path, index));
+                    self.mend(
+                        &shapes.across(&ways, |way| shapes.item(way, index)),
+                        item,
+                        &Path::Index(path, index),
+                        may_wrap,
+                    );
                 }
             }
             _ => {}
@@ -101,7 +109,11 @@ impl<'a> Mender<'a> {
             None if wanted == Types::INTEGER && float.abs() < EXACT_FLOATS => {
                 self.findings.problem(path, || "expected an integer, got a number with a fraction".into());
             }
-            None if wanted == Types::INTEGER || (wanted != Types::NONE && self.findings.overflowed.contains(&bits)) => {
+            None if wanted == Types::NUMBER && self.findings.overflowed.contains(&bits) => {
+                self.findings
+                    .problem(path, || format!("this integer would be rounded; if that is fine, write {float:e}"));
+            }
+            None if wanted == Types::INTEGER => {
                 let range = format_args!("{} to {}", i64::MIN, u64::MAX);
                 self.findings.problem(path, || format!("expected an integer from {range}, got about {float:e}"));
             }
@@ -133,7 +145,7 @@ impl<'a> Mender<'a> {
                 }
                 return false;
             }
-            self.mend(&allowed, value, &path);
+            self.mend(&allowed, value, &path, true);
             true
         });
     }
@@ -147,7 +159,7 @@ impl<'a> Mender<'a> {
         match value {
             Value::Null => (self.findings.mending || self.nulls_are_forced()) && !allows(Types::NULL),
             Value::String(text) if self.findings.mending && is_placeholder(text) => {
-                !allows(Types::STRING) && !(allows(Types::NULL) && is_null_word(text))
+                !(allows(Types::STRING) || (allows(Types::NULL) && is_null_word(text)))
             }
             _ => false,
         }
@@ -160,7 +172,14 @@ impl<'a> Mender<'a> {
             Some(object @ Value::Object(_)) => Some(object.take()),
             _ => None,
         };
-        let Some(Value::Object(inner)) = inner else { return false };
+        let Some(Value::Object(inner)) = inner else {
+            if members[&key].as_str().is_some_and(|text| text.trim_start().starts_with('{')) {
+                self.findings.problem(&Path::Key(path, &key), || {
+                    "unknown key, holding broken JSON; give the arguments directly".into()
+                });
+            }
+            return false;
+        };
         *members = inner;
         self.record(MendKind::WrapperKey, &Path::Key(path, &key));
         true

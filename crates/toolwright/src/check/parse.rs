@@ -25,6 +25,9 @@ pub(super) struct Parser<'a> {
     depth: usize,
     max_depth: usize,
     findings: &'a mut Findings,
+    has_stray_backslashes: bool,
+    /// Some string has an escape that is as likely a lone backslash, as in `C:\temp` or `\bword`.
+    has_doubtful_escapes: bool,
 }
 
 /// What a string held besides plain characters.
@@ -37,7 +40,7 @@ struct Oddities {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str, depth: usize, max_depth: usize, findings: &'a mut Findings) -> Self {
-        Self { text, at: 0, depth, max_depth, findings }
+        Self { text, at: 0, depth, max_depth, findings, has_stray_backslashes: false, has_doubtful_escapes: false }
     }
 
     /// The unread text, after any white space.
@@ -203,9 +206,12 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        if oddities.stray_backslashes && oddities.escapes {
+        self.has_stray_backslashes |= oddities.stray_backslashes;
+        self.has_doubtful_escapes |= oddities.escapes && is_doubtful(&string);
+        if (oddities.stray_backslashes && oddities.escapes) || (self.has_stray_backslashes && self.has_doubtful_escapes)
+        {
             self.at = start;
-            return Err(self.error("this string mixes escapes with lone backslashes; write each backslash as \\\\"));
+            return Err(self.error("escapes are mixed with lone backslashes; write each backslash as \\\\"));
         }
         if oddities.stray_backslashes {
             self.slip(MendKind::BadEscape, path)?;
@@ -269,6 +275,11 @@ impl<'a> Parser<'a> {
             self.text.get(from..from + digits).filter(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))?;
         u32::from_str_radix(digits, 16).ok()
     }
+}
+
+fn is_doubtful(string: &str) -> bool {
+    let starts_as_path = matches!(string.as_bytes(), [b'.', 9..=13, ..] | [_, b':' | b'.', 9..=13, ..]);
+    starts_as_path || string.contains(['\u{8}', '\u{c}'])
 }
 
 /// How many bytes come before the first quote, backslash or control character.

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::{Journal, JournalError, Record, State};
-use crate::ledger::{Step, Store};
+use crate::ledger::{Body, Step, Store};
 
 pub(super) enum Database {
     #[cfg(feature = "sqlite")]
@@ -139,18 +139,22 @@ impl Store for Database {
         execute!(self, "DELETE FROM toolwright_calls WHERE id = $1", id).map(drop)
     }
 
-    async fn put_steps(&self, script_id: &str, steps: &[(usize, Step)]) -> Result<(), JournalError> {
+    async fn put_steps(&self, script: &Record, steps: &[(usize, Step)]) -> Result<(), JournalError> {
+        const LOCK: &str = "UPDATE toolwright_calls SET version = version WHERE id = $1 RETURNING body";
         const PUT: &str = "INSERT INTO toolwright_steps (script_id, number, body) VALUES ($1, $2, $3)
             ON CONFLICT (script_id, number) DO UPDATE SET body = excluded.body";
         let rows = steps.iter().map(|(number, step)| Ok((*number as i64, encode(step)?)));
         let rows = rows.collect::<Result<Vec<_>, JournalError>>()?;
         on_pool!(self, |pool| {
             let mut transaction = pool.begin().await?;
-            for (number, body) in &rows {
-                sqlx::query(PUT).bind(script_id).bind(number).bind(body).execute(&mut *transaction).await?;
+            let stored: String = sqlx::query_scalar(LOCK).bind(script.id()).fetch_one(&mut *transaction).await?;
+            let is_ours = decode::<Body>(script.id(), &stored).is_ok_and(|stored| stored.claim == script.body.claim);
+            for (number, body) in rows.iter().filter(|_| is_ours) {
+                sqlx::query(PUT).bind(script.id()).bind(number).bind(body).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
-        })
+            is_ours.then_some(()).ok_or_else(JournalError::taken_over)
+        })?
     }
 
     async fn steps(&self, script_id: &str) -> Result<Vec<Step>, JournalError> {

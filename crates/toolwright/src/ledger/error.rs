@@ -33,6 +33,10 @@ impl JournalError {
         Self::new(JournalErrorKind::Storage, format!("the journal failed: {cause}"))
     }
 
+    pub(crate) fn taken_over() -> Self {
+        Self::storage("another process has taken over the script")
+    }
+
     pub(crate) fn not_found(id: &str) -> Self {
         Self::new(JournalErrorKind::NotFound, format!("the journal has no call with the id {}", crate::text::quote(id)))
     }

@@ -93,9 +93,12 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn put_steps(&self, script_id: &str, steps: &[(usize, Step)]) -> Result<(), JournalError> {
+    async fn put_steps(&self, claimed: &Record, steps: &[(usize, Step)]) -> Result<(), JournalError> {
         let mut entries = self.entries();
-        let entry = script(&mut entries, script_id)?;
+        let entry = script(&mut entries, claimed.id())?;
+        if entry.records[0].body.claim != claimed.body.claim {
+            return Err(JournalError::taken_over());
+        }
         entry.bytes += size(&steps);
         entry.steps.extend(steps.iter().cloned());
         make_room(&mut entries);

@@ -17,9 +17,9 @@ use async_trait::async_trait;
 
 pub use self::error::{JournalError, JournalErrorKind};
 pub(crate) use self::memory::MemoryStore;
+pub(crate) use self::record::{Body, Step, digest, now};
 pub use self::record::{Record, State};
-pub(crate) use self::record::{Step, digest, now};
-pub(crate) use self::replay::{Halt, Replay};
+pub(crate) use self::replay::{DIVERGED, Halt, Replay, Start};
 use crate::registry::{Admission, Gate};
 use crate::tool::{Attachment, ToolError};
 
@@ -38,8 +38,8 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// Removes a script with its steps and calls.
     async fn remove(&self, id: &str) -> Result<(), JournalError>;
 
-    /// Adds or replaces steps by their number.
-    async fn put_steps(&self, script_id: &str, steps: &[(usize, Step)]) -> Result<(), JournalError>;
+    /// Adds or replaces steps by their number, unless the script has been claimed anew since it was read.
+    async fn put_steps(&self, script: &Record, steps: &[(usize, Step)]) -> Result<(), JournalError>;
 
     async fn steps(&self, script_id: &str) -> Result<Vec<Step>, JournalError>;
 }

@@ -71,7 +71,7 @@ pub(crate) struct Body {
     reason: Option<String>,
     pub(crate) settled_by: Option<String>,
     /// Tells the process that runs the call from any that ran it before.
-    pub(super) claim: Option<String>,
+    pub(crate) claim: Option<String>,
     /// The call that a paused script waits on.
     pub(super) waiting_on: Option<String>,
     pub(crate) result: Option<ToolResult>,
@@ -155,6 +155,12 @@ impl Record {
                 let advice = "Do not call it again: a person must find out and settle";
                 let message = format!("`{tool}` was started, and whether it took effect is not known. {advice} {id}.");
                 ToolError::new(ErrorKind::OutcomeUnknown, message).with_pending_id(id)
+            }
+            State::Approved | State::Running => {
+                let message = format!(
+                    "`{tool}` is approved already, and its result comes from resuming {id}. Do not call it again."
+                );
+                ToolError::new(ErrorKind::ApprovalRequired, message).with_pending_id(id)
             }
             _ => {
                 let message = format!("`{tool}` needs approval and waits for it as {id}. Do not call it again.");

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::claim::Claim;
@@ -14,11 +15,23 @@ use super::record::random_id;
 use super::resume::Resumed;
 use super::{JournalError, Ledger, Record, State, Step, digest};
 use crate::registry::{Admission, Gate, ToolRegistry};
+use crate::text::join_within;
 use crate::tool::{
     Attachment, ErrorKind, IdempotencyKey, Tier, ToolCall, ToolContext, ToolError, ToolResult, ToolSpec,
 };
 
 const MAX_RECORDED_BYTES: usize = 256 << 20;
+
+pub(crate) const DIVERGED: &str =
+    "The script took another path than before it paused, so it was stopped. Nothing was repeated.";
+
+/// What a script begins with.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub(crate) inputs: Map<String, Value>,
+    /// The functions that it mentions and its grants, in words.
+    pub(crate) needs: BTreeSet<String>,
+}
 
 pub(crate) struct Replay {
     ledger: Ledger,
@@ -100,17 +113,21 @@ impl Replay {
         self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The script's input variables: those given, or on replay those that were. They are its first step.
-    pub(crate) fn inputs(&self, given: Map<String, Value>) -> Map<String, Value> {
-        if let Ok((_, Some(recorded))) = self.begin("inputs".into()) {
-            return recorded
-                .into_value()
-                .ok()
-                .and_then(|inputs| serde_json::from_value(inputs).ok())
-                .unwrap_or_default();
+    /// Takes the first step. Gives the script's input variables: those of `start`, or on replay those that it had.
+    pub(crate) fn start(&self, start: Start) -> Result<Map<String, Value>, ToolError> {
+        let Ok((_, Some(recorded))) = self.begin("start".into()) else {
+            self.record(0, &ToolResult::json(&start).unwrap_or_default());
+            return Ok(start.inputs);
+        };
+        let first: Start =
+            serde_json::from_str(&recorded.text()).map_err(|error| JournalError::storage(error).for_model())?;
+        // Going on without them would end the script half done, and for good.
+        match join_within(first.needs.difference(&start.needs).cloned(), 500) {
+            lacking if lacking.is_empty() => Ok(first.inputs),
+            lacking => {
+                Err(ToolError::failed(format!("The script stays paused, because it now lacks what it had: {lacking}.")))
+            }
         }
-        self.record(0, &ToolResult::json(&given).unwrap_or_default());
-        given
     }
 
     /// Numbers the script's next request, and gives its result if that is on record.
@@ -148,15 +165,22 @@ impl Replay {
     }
 
     pub(crate) fn diverged() -> Halt {
-        let message = "The script took another path than before it paused, so it was stopped. Nothing was repeated.";
-        Halt::Stop(ToolResult::error(message))
+        Halt::Stop(ToolResult::error(DIVERGED))
     }
 
-    /// Notes that the script ran to its end, which it may not do before its record does.
-    pub(crate) fn end(&self) -> Result<(), Halt> {
-        let mut transcript = self.transcript();
-        transcript.has_ended = transcript.begun == transcript.steps.len();
-        if transcript.has_ended { Ok(()) } else { Err(Self::diverged()) }
+    pub(crate) fn has_no_waits_left(&self) -> bool {
+        self.transcript().rounds.is_empty()
+    }
+
+    /// Whether the script has asked for all that its record holds.
+    pub(crate) fn has_caught_up(&self) -> bool {
+        let transcript = self.transcript();
+        transcript.begun == transcript.steps.len()
+    }
+
+    /// Notes that the script ran to its end, so that there is nothing more to resume.
+    pub(crate) fn end(&self) {
+        self.transcript().has_ended = true;
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -185,12 +209,7 @@ impl Replay {
             let unsaved = std::mem::take(&mut transcript.unsaved);
             unsaved.into_iter().map(|number| (number, transcript.steps[number].clone())).collect()
         };
-        if self.is_stored
-            && self.ledger.get(&self.script.id).await?.is_none_or(|now| now.body.claim != self.script.body.claim)
-        {
-            return Err(JournalError::storage("another process has taken over the script"));
-        }
-        let saved = self.ledger.store.put_steps(&self.script.id, &steps).await;
+        let saved = self.ledger.store.put_steps(&self.script, &steps).await;
         if saved.is_err() {
             self.transcript().unsaved.extend(steps.iter().map(|(number, _)| number));
         }

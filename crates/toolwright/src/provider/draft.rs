@@ -45,6 +45,8 @@ pub(super) struct RawCall {
     pub(super) arguments: String,
     /// The provider marked this very call as unfinished.
     pub(super) is_cut: bool,
+    /// The provider has yet to say that this call is complete, so empty arguments may be lost ones.
+    pub(super) is_open: bool,
     /// Its name came again after its arguments were whole: an echo, unless more arguments follow.
     pub(super) is_named_again: bool,
 }
@@ -60,6 +62,13 @@ impl RawCall {
         if arguments.is_null() { Self { arguments: "{}".into(), ..call } } else { call }
     }
 
+    /// Some servers close a call by sending all of it again.
+    pub(super) fn is_echoed_by(&self, piece: &Self) -> bool {
+        !piece.id.is_empty()
+            && (&self.id, &self.name, &self.arguments) == (&piece.id, &piece.name, &piece.arguments)
+            && self.has_whole_arguments()
+    }
+
     pub(super) fn has_whole_arguments(&self) -> bool {
         self.arguments.trim_end().ends_with('}') && Raw::parse(&self.arguments).is_ok()
     }
@@ -67,7 +76,15 @@ impl RawCall {
 
 impl Draft {
     pub(super) fn block(&mut self, key: &str) -> Option<&mut Block> {
-        self.blocks.iter_mut().rev().find(|block| block.key == key)
+        self.blocks.iter_mut().rev().find(|block| key.is_empty() || block.key == key)
+    }
+
+    /// The stream ended in good order, perhaps without saying why.
+    pub(super) fn close(&mut self) {
+        if self.finish.is_none() {
+            self.blocks.iter_mut().filter_map(|block| block.call.as_mut()).for_each(|call| call.is_open = true);
+            self.finish = Some(Finish::Stop);
+        }
     }
 
     pub(super) fn into_reply(mut self, offered: &Offered) -> Reply {
@@ -77,7 +94,9 @@ impl Draft {
         let count = self.blocks.len();
         for (index, block) in self.blocks.iter_mut().enumerate() {
             let Some(raw) = block.call.take() else { continue };
-            let is_cut = raw.is_cut || (was_cut && (index + 1 == count || !raw.has_whole_arguments()));
+            let is_cut = raw.is_cut
+                || (was_cut && index + 1 == count)
+                || ((was_cut || raw.is_open) && !raw.has_whole_arguments());
             let is_usable = !raw.id.is_empty() && (api != Api::Anthropic || restricted(&raw.id, "-") == raw.id);
             let keeps_id = is_usable && ids.insert(raw.id.clone());
             let id = if keeps_id { raw.id } else { made_up_id(&self.id, index, &raw) };
@@ -96,7 +115,7 @@ impl Draft {
         }
         if !was_cut {
             finish = match &calls[..] {
-                [] if is_call_as_text(&self.text, offered) => Finish::CallAsText,
+                [] if finish == Finish::Calls || is_call_as_text(&self.text, offered) => Finish::CallAsText,
                 [] => Finish::Stop,
                 _ => Finish::Calls,
             };

@@ -120,6 +120,7 @@ impl ProviderError {
 
     /// An error that the provider itself sent.
     fn reported(error: raw::Raw<'_>) -> Self {
+        let error = Some(error.get("error")).filter(|inner| !inner.is_null()).unwrap_or(error);
         let kind = ["type", "status", "code"].map(|key| error.get(key).text()).join(" ");
         let signs = ["overloaded", "rate_limit", "server_error", "api_error", "UNAVAILABLE", "INTERNAL", "429", " 50"];
         let message = error.get("message").string().unwrap_or_else(|| error.text());

@@ -180,7 +180,13 @@ impl Rewriter<'_> {
         let is_closed = others == Some(Value::Bool(false)) && !schema.contains_key("patternProperties");
         let lists_none = listed.as_ref().and_then(Value::as_object).is_none_or(|listed| listed.is_empty() && depth > 1);
         let is_map = !is_closed && (lists_none || others.is_some() || schema.contains_key("patternProperties"));
-        if (is_map && self.dialect.is_closed()) || (lists_none && depth > 1 && self.dialect == Dialect::GeminiOpenApi) {
+        let mut conditions =
+            ["then", "else", "dependentSchemas", "dependencies"].iter().filter_map(|keyword| schema.get(*keyword));
+        let has_conditional_keys =
+            !is_closed && conditions.any(|schema| schema.to_string().contains("\"properties\":"));
+        if ((is_map || has_conditional_keys) && self.dialect.is_closed())
+            || (lists_none && depth > 1 && self.dialect == Dialect::GeminiOpenApi)
+        {
             return Err(format!("{} has no fixed list of keys", place(path)));
         }
         let mut properties = if let Some(Value::Object(listed)) = listed { listed } else { Map::new() };
@@ -287,12 +293,14 @@ fn split_types(schema: &mut Keywords) {
     schema.insert("anyOf".into(), branches);
 }
 
-/// Lets null stand for a value left out. Fails if the description gives null a meaning of its own.
+/// Lets null stand for a value left out. Fails if null is allowed already and means something else.
 fn allow_null(schema: &mut Value) -> Option<()> {
     let admits_null = |schema: &Value| schema.get("type").is_some() && Types::declared_by(schema).allows(Types::NULL);
     if admits_null(schema) || schema["anyOf"].as_array().is_some_and(|branches| branches.iter().any(admits_null)) {
+        // A default other than null stands in the description by now.
         let description = schema["description"].as_str().unwrap_or_default().to_lowercase();
-        return (!description.split(|c: char| !c.is_alphabetic()).any(|word| word == "null")).then_some(());
+        let mentions_null = description.split(|c: char| !c.is_alphabetic()).any(|word| word == "null");
+        return (!mentions_null && !description.contains("(default: ")).then_some(());
     }
     if schema.get("$ref").is_some() {
         *schema = json!({ "anyOf": [schema.take()] });

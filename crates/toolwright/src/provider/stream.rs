@@ -28,6 +28,8 @@ pub struct ReplyStream {
     buffer: Vec<u8>,
     /// The data of the unfinished event.
     data: String,
+    /// The unfinished event is named `error`.
+    is_error: bool,
     is_events: Option<bool>,
     after_return: bool,
     received: usize,
@@ -37,7 +39,17 @@ pub struct ReplyStream {
 impl ReplyStream {
     pub(super) fn new(offer: Offer) -> Self {
         let (draft, buffer, data) = Default::default();
-        Self { offer, draft, buffer, data, is_events: None, after_return: false, received: 0, error: None }
+        Self {
+            offer,
+            draft,
+            buffer,
+            data,
+            is_error: false,
+            is_events: None,
+            after_return: false,
+            received: 0,
+            error: None,
+        }
     }
 
     /// Takes the next bytes, and gives the text that they add to the reply.
@@ -64,9 +76,7 @@ impl ReplyStream {
         if self.is_events == Some(true) {
             // The last event may lack its blank line. If it is cut short instead, it is dropped.
             self.take_line()?;
-            if Raw::parse(&self.data).is_ok() || self.data.trim() == "[DONE]" {
-                self.take_event()?;
-            }
+            self.take_whole_event()?;
         } else {
             self.take_whole()?;
         }
@@ -119,25 +129,31 @@ impl ReplyStream {
             return self.take_event();
         }
         if let Some(error) = line.strip_prefix(b"error:") {
-            let error = String::from_utf8_lossy(error);
-            return Err(Raw::parse(&error).map_or_else(|_| ProviderError::new(error.trim()), ProviderError::reported));
+            return Err(stream_error(&String::from_utf8_lossy(error)));
+        }
+        if let Some(name) = line.strip_prefix(b"event:") {
+            self.take_whole_event()?;
+            self.is_error = name.trim_ascii() == b"error";
         }
         if let Some(data) = line.strip_prefix(b"data:") {
-            // Some servers leave out the blank line between events.
-            if Raw::parse(&self.data).is_ok() {
-                self.take_event()?;
-            }
+            self.take_whole_event()?;
             self.data.push_str(&String::from_utf8_lossy(data));
             self.data.push('\n');
         }
         Ok(())
     }
 
+    /// Some servers leave out the blank line that ends an event.
+    fn take_whole_event(&mut self) -> Result<(), ProviderError> {
+        if Raw::parse(&self.data).is_ok() || self.data.trim() == "[DONE]" { self.take_event() } else { Ok(()) }
+    }
+
     fn take_event(&mut self) -> Result<(), ProviderError> {
-        let data = std::mem::take(&mut self.data);
+        let (data, is_error) = (std::mem::take(&mut self.data), std::mem::take(&mut self.is_error));
         match data.trim() {
             "" => {}
-            "[DONE]" => drop(self.draft.finish.get_or_insert(Finish::Stop)),
+            "[DONE]" => self.draft.close(),
+            event if is_error => return Err(stream_error(event)),
             event => self.offer.0.api.wire().read_event(checked(event)?, &mut self.draft)?,
         }
         if self.draft.blocks.len() > MAX_BLOCKS {
@@ -169,8 +185,15 @@ fn checked(text: &str) -> Result<Raw<'_>, ProviderError> {
 }
 
 fn unless_error(value: Raw<'_>) -> Result<Raw<'_>, ProviderError> {
-    let error = value.get("error");
-    if error.is_null() { Ok(value) } else { Err(ProviderError::reported(error)) }
+    let is_error = !value.get("error").is_null() || value.get("object").text() == "error";
+    if is_error { Err(ProviderError::reported(value)) } else { Ok(value) }
+}
+
+fn stream_error(text: &str) -> ProviderError {
+    Raw::parse(text).map_or_else(
+        |_| ProviderError::new(format!("the provider reported an error: {}", quote(text))),
+        ProviderError::reported,
+    )
 }
 
 impl fmt::Debug for ReplyStream {

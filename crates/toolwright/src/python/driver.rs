@@ -1,37 +1,24 @@
 //! The host's side of one run: sends the script, then answers the worker until it ends.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
-use serde_json::value::to_raw_value;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::catalog::is_identifier;
-use super::executor::{Sandbox, run_python_spec};
 use super::hints::hint;
 use super::outcome::{HostCall, Trace};
 use super::pool::Worker;
 use super::protocol::{Call, Failure, FromWorker, Job, Raise, Reply, ToWorker};
 use super::steps::{Request, Steps, to_reply};
-use crate::ledger::{Halt, Ledger, Replay};
-use crate::registry::{Ambient, ScriptCall};
+use crate::ledger::{DIVERGED, Halt, Replay};
 use crate::text::clip;
-use crate::tool::{ErrorKind, ToolContext, ToolError, ToolResult};
+use crate::tool::{ErrorKind, ToolError, ToolResult};
 
 /// How long past its limit a worker that says nothing at all is given.
 const SILENCE: Duration = Duration::from_millis(800);
-
-pub(super) struct Script<'a> {
-    pub(super) code: &'a str,
-    pub(super) inputs: Map<String, Value>,
-    pub(super) keeps_state: bool,
-    /// The context is that of the `run_python` call that this script is.
-    pub(super) is_own_call: bool,
-}
 
 /// Why the host ends a run.
 enum Interruption {
@@ -47,78 +34,8 @@ impl From<Halt> for Interruption {
     }
 }
 
-pub(super) fn no_worker(error: std::io::Error) -> ToolError {
-    ToolError::failed(format!("No Python worker could be had: {error}"))
-}
-
-fn over_limit(what: String) -> ToolError {
+pub(super) fn over_limit(what: String) -> ToolError {
     ToolError::new(ErrorKind::TooLarge, format!("The script was stopped: {what}."))
-}
-
-impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    /// `slot` holds a worker to use, and afterwards one that is fit to be used again.
-    pub(super) async fn run(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        script: Script<'_>,
-        slot: &mut Option<Worker>,
-        trace: &mut Trace,
-    ) -> Result<Value, ToolError> {
-        if script.code.len() > self.settings.max_source_bytes {
-            return Err(over_limit(format!(
-                "its source is over the limit of {} bytes",
-                self.settings.max_source_bytes
-            )));
-        }
-        let replay = self.replay(ctx, &script)?;
-        let ctx = ctx.child();
-        let steps = Steps { sandbox: self, catalog: self.catalog(), replay, readers: ctx.child(), ctx };
-        let job = job(&steps, script)?;
-        let mut worker = match slot.take() {
-            Some(worker) => worker,
-            None => Worker::start(&self.launch).await.map_err(no_worker)?,
-        };
-        let (outcome, is_reusable) = Run::new(&steps, trace).drive(&mut worker, job).await;
-        *slot = is_reusable.then_some(worker);
-        outcome
-    }
-
-    /// The record to follow or to keep, if the script could pause.
-    fn replay(&self, ctx: &ToolContext<Ctx>, script: &Script<'_>) -> Result<Option<Arc<Replay>>, ToolError> {
-        let own_call = ctx.scope.own::<ScriptCall>().filter(|_| script.is_own_call);
-        if let Some(resumed) = Replay::resumed(ctx).filter(|_| script.is_own_call) {
-            return Ok(Some(resumed));
-        }
-        let queue = (self.registry.policy.queue.as_ref())
-            .or_else(|| own_call?.queue.as_ref())
-            .or_else(|| ctx.scope.inherited::<Ambient<Ctx>>()?.queue.as_ref());
-        let Some(ledger) = queue.and_then(Ledger::behind).filter(|_| !script.keeps_state) else { return Ok(None) };
-        let (spec, arguments) = match own_call {
-            Some(call) => (call.spec.clone(), call.arguments.clone()),
-            None => (run_python_spec(String::new()), json!({ "code": script.code })),
-        };
-        Ok(Some(Arc::new(Replay::new(ledger, &spec, arguments, ctx.principal())?)))
-    }
-}
-
-fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolError> {
-    if let Some(replay) = &steps.replay {
-        script.inputs = replay.inputs(script.inputs);
-    }
-    let input = |(name, value): (String, Value)| match to_raw_value(&value) {
-        Ok(json) if is_identifier(&name) => Ok((name, json)),
-        _ => Err(ToolError::failed(format!("The input {} is no Python identifier.", crate::text::quote(&name)))),
-    };
-    let words = script.code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let mentioned =
-        words.filter(|word| steps.sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word));
-    Ok(Job {
-        functions: mentioned.collect::<BTreeSet<_>>().into_iter().map(String::from).collect(),
-        source: script.code.strip_prefix('\u{feff}').unwrap_or(script.code).to_owned(),
-        inputs: script.inputs.into_iter().map(input).collect::<Result<_, _>>()?,
-        limits: steps.sandbox.settings.limits,
-        keeps_state: script.keeps_state,
-    })
 }
 
 /// A request that has its number.
@@ -133,7 +50,7 @@ struct Ticket {
 
 type Finished = (Ticket, Result<ToolResult, Halt>);
 
-struct Run<'a, Ctx> {
+pub(super) struct Run<'a, Ctx> {
     steps: &'a Steps<'a, Ctx>,
     trace: &'a mut Trace,
     requests: usize,
@@ -149,35 +66,47 @@ struct Run<'a, Ctx> {
 }
 
 impl<'a, Ctx: Send + Sync + 'static> Run<'a, Ctx> {
-    fn new(steps: &'a Steps<'a, Ctx>, trace: &'a mut Trace) -> Self {
+    pub(super) fn new(steps: &'a Steps<'a, Ctx>, trace: &'a mut Trace) -> Self {
         let (queued, running, finished, tool_errors) = Default::default();
         Self { steps, trace, requests: 0, rounds: 0, queued, running, finished, halt: None, tool_errors }
     }
 
     /// Also says whether the worker can be used again.
-    async fn drive(mut self, worker: &mut Worker, job: Job) -> (Result<Value, ToolError>, bool) {
+    pub(super) async fn drive(mut self, worker: &mut Worker, job: Job) -> (Result<Value, ToolError>, bool) {
         let (ending, is_reusable) = match self.converse(worker, ToWorker::Run(job)).await {
             Ok((outcome, is_spent)) => (Ok(outcome), !is_spent),
             Err(lost @ Interruption::Lost(_)) => (Err(lost), false),
             Err(interruption) => (Err(interruption), abort(worker, self.trace).await),
         };
-        self.queued.clear();
+        let replay = self.steps.replay.as_deref();
+        let has_ended = matches!(ending, Ok(Ok(_) | Err(Failure::Exception(..))));
+        let is_on_course = replay.is_none_or(Replay::has_caught_up);
         match &ending {
-            Ok(Ok(_) | Err(Failure::Exception(..))) => self.steps.readers.cancel(),
+            _ if has_ended && is_on_course => {
+                // A replay has held back what a first run would have in flight by now.
+                self.start_queued();
+                self.steps.readers.cancel();
+            }
             Err(Interruption::Halt(_)) => {}
             _ => self.steps.ctx.cancel(),
         }
         while let Some(finished) = self.running.next().await {
             self.note(finished);
         }
-        let replay = self.steps.replay.as_deref();
-        let halt = match ending {
-            Err(Interruption::Limit(error) | Interruption::Lost(error)) => return (Err(error), is_reusable),
-            Err(Interruption::Halt(halt)) => self.halt.take().map_or(halt, |(_, earliest)| earliest),
-            Ok(outcome) => match replay.map_or(Ok(()), Replay::end) {
-                Ok(()) => return (outcome.map_err(|failure| self.explain(failure)), is_reusable),
-                Err(halt) => halt,
-            },
+        let halt = match (ending, self.halt.take()) {
+            (Err(Interruption::Limit(error) | Interruption::Lost(error)), _) => return (Err(error), is_reusable),
+            (Ok(Err(limit)), _) if !has_ended => return (Err(self.explain(limit)), is_reusable),
+            // Even a script that has ended waits for the calls that it left in flight.
+            (_, Some((_, halt))) | (Err(Interruption::Halt(halt)), None) => halt,
+            (Ok(outcome), None) => {
+                let outcome = outcome.map_err(|failure| self.explain(failure));
+                if is_on_course {
+                    replay.iter().for_each(|replay| replay.end());
+                    return (outcome, is_reusable);
+                }
+                let cause = outcome.err().map_or("It ended early.".into(), |error| error.to_string());
+                Halt::Stop(ToolResult::error(format!("{DIVERGED}\n{cause}")))
+            }
         };
         let result = match (replay, halt) {
             (Some(replay), halt) => replay.halt(halt).await,
@@ -270,6 +199,8 @@ impl<'a, Ctx: Send + Sync + 'static> Run<'a, Ctx> {
 
     fn start_queued(&mut self) {
         while self.halt.is_none()
+            && !self.queued.is_empty()
+            && self.steps.replay.as_deref().is_none_or(Replay::has_no_waits_left)
             && self.running.len() < self.steps.sandbox.settings.max_parallel_calls
             && let Some((ticket, request)) = self.queued.pop_front()
         {

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::builder::Settings;
 use super::catalog::Catalog;
-use super::driver::{Script, no_worker};
 use super::grants::Grants;
+use super::launch::{Script, no_worker};
 use super::outcome::{Trace, to_result};
 use super::pool::{Launch, Pool, Worker};
 use super::{HostFunction, ScriptError, ScriptOutput};

@@ -31,6 +31,15 @@ pub(super) struct Grants {
 }
 
 impl Grants {
+    /// Each grant in words, without any value.
+    pub(super) fn names(&self) -> impl Iterator<Item = String> {
+        let writable = self.mounts.iter().filter(|(_, (_, access))| *access == Access::ReadWrite);
+        (self.mounts.keys().map(|path| format!("the folder {path}")))
+            .chain(writable.map(|(path, _)| format!("leave to write in {path}")))
+            .chain(self.environment.keys().map(|name| format!("the variable {name}")))
+            .chain(self.has_clock.then(|| "the clock".into()))
+    }
+
     /// It may block.
     pub(super) fn perform(&self, call: &SystemCall) -> Result<Value, Raise> {
         match call {

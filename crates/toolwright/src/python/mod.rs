@@ -36,6 +36,7 @@ mod executor;
 mod function;
 mod grants;
 mod hints;
+mod launch;
 mod outcome;
 mod pool;
 mod prompt;

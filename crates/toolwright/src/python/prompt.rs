@@ -28,7 +28,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
              Modules: {AVAILABLE_MODULES}. No others, and no network.\n\
              Missing: del, yield, match, class inheritance, slice assignment, % formatting, dict | dict, \
              json.dumps(default=), gather(return_exceptions=), sleep, uncalled methods (write key=lambda k: d[k]), \
-             and given functions inside key=.\n\
+             and given functions inside key=. Generator expressions run whole, even in any() or next().\n\
              Limits: {:?} of computing, {} MiB, {} calls, {} bytes printed.\n",
             limits.time,
             limits.memory_bytes >> 20,

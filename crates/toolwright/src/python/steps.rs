@@ -50,6 +50,8 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
     pub(super) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
         let result = match request {
             Request::Call(call) => self.call(number, call).await?,
+            // Its values may be secrets, so they are read again rather than stored.
+            Request::System(call @ SystemCall::Environment) => return Ok(self.system(call).await),
             Request::System(call) if call.has_effects() => {
                 self.raw(number, "file", || json!(call), self.system(call.clone())).await?
             }

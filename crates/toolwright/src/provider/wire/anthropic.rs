@@ -34,8 +34,27 @@ impl Wire for Anthropic {
     fn read_event(&self, event: Raw<'_>, draft: &mut Draft) -> Result<(), ProviderError> {
         let key = event.get("index").text();
         match event.get("type").text().as_str() {
-            "message_start" => self.read_whole(event.get("message"), draft)?,
-            "content_block_start" => start_block(event.get("content_block"), key, draft),
+            "message_start" => {
+                // A proxy that retries starts again in the same stream.
+                draft.blocks.clear();
+                self.read_whole(event.get("message"), draft)?;
+            }
+            "content_block_start" => {
+                start_block(event.get("content_block"), key.clone(), draft);
+                if let Some(Block { call: Some(call), .. }) = draft.block(&key) {
+                    call.is_open = true;
+                    // The empty input here only holds a place.
+                    if event.get("content_block").get("input").fields().is_empty() {
+                        call.arguments.clear();
+                    }
+                }
+            }
+            "content_block_stop" => {
+                if let Some(Block { call: Some(call), .. }) = draft.block(&key) {
+                    call.is_open = false;
+                    call.arguments.extend(call.arguments.is_empty().then_some("{}"));
+                }
+            }
             "content_block_delta" => read_delta(event.get("delta"), &key, draft),
             "message_delta" => read_ending(event.get("delta"), event.get("usage"), draft),
             _ => return Ok(()),
@@ -99,7 +118,7 @@ fn read_delta(delta: Raw<'_>, key: &str, draft: &mut Draft) {
     for (field, more) in delta.fields() {
         match (field.as_str(), &mut *call) {
             (PARTIAL, Some(call)) if !more.text().is_empty() => {
-                // The first piece replaces the empty input that the block started with.
+                // The first piece replaces any input that the block started with.
                 if block.insert(PARTIAL.into(), Value::Null).is_none() {
                     call.arguments.clear();
                 }
@@ -126,6 +145,7 @@ fn read_ending(message: Raw<'_>, usage: Raw<'_>, draft: &mut Draft) {
         "" => draft.finish,
         "max_tokens" | "model_context_window_exceeded" => Some(Finish::Length),
         "refusal" | "schema_enforcement_failed" => Some(Finish::Refused),
+        "tool_use" => Some(Finish::Calls),
         _ => Some(Finish::Stop),
     };
 }

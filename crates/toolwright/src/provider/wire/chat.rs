@@ -77,11 +77,13 @@ fn read_choice(body: Raw<'_>, draft: &mut Draft, continued: fn(&[Block], &str, &
     }
     let refused = draft.extras.get("refusal").is_some_and(|refusal| refusal != "");
     draft.finish = match choice.get("finish_reason").text().as_str() {
+        _ if draft.finish == Some(Finish::Length) => draft.finish,
         "" => draft.finish,
         "length" | "max_tokens" | "model_length" => Some(Finish::Length),
         "content_filter" => Some(Finish::Refused),
         "error" | "abort" => Some(Finish::Interrupted),
         _ if refused => Some(Finish::Refused),
+        "tool_calls" | "function_call" => Some(Finish::Calls),
         _ => Some(Finish::Stop),
     };
 }
@@ -98,7 +100,9 @@ fn read_call(piece: Raw<'_>, draft: &mut Draft, continued: fn(&[Block], &str, &R
     let block = &mut draft.blocks[index];
     let call = block.call.get_or_insert_default();
     call.is_named_again = new.name == call.name && call.has_whole_arguments();
-    call.arguments.push_str(&new.arguments);
+    if !call.is_echoed_by(&new) {
+        call.arguments.push_str(&new.arguments);
+    }
     if call.id.is_empty() {
         call.id = new.id;
     }
@@ -121,8 +125,12 @@ fn continued_call(blocks: &[Block], index: &str, piece: &RawCall) -> Option<usiz
     };
     let (position, call) =
         candidates().find(|(_, call)| !piece.id.is_empty() && call.id == piece.id).or_else(|| candidates().next())?;
+    if call.is_echoed_by(piece) {
+        return Some(position);
+    }
     let has_other_id = !piece.id.is_empty() && !call.id.is_empty() && piece.id != call.id;
-    let is_other_tool = piece.name != call.name && !(call.arguments.is_empty() && piece.id.is_empty());
+    let is_other_tool =
+        piece.name != call.name && (has_other_id || !call.arguments.is_empty() || !piece.arguments.is_empty());
     // A name beside nothing else may only be repeated, as some servers do in every piece.
     let starts_anew = !piece.name.is_empty()
         && !call.name.is_empty()

@@ -32,14 +32,13 @@ impl Wire for Responses {
         if !items.is_empty() {
             draft.blocks = items.iter().map(|item| block(*item, String::new())).collect();
         }
+        let messages = items.iter().filter(|item| item.get("type").text() == "message");
+        let parts: Vec<Raw<'_>> = messages.flat_map(|message| message.get("content").items()).collect();
         if draft.text.is_empty() {
-            let messages = items.iter().filter(|item| item.get("type").text() == "message");
-            draft.text = messages
-                .flat_map(|message| message.get("content").items())
-                .map(|part| part.get("text").text())
-                .collect();
+            draft.text = parts.iter().map(|part| part.get("text").text()).collect();
         }
         draft.finish = Some(match body.get("status").text().as_str() {
+            _ if parts.iter().any(|part| part.get("type").text() == "refusal") => Finish::Refused,
             "" | "completed" => Finish::Stop,
             "incomplete" if body.get("incomplete_details").get("reason").text() == "content_filter" => Finish::Refused,
             "incomplete" => Finish::Length,
@@ -55,7 +54,11 @@ impl Wire for Responses {
         match kind.as_str() {
             "error" => return Err(ProviderError::reported(event)),
             "response.output_text.delta" => draft.text.push_str(&event.get("delta").text()),
-            "response.output_item.added" => draft.blocks.push(block(item, position)),
+            "response.output_item.added" => {
+                let mut added = block(item, position);
+                added.call.iter_mut().for_each(|call| call.is_open = true);
+                draft.blocks.push(added);
+            }
             "response.output_item.done" => match find(draft, &position, &[item.get("id"), item.get("call_id")]) {
                 Some(known) => *known = block(item, position),
                 None => draft.blocks.push(block(item, position)),
@@ -64,6 +67,7 @@ impl Wire for Responses {
                 if let Some(Block { call: Some(call), .. }) = find(draft, &position, &[event.get("item_id")]) {
                     call.arguments = event.get("arguments").string().unwrap_or(std::mem::take(&mut call.arguments));
                     call.arguments.push_str(&event.get("delta").text());
+                    call.is_open = kind.ends_with("delta");
                 }
             }
             "response.completed" | "response.incomplete" | "response.failed" => {
@@ -110,6 +114,7 @@ impl Wire for Responses {
 fn block(item: Raw<'_>, key: String) -> Block {
     let call = (item.get("type").text() == "function_call").then(|| RawCall {
         is_cut: item.get("status").text() == "incomplete",
+        is_open: item.get("status").text() == "in_progress",
         ..RawCall::new(item.get("call_id"), item.get("name"), item.get("arguments"))
     });
     Block { key, value: item.value(), call }
@@ -120,9 +125,10 @@ fn find<'a>(draft: &'a mut Draft, position: &str, ids: &[Raw<'_>]) -> Option<&'a
     let ids: Vec<String> = ids.iter().map(|id| id.text()).filter(|id| !id.is_empty()).collect();
     let has_id = |block: &Block| ids.iter().any(|id| block.value["id"] == *id || block.value["call_id"] == *id);
     let is_placed = |block: &Block| block.key == position && (!position.is_empty() || ids.is_empty());
+    let is_other_call = |block: &Block| !ids.is_empty() && block.call.as_ref().is_some_and(|call| !call.is_open);
     let blocks = &mut draft.blocks;
     let index = (blocks.iter().rposition(|block| has_id(block) && is_placed(block)))
         .or_else(|| blocks.iter().rposition(has_id))
-        .or_else(|| blocks.iter().rposition(is_placed))?;
+        .or_else(|| blocks.iter().rposition(|block| is_placed(block) && !is_other_call(block)))?;
     blocks.get_mut(index)
 }

@@ -4,6 +4,7 @@ mod convert;
 mod link;
 mod prelude;
 mod session;
+mod style;
 mod system;
 mod watchdog;
 

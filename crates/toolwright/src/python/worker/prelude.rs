@@ -2,9 +2,6 @@
 //!
 //! Each piece is compiled only for a script that mentions it, which keeps small scripts fast.
 
-use ruff_python_ast::token::TokenKind;
-use ruff_python_parser::{Mode, lexer};
-
 /// Functions that the worker itself answers.
 pub(super) const CALL_NOW: &str = "_tw_now";
 pub(super) const DEFER: &str = "_tw_defer";
@@ -63,14 +60,4 @@ pub(super) fn wrapper(name: &str) -> String {
     return {CALL_NOW}('{name}', args, kwargs)
 "
     )
-}
-
-/// Whether `await` occurs as a keyword, rather than in a string or a comment.
-pub(super) fn uses_await(source: &str) -> bool {
-    if !source.contains("await") {
-        return false;
-    }
-    let mut tokens = lexer::lex(source, Mode::Module);
-    let tokens = std::iter::repeat_with(|| tokens.next_token()).take(source.len() * 2);
-    tokens.take_while(|token| *token != TokenKind::EndOfFile).any(|token| token == TokenKind::Await)
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::convert::{FORGOTTEN_AWAIT, ToJson, to_python};
 use super::link::Link;
-use super::{prelude, system};
+use super::{prelude, style, system};
 use crate::python::protocol::{Call, Failure, FromWorker, Job, Limits, Raise, Reply, ToWorker};
 use crate::text::{clip, join_within};
 
@@ -46,7 +46,8 @@ impl Session {
         let limits = job.limits;
         let tracker =
             ResourceTracker::new(ResourceLimits::default().max_duration(limits.time).max_memory(limits.memory_bytes));
-        let awaits = prelude::uses_await(&job.source);
+        let awaits = style::uses_await(&job.source, job.keeps_state)
+            .map_err(|raise| Failure::Exception(String::new(), raise))?;
         let inputs = job.inputs.iter().map(|(name, json)| Ok((name.clone(), to_python(json.get())?)));
         let mut inputs =
             inputs.collect::<Result<Vec<_>, Raise>>().map_err(|raise| Failure::Exception(String::new(), raise))?;
