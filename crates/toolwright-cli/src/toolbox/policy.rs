@@ -48,13 +48,15 @@ impl Policy {
 impl Hook<State> for Policy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
         let name = call.name();
-        if self.deny.is_match(name) {
+        // A rule written as scripts spell the name must not miss.
+        let covers = |globs: &GlobSet| globs.is_match(name) || globs.is_match(python_spelling(name));
+        if covers(&self.deny) {
             Decision::deny("--deny covers it")
-        } else if self.ask.is_match(name) {
+        } else if covers(&self.ask) {
             Decision::ask(
                 "--ask covers it, and nobody can be asked here. Run it at a terminal, or queue it with --journal.",
             )
-        } else if self.asks_about_writes && call.spec().tier() != Tier::Observe && !self.allow.is_match(name) {
+        } else if self.asks_about_writes && call.spec().tier() != Tier::Observe && !covers(&self.allow) {
             let flag = format!("--allow {}", shell_word(&globset::escape(name)));
             Decision::ask(format!(
                 "It is not marked read-only, and nobody can be asked here. The user can allow it with: {flag}"
@@ -63,6 +65,10 @@ impl Hook<State> for Policy {
             Decision::Continue
         }
     }
+}
+
+pub(super) fn python_spelling(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
 fn shell_word(text: &str) -> String {

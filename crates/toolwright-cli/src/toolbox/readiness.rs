@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use toolwright::mcp::{McpClients, ServerStatus};
 use toolwright::prelude::*;
 
+use super::policy::python_spelling;
 use super::{Context, State};
 use crate::output::{excerpt, warn};
 
@@ -50,7 +51,7 @@ impl Servers {
 }
 
 fn mentions(text: &str, server: &str) -> bool {
-    text.contains(server) || text.contains(&server.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    format!("_{}_", python_spelling(text)).contains(&format!("_{}_", python_spelling(server)))
 }
 
 fn absence(status: &ServerStatus) -> Option<String> {

@@ -27,9 +27,10 @@ impl Desk {
              INSERT INTO toolwright_calls SELECT 'old' || n, 'done', 4, n, n, NULL, NULL, NULL, '{{\"tool\":\"pay\"}}' FROM numbers;
              ANALYZE"
         ));
-        match url.starts_with("sqlite") {
-            true => drop(sqlx::raw_sql(fill).execute(&mut sqlx::SqliteConnection::connect(url).await?).await?),
-            false => drop(sqlx::raw_sql(fill).execute(&mut sqlx::PgConnection::connect(url).await?).await?),
+        if url.starts_with("sqlite") {
+            sqlx::raw_sql(fill).execute(&mut sqlx::SqliteConnection::connect(url).await?).await?;
+        } else {
+            sqlx::raw_sql(fill).execute(&mut sqlx::PgConnection::connect(url).await?).await?;
         }
         let desk = Self { registry: ToolRegistry::new().with_journal(journal.clone()), journal };
         desk.registry.register(PayTool)?;

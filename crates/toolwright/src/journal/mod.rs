@@ -198,7 +198,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// For a call that a script made, this continues the script, so the registry must hold its `run_python` tool.
     pub async fn resume(&self, ctx: &ToolContext<Ctx>, id: &str) -> ToolResult {
         match self.policy.queue.as_ref().and_then(Ledger::behind) {
-            Some(ledger) => ledger.resume(self, ctx, id).await,
+            Some(ledger) => ledger.resume(self, ctx, id, true).await,
             None => ToolResult::error("This registry has no journal to resume the call from."),
         }
     }

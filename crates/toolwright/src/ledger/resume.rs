@@ -20,20 +20,23 @@ pub(super) enum Resumed {
 }
 
 impl Ledger {
+    /// The work is a task of its own, so its end is always recorded. Unless `is_detached`, it is cancelled with the caller.
     pub(crate) async fn resume<Ctx: Send + Sync + 'static>(
         &self,
         registry: &ToolRegistry<Ctx>,
         ctx: &ToolContext<Ctx>,
         id: &str,
+        is_detached: bool,
     ) -> ToolResult {
         let (ledger, registry, owned_id) = (self.clone(), registry.clone(), id.to_owned());
-        let detached = ctx.in_scope(ctx.scope.detached());
+        let waiting = ctx.scope.child(None);
+        let working = ctx.in_scope(if is_detached { waiting.detached() } else { waiting.clone() });
         let task = async move {
-            ledger.resume_root(&registry, &detached, &owned_id).await.unwrap_or_else(|error| error.for_model().into())
+            ledger.resume_root(&registry, &working, &owned_id).await.unwrap_or_else(|error| error.for_model().into())
         };
         let outcome = match ctx.scope.stopped() {
             Some(stop) => Err(stop),
-            None => ctx.scope.child(None).run(tokio::spawn(tracing::Instrument::in_current_span(task))).await,
+            None => waiting.run(tokio::spawn(tracing::Instrument::in_current_span(task))).await,
         };
         let stopped = |kind| {
             ToolError::new(kind, "The wait ended first. Resume the call again to learn how it went.")

@@ -82,6 +82,10 @@ fn read_entry(name: &str, entry: &Value, file: &Path) -> Result<Upstream, String
     } else if is_set("envFile") {
         return Err("\"envFile\" is not supported; name the variables under \"env\"".into());
     }
+    if let Some(key) = ["env", "environment", "headers"].into_iter().find(|key| is_set(key) && !entry[key].is_object())
+    {
+        return Err(format!("{key:?} is not an object of names and values"));
+    }
     let mut variables = Variables { workspace: workspace_of(file), secrets: Vec::new() };
     let mut text = |value: &Value, what: &str| match value {
         Value::String(text) => variables.expand(text),
@@ -124,6 +128,12 @@ fn read_entry(name: &str, entry: &Value, file: &Path) -> Result<Upstream, String
             server
         }
     };
+    let names = |key: &str| {
+        serde_json::from_value::<Option<Vec<String>>>(entry[key].clone())
+            .map_err(|_| format!("{key:?} is not a list of names"))
+    };
+    server.excluded = names("disabledTools")?.into_iter().chain(names("excludeTools")?).flatten().collect();
+    server.included = names("includeTools")?;
     server.secrets.extend(variables.secrets);
     Ok(server)
 }

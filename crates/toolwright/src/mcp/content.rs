@@ -63,17 +63,20 @@ fn export_resource(resource: &Resource, fit: &mut impl FnMut(&str) -> String) ->
 }
 
 /// Reads a server's result, keeping what it can of one that strays from the protocol.
-pub(super) fn import(result: &Value) -> ToolResult {
+pub(super) fn import(result: &Value, redact: impl Fn(&str) -> String) -> ToolResult {
     let structured =
         result.get("structuredContent").filter(|value| !value.is_null()).and_then(|value| Json::new(value).ok());
-    let mut parts: Vec<Part> = result["content"].as_array().into_iter().flatten().map(import_block).collect();
+    let mut parts: Vec<Part> = match &result["content"] {
+        Value::Array(blocks) => blocks.iter().map(import_block).collect(),
+        Value::Null => Vec::new(),
+        lone => vec![import_block(lone)],
+    };
+    let is_error = result["isError"] == true || result["isError"] == "true";
     parts.extend(structured.clone().filter(|_| parts.is_empty()).map(Part::Json));
     let imported = parts.into_iter().fold(ToolResult::default(), ToolResult::with_part);
     match imported.text() {
-        text if result["isError"] == true && text.is_empty() => {
-            ToolResult::error("The tool failed and did not say why.")
-        }
-        text if result["isError"] == true => ToolResult::error(text),
+        text if is_error && text.is_empty() => ToolResult::error("The tool failed and did not say why."),
+        text if is_error => ToolResult::error(redact(&text)),
         _ => imported.imported(structured),
     }
 }
@@ -93,7 +96,7 @@ fn import_block(block: &Value) -> Part {
         Some("audio") => media().map(Part::Audio),
         Some("resource") => resource(&block["resource"]),
         Some("resource_link") => resource(block),
-        _ => None,
+        _ => block.as_str().map(|text| Part::Text(text.into())),
     };
     part.unwrap_or_else(|| Part::Text(block.to_string()))
 }

@@ -21,6 +21,7 @@
 mod client;
 mod config;
 mod content;
+mod lines;
 mod server;
 mod variables;
 

@@ -16,7 +16,7 @@ impl Variables {
     pub(super) fn expand(&mut self, text: &str) -> Result<String, String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some(start) = ["${", "{env:", "{file:"].iter().filter_map(|opening| rest.find(opening)).min() {
-            let Some((inside, after)) = rest[start..].trim_start_matches('$')[1..].split_once('}') else { break };
+            let Some((inside, after)) = up_to_closing_brace(&rest[start..].trim_start_matches('$')[1..]) else { break };
             expanded.push_str(&rest[..start]);
             expanded.push_str(&self.value(inside)?);
             rest = after;
@@ -41,8 +41,15 @@ impl Variables {
                 self.secrets.extend((!PUBLIC.contains(&name)).then(|| value.clone()));
                 Ok(value)
             }
-            (_, Some(default)) => Ok(default.to_owned()),
+            (_, Some(default)) => self.expand(default),
             _ => Err(format!("the variable {name} is not set")),
         }
     }
+}
+
+/// A default may hold placeholders of its own.
+fn up_to_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let is_unmatched = |(end, _): &(usize, _)| text[..*end].matches('{').count() == text[..*end].matches('}').count();
+    let (end, _) = text.match_indices('}').take(16).find(is_unmatched)?;
+    Some((&text[..end], &text[end + 1..]))
 }

@@ -21,8 +21,10 @@ use super::Upstream;
 use super::process::Process;
 use super::upstream::Address;
 use crate::http_client::{client_for, parse_url};
+use crate::mcp::lines::Lines;
 use crate::tool::{Progress, ToolContext};
 
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 50_000;
 
@@ -56,20 +58,30 @@ impl ClientHandler for Listener {
 
 /// The child process, if there is one, goes into `process`, so that the caller can ask it what went wrong.
 pub(super) async fn connect(upstream: &Upstream, process: &mut Option<Process>) -> Result<Service, String> {
-    let (preferred_versions, legacy_version) =
-        (vec![ProtocolVersion::V_2026_07_28], Some(ProtocolVersion::V_2025_11_25));
-    match open(upstream, process, ClientLifecycleMode::Auto { preferred_versions, legacy_version }).await? {
-        Ok(service) => Ok(service),
-        // Some older servers die of the first request that they do not know.
-        Err(_) => open(upstream, process, ClientLifecycleMode::Initialize).await?.map_err(|error| match error {
-            error if error.is_authorization_required() => {
-                "it wants authorization; OAuth is not supported, so put a token under \"headers\"".into()
-            }
-            ClientInitializeError::ConnectionClosed(_) => "it closed the connection before it answered".into(),
-            ClientInitializeError::TransportError { error, .. } => describe_transport(&error),
-            other => other.to_string(),
-        }),
-    }
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    // A child is greeted the old way first. A probe would have to guess whether its silence is a slow start, and some
+    // servers die of a request that they do not know.
+    let (first, second) = match upstream.address {
+        Address::Command(..) => (ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }),
+        Address::Url(_) => {
+            let legacy_version = Some(ProtocolVersion::V_2025_11_25);
+            (ClientLifecycleMode::Auto { preferred_versions, legacy_version }, ClientLifecycleMode::Initialize)
+        }
+    };
+    let outcome = match open(upstream, process, first).await? {
+        Err(error) if process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_)) => {
+            open(upstream, process, second).await?
+        }
+        outcome => outcome,
+    };
+    outcome.map_err(|error| match error {
+        error if error.is_authorization_required() => {
+            "it refused authorization; it needs a valid token under \"headers\", since OAuth is not supported".into()
+        }
+        ClientInitializeError::ConnectionClosed(_) => "it closed the connection before it answered".into(),
+        ClientInitializeError::TransportError { error, .. } => describe_transport(&error),
+        other => other.to_string(),
+    })
 }
 
 async fn open(
@@ -82,10 +94,12 @@ async fn open(
         Address::Command(program, arguments) => {
             *process = None;
             let started = Process::start(upstream, program, arguments);
-            let (started, pipes) =
+            let (started, (output, input)) =
                 started.map_err(|error| format!("{} cannot be started: {error}", program.display()))?;
             *process = Some(started);
-            Ok(listener.serve_with_lifecycle(pipes, mode).await)
+            Ok(listener
+                .serve_with_lifecycle(Lines::<RoleClient, _, _>::new(output, input, MAX_MESSAGE_BYTES), mode)
+                .await)
         }
         Address::Url(url) => Ok(listener.serve_with_lifecycle(http_transport(upstream, url)?, mode).await),
     }

@@ -42,6 +42,9 @@ impl Process {
             .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)))
             .envs(upstream.environment.clone());
         if let Some(folder) = &upstream.current_dir {
+            if !folder.is_dir() {
+                return Err(io::Error::other(format!("its working folder {} does not exist", folder.display())));
+            }
             command.current_dir(folder);
         }
         let mut command = CommandWrap::from(command);

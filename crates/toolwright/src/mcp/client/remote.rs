@@ -39,16 +39,17 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
             Ok(ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_)) => {
                 return Ok(ToolResult::error("The server wants further input or a task, which is not supported."));
             }
-            Ok(result) => return Ok(import(&serde_json::to_value(result)?)),
+            Ok(result) => return Ok(import(&serde_json::to_value(result)?, |text| upstream.redact(text))),
             Err(error) => error,
         };
         let cause = upstream.redact(&describe(&error));
         if matches!(error, ServiceError::McpError(_)) {
-            return Ok(ToolResult::error(format!("The server {} refused the call: {cause}", upstream.name())));
+            return Ok(ToolResult::error(format!("The server {} answered with an error: {cause}", upstream.name())));
         }
         if matches!(error, ServiceError::TransportSend(_)) {
             self.server.suspect.notify_one();
         }
+        let cause = self.server.cause_of_death().await.unwrap_or(cause);
         let lost =
             format!("The server {} was lost during the call ({cause}). The call was not sent again", upstream.name());
         Ok(match self.spec.tier() {

@@ -51,6 +51,13 @@ impl Server {
         link.ok_or_else(|| self.state.borrow().status.error.clone().unwrap_or_default())
     }
 
+    /// Why it is down, if that becomes known at once.
+    pub(super) async fn cause_of_death(&self) -> Option<String> {
+        let mut states = self.state.subscribe();
+        let down = timeout(Duration::from_millis(500), states.wait_for(|state| state.status.error.is_some())).await;
+        down.ok()?.ok()?.status.error.clone()
+    }
+
     pub(super) fn mark_down(&self, reason: &str) {
         self.state.send_modify(|state| {
             (state.link, state.status.is_starting) = (None, false);
@@ -133,13 +140,13 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
             tokio_util::task::AbortOnDropHandle::new(tokio::spawn(subscribe(peer.clone(), listener.clone())));
         loop {
             let relisted = async {
-                tokio::select! {
-                    () = listener.list_changed.notified() => sleep(Duration::from_millis(20)).await,
-                    () = server.suspect.notified() => {}
-                }
-                timeout(server.upstream.startup_timeout, list_tools(&peer))
-                    .await
-                    .unwrap_or(Err("it stopped answering".into()))
+                let is_suspect = tokio::select! {
+                    () = listener.list_changed.notified() => false,
+                    () = server.suspect.notified() => true,
+                };
+                sleep(Duration::from_millis(20)).await;
+                let tools = timeout(server.upstream.startup_timeout, list_tools(&peer)).await;
+                (tools.unwrap_or(Err("it stopped answering".into())), is_suspect)
             };
             let exited = async {
                 match &mut self.process {
@@ -154,8 +161,10 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
                 () = exited => return "it exited".into(),
                 () = stop.cancelled() => break,
                 tools = relisted => match tools {
-                    Ok(tools) => self.synchronise(tools),
-                    Err(reason) => return reason,
+                    (Ok(tools), _) => self.synchronise(tools),
+                    (Err(reason), true) => return reason,
+                    // Its calls in flight may be doing well, so it keeps the tools that it had.
+                    (Err(reason), false) => tracing::warn!(reason = server.upstream.redact(&reason), "a list of tools is stale"),
                 },
             }
         }
@@ -168,8 +177,9 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
     fn synchronise(&mut self, definitions: Vec<Value>) {
         let (mut previous, mut refused) = (std::mem::take(&mut self.registered), Vec::new());
         for definition in definitions {
-            let name = format!("{}_{}", self.server.upstream.name(), definition["name"].as_str().unwrap_or_default());
-            if self.registered.contains_key(&name) {
+            let own_name = definition["name"].as_str().unwrap_or_default();
+            let name = format!("{}_{own_name}", self.server.upstream.name());
+            if self.registered.contains_key(&name) || !self.server.upstream.offers(own_name) {
                 continue;
             }
             let outcome = match previous.get(&name) {

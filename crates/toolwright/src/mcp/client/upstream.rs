@@ -14,6 +14,9 @@ pub struct Upstream {
     pub(super) headers: Vec<(String, String)>,
     pub(super) current_dir: Option<PathBuf>,
     pub(super) startup_timeout: Duration,
+    /// Tools to leave out, by their names at the server, and the only ones to take.
+    pub(in crate::mcp) excluded: Vec<String>,
+    pub(in crate::mcp) included: Option<Vec<String>>,
     /// Further values to keep out of messages.
     pub(in crate::mcp) secrets: Vec<String>,
 }
@@ -26,7 +29,7 @@ pub(super) enum Address {
 
 impl Upstream {
     fn new(name: String, address: Address) -> Self {
-        let (environment, headers, secrets) = Default::default();
+        let (environment, headers, excluded, included, secrets) = Default::default();
         Self {
             name,
             address,
@@ -34,6 +37,8 @@ impl Upstream {
             headers,
             current_dir: None,
             startup_timeout: Duration::from_secs(30),
+            excluded,
+            included,
             secrets,
         }
     }
@@ -88,6 +93,11 @@ impl Upstream {
         &self.name
     }
 
+    pub(super) fn offers(&self, tool: &str) -> bool {
+        let is_among = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        !is_among(&self.excluded) && self.included.as_ref().is_none_or(is_among)
+    }
+
     /// `text` without any value that may be a secret of this server's.
     pub(super) fn redact(&self, text: &str) -> String {
         let values = self.environment.iter().chain(&self.headers).map(|(_, value)| value.as_str());
@@ -114,6 +124,8 @@ impl Upstream {
                         .filter(|(flag, _)| is_telling(flag))
                         .map(|(_, value)| value),
                 );
+                let headers = words.iter().filter_map(|word| word.split_once(':')).filter(|(name, _)| is_telling(name));
+                secrets.extend(headers.filter_map(|(_, value)| value.rsplit(' ').next()));
                 secrets.extend(words.iter().filter_map(|word| Some(word.split_once("://")?.1.rsplit_once('@')?.0)));
             }
         }

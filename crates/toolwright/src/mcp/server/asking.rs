@@ -80,7 +80,7 @@ impl Asking {
                     // If the call was decided already, that decision stands.
                     let _ = ledger.decide(&id, "the MCP client's user", (!is_yes(answer)).then_some(DECLINED)).await;
                 }
-                ledger.resume(registry, &ctx, &id).await
+                ledger.resume(registry, &ctx, &id, false).await
             }
         };
         let pending = result.pending_id().filter(|_| result.error_kind() == Some(ErrorKind::ApprovalRequired));

@@ -157,7 +157,13 @@ impl<Ctx: Send + Sync + 'static> Endpoint<Ctx> {
         if may_open_session && self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
             return Err(StatusCode::SERVICE_UNAVAILABLE);
         }
-        Ok(self.inner.handle(Request::from_parts(parts, Full::new(body))).await.map(McpBody))
+        let ends_session = parts.method == Method::DELETE;
+        let mut response = self.inner.handle(Request::from_parts(parts, Full::new(body))).await;
+        // Clients take rmcp's 202 for a failure.
+        if ends_session && response.status().is_success() {
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
+        Ok(response.map(McpBody))
     }
 
     fn authorise(&self, parts: &Parts) -> Result<(), StatusCode> {

@@ -3,7 +3,6 @@
 mod asking;
 mod handler;
 mod http;
-mod lines;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,8 +13,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use self::handler::Handler;
 pub use self::http::{HttpOptions, McpBody, McpService};
-use self::lines::Lines;
 use super::McpError;
+use super::lines::Lines;
 use crate::{ToolContext, ToolRegistry};
 
 /// Serves a registry's tools. Every call takes the registry's own path.
@@ -89,7 +88,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
         output: impl AsyncWrite + Send + Unpin + 'static,
         ctx: ToolContext<Ctx>,
     ) -> Result<(), McpError> {
-        let lines = Lines::new(input, output, self.max_message_bytes());
+        let lines = Lines::<rmcp::RoleServer, _, _>::new(input, output, self.max_message_bytes());
         let failed = |error: &dyn fmt::Display| McpError(format!("the MCP session failed: {error}"));
         match Arc::new(Handler::new(self, Some(ctx))).serve(lines).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
