@@ -125,7 +125,9 @@ fn compare<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Resu
     let (registry, ctx, router) = (registry::<I>(100)?, ToolContext::new(()), router::<Idle, I>(100));
     let session = runtime.block_on(async { serve_directly(Idle, tokio::io::duplex(64).0, None) });
     let floor = || anyhow::Ok(serde_json::to_string(&serde_json::from_str::<I>(black_box(text))?.handle())?);
-    let ours = async || registry.call(&ctx, ToolCall::new("tool_50", black_box(text))).await;
+    let call = ToolCall::new("tool_50", text);
+    let ours = async || registry.call(&ctx, black_box(&call)).await;
+    let copying = async || registry.call(&ctx, ToolCall::new("tool_50", black_box(text))).await;
     let theirs = async || {
         let request = CallToolRequestParams::new("tool_50").with_arguments(serde_json::from_str(black_box(text))?);
         let context = RequestContext::new(NumberOrString::Number(1), session.peer().clone());
@@ -138,16 +140,18 @@ fn compare<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Resu
     ensure!(runtime.block_on(ours()).text() == floor()?);
     ensure!(runtime.block_on(theirs())?.structured_content == Some(serde_json::from_str(&floor()?)?));
 
-    let [floor, ours, theirs] = medians([
+    let [floor, ours, copying, theirs] = medians([
         repeat!(runtime, floor()?),
         repeat!(runtime, ours().await.text()),
+        repeat!(runtime, copying().await.text()),
         repeat!(runtime, theirs().await?),
     ])?;
     println!(
-        "  {label} ({} B): floor {}, toolwright {:.2}x, rmcp {:.2}x",
+        "  {label} ({} B): floor {}, toolwright {:.2}x ({:.2}x with the text copied first), rmcp {:.2}x",
         text.len(),
         show(floor),
         ours / floor,
+        copying / floor,
         theirs / floor
     );
     Ok(())
@@ -159,17 +163,17 @@ pub(crate) fn at_scale(runtime: &Runtime) -> anyhow::Result<()> {
     println!("  registering 10,000 tools: {:.0?}", start.elapsed());
 
     let (few, many, ctx) = (registry::<Small>(10)?, registry::<Small>(1_000)?, ToolContext::new(()));
-    let call = || ToolCall::new("tool_5", SMALL);
+    let call = ToolCall::new("tool_5", SMALL);
     let times = medians([
-        repeat!(runtime, few.call(&ctx, call()).await),
-        repeat!(runtime, many.call(&ctx, call()).await),
-        repeat!(runtime, most.call(&ctx, call()).await),
+        repeat!(runtime, few.call(&ctx, &call).await),
+        repeat!(runtime, many.call(&ctx, &call).await),
+        repeat!(runtime, most.call(&ctx, &call).await),
     ])?;
     println!("  a call among 10, 1,000 and 10,000 tools: {}", times.map(show).join(", "));
 
     let work = |count: u32| {
         let ctx = ToolContext::new(());
-        (repeat!(runtime.handle(), many.call(&ctx, call()).await))(count * 1_000)
+        (repeat!(runtime.handle(), many.call(&ctx, &call).await))(count * 1_000)
     };
     let on_threads = |threads: usize, count| {
         std::thread::scope(|scope| {

@@ -49,11 +49,9 @@ pub(crate) fn run(runtime: &Runtime) -> anyhow::Result<()> {
     };
     for (label, count, slips) in [("10 MB with one slip", 100_000, 1_usize), ("10,000 slips", 10_000, 10_000)] {
         let (tenth, whole) = (rows(count / 10, slips.div_ceil(10)), rows(count, slips));
-        ensure!(registry.check(whole.clone())?.mends().len() == slips);
-        let [tenth, whole] = medians([
-            repeat!(runtime, registry.check(tenth.clone())?),
-            repeat!(runtime, registry.check(whole.clone())?),
-        ])?;
+        ensure!(registry.check(&whole)?.mends().len() == slips);
+        let [tenth, whole] =
+            medians([repeat!(runtime, registry.check(&tenth)?), repeat!(runtime, registry.check(&whole)?)])?;
         let peaks = (peak(count / 10, slips.div_ceil(10))?, peak(count, slips)?);
         println!(
             "  {label}: {}, {:.1} times its tenth; peak memory {} against {}",

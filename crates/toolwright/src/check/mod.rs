@@ -10,6 +10,8 @@ mod readings;
 mod shape;
 mod surroundings;
 
+use std::borrow::Cow;
+
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -61,14 +63,17 @@ impl Checker {
     pub(crate) fn check(
         &self,
         spec: &ToolSpec,
-        raw: RawArguments,
+        raw: Cow<'_, RawArguments>,
         respelling: Option<&Respelling>,
         rules: Rules,
     ) -> Result<(Value, Vec<Mend>), ToolError> {
         let mut findings = Findings::new(rules.mending && spec.mending);
         let mut value = match raw {
-            RawArguments::Text(text) => read_text(&text, rules, &mut findings),
-            RawArguments::Value(value) => read_value(value, rules, &mut findings),
+            Cow::Owned(RawArguments::Value(value)) => measure(&value, rules, &mut findings).map(|()| value),
+            raw => match &*raw {
+                RawArguments::Value(value) => measure(value, rules, &mut findings).map(|()| value.clone()),
+                RawArguments::Text(text) => read_text(text, rules, &mut findings),
+            },
         }
         .map_err(|unreadable| unreadable.into_error(spec.name()))?;
 
@@ -152,14 +157,14 @@ fn read_text(text: &str, rules: Rules, findings: &mut Findings) -> Result<Value,
     surroundings::read_arguments(text, rules.max_depth, findings)
 }
 
-fn read_value(value: Value, rules: Rules, findings: &mut Findings) -> Result<Value, Unreadable> {
+fn measure(value: &Value, rules: Rules, findings: &mut Findings) -> Result<(), Unreadable> {
     /// The length of the value's text, at the least.
-    fn measure(value: &Value, findings: &mut Findings) -> usize {
+    fn length(value: &Value, findings: &mut Findings) -> usize {
         match value {
             Value::String(text) => text.len() + 2,
-            Value::Array(items) => items.iter().map(|item| measure(item, findings) + 1).sum::<usize>() + 1,
+            Value::Array(items) => items.iter().map(|item| length(item, findings) + 1).sum::<usize>() + 1,
             Value::Object(members) => {
-                members.iter().map(|(key, member)| key.len() + 4 + measure(member, findings)).sum()
+                members.iter().map(|(key, member)| key.len() + 4 + length(member, findings)).sum()
             }
             scalar => {
                 if let Some(float) = scalar.as_f64().filter(|float| scalar.is_f64() && float.fract() == 0.0) {
@@ -171,11 +176,11 @@ fn read_value(value: Value, rules: Rules, findings: &mut Findings) -> Result<Val
             }
         }
     }
-    if schema::deeper_than(&value, rules.max_depth) {
+    if schema::deeper_than(value, rules.max_depth) {
         Err(Unreadable::TooDeep(rules.max_depth))
-    } else if measure(&value, findings) > rules.max_bytes {
+    } else if length(value, findings) > rules.max_bytes {
         Err(Unreadable::TooLong(rules.max_bytes))
     } else {
-        Ok(value)
+        Ok(())
     }
 }

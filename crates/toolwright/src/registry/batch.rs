@@ -19,7 +19,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
             let start = results.len();
             match has_effects[start..].iter().take_while(|effects| !**effects).count() {
                 0 if waiting => results.push(skipped(call)),
-                0 => results.push(self.call(ctx, call.clone()).await),
+                0 => results.push(self.call(ctx, call).await),
                 readers => results.extend(self.overlap(ctx, &calls[start..start + readers]).await),
             }
             waiting |= results[start..].iter().any(|result| result.error_kind() == Some(ErrorKind::ApprovalRequired));
@@ -32,7 +32,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     }
 
     async fn overlap(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> impl Iterator<Item = ToolResult> {
-        let numbered = |index: usize| async move { (index, self.call(ctx, calls[index].clone()).await) };
+        let numbered = |index: usize| async move { (index, self.call(ctx, &calls[index]).await) };
         let running =
             stream::iter(0..calls.len()).map(numbered).buffer_unordered(self.policy.settings.max_parallel_calls);
         let mut results: Vec<(usize, ToolResult)> = running.collect().await;

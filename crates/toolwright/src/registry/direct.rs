@@ -62,7 +62,7 @@ pub async fn execute_native_with<Ctx: Send + Sync + 'static>(
     match Entry::new(tool.spec()) {
         Ok(entry) => {
             let call = ToolCall::from_value(entry.spec.name(), arguments);
-            ToolRegistry::new().traced(ctx, call, None, Some((&entry, tool))).await
+            ToolRegistry::new().call_lent(ctx, call, (&entry, tool)).await
         }
         Err(error) => ToolResult::error(error.to_string()),
     }

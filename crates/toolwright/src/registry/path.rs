@@ -1,12 +1,15 @@
 //! The one path: find, read, check, validate, decide, run.
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tracing::field::{Empty, display};
-use tracing::{Instrument, Span};
+use tracing::level_filters::LevelFilter;
+use tracing::{Instrument, Level, Span};
 
 use super::table::{Entry, Snapshot};
 use super::{Gate, ToolRegistry};
@@ -20,6 +23,13 @@ use crate::tool::{
 const MAX_NESTING: usize = 16;
 
 type Found<'a, Ctx> = (&'a Entry<Ctx>, &'a dyn Tool<Ctx>);
+
+struct Route<'a, Ctx> {
+    gate: Option<&'a dyn Gate>,
+    /// A tool that the caller has in hand, so that there is nothing to find.
+    lent: Option<Found<'a, Ctx>>,
+    is_traced: bool,
+}
 
 /// Arguments that passed [`ToolRegistry::check`].
 #[derive(Clone, Debug, PartialEq)]
@@ -43,10 +53,14 @@ impl Checked {
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Checks a call and, if it passes and is allowed, runs it. A failure is a result too, for the model to act on.
     ///
-    /// Dropping the future cancels the context that the tool was given.
+    /// It takes a [`ToolCall`] or a reference to one. Dropping the future cancels the context that the tool was given.
     #[inline]
-    pub fn call(&self, ctx: &ToolContext<Ctx>, call: ToolCall) -> impl Future<Output = ToolResult> + Send {
-        self.traced(ctx, call, None, None)
+    pub fn call<'a>(
+        &'a self,
+        ctx: &'a ToolContext<Ctx>,
+        call: impl Into<Cow<'a, ToolCall>>,
+    ) -> impl Future<Output = ToolResult> + Send {
+        self.walk(ctx, call.into(), Route { gate: None, lent: None, is_traced: false })
     }
 
     /// Finds the tool and checks the arguments as [`call`](Self::call) would, but asks no hook and runs nothing.
@@ -54,25 +68,61 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// # Errors
     ///
     /// What the model would be told.
-    pub fn check(&self, mut call: ToolCall) -> Result<Checked, ToolError> {
-        let tools = self.table.snapshot();
+    pub fn check<'a>(&self, call: impl Into<Cow<'a, ToolCall>>) -> Result<Checked, ToolError> {
+        let (tools, mut call) = (self.table.snapshot(), call.into());
         let (arguments, mends) = unless_panic(|| self.check_slowly(self.find(&tools, &call)?.0, &mut call))?;
         Ok(Checked { arguments, mends })
     }
 
     /// Makes a call over which `gate` has the last word, in place of any journal.
     pub(crate) async fn call_through(&self, ctx: &ToolContext<Ctx>, call: ToolCall, gate: &dyn Gate) -> ToolResult {
-        self.traced(ctx, call, Some(gate), None).await
+        self.walk(ctx, call.into(), Route { gate: Some(gate), lent: None, is_traced: false }).await
     }
 
-    /// `lent` is a tool that the caller has in hand, so that there is nothing to find.
-    pub(super) async fn traced(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        mut call: ToolCall,
-        gate: Option<&dyn Gate>,
-        lent: Option<Found<'_, Ctx>>,
-    ) -> ToolResult {
+    pub(super) async fn call_lent(&self, ctx: &ToolContext<Ctx>, call: ToolCall, tool: Found<'_, Ctx>) -> ToolResult {
+        self.walk(ctx, call.into(), Route { gate: None, lent: Some(tool), is_traced: false }).await
+    }
+
+    /// What few calls need is boxed, so that the future of the usual one stays small.
+    async fn walk(&self, caller: &ToolContext<Ctx>, mut call: Cow<'_, ToolCall>, route: Route<'_, Ctx>) -> ToolResult {
+        if LevelFilter::current() >= Level::INFO && !route.is_traced {
+            return self.walk_in_span(caller, call, route).await;
+        }
+        let tools = self.table.snapshot();
+        let (entry, tool) = match route.lent.map_or_else(|| unless_panic(|| self.find(&tools, &call)), Ok) {
+            Ok(found) => found,
+            Err(error) => return concluded(error.into(), self.policy.settings.hides_errors),
+        };
+        let hides_errors = self.layers(entry).any(|(policy, _)| policy.settings.hides_errors);
+        let ctx = caller.in_scope(caller.scope.call(call.id.clone(), self.policy.timeout_of(&entry.spec)));
+        let (arguments, mends) = match unless_panic(|| self.admit(caller, entry, &mut call)) {
+            Ok(checked) => checked,
+            Err(error) => return concluded(error.into(), hides_errors),
+        };
+        let is_plain = route.gate.is_none()
+            && entry.spec.tier() != Tier::Confirm
+            && entry.slots.is_none()
+            && !entry.spec.resumable
+            && self.layers(entry).all(|(policy, _)| policy.hooks.is_empty());
+        let mut result = if is_plain {
+            let outcome = match catch_unwind(AssertUnwindSafe(|| tool.execute(&ctx, arguments))) {
+                Ok(work) => ctx.scope.run(work).await,
+                Err(panic) => Err(Stop::from(panic)),
+            };
+            handler_result(outcome, &entry.spec, true, hides_errors)
+        } else {
+            Box::pin(self.decide_and_run(&ctx, (entry, tool), arguments, route.gate, hides_errors)).await
+        };
+        result.add_mends(mends);
+        result
+    }
+
+    fn walk_in_span<'a>(
+        &'a self,
+        ctx: &'a ToolContext<Ctx>,
+        call: Cow<'a, ToolCall>,
+        route: Route<'a, Ctx>,
+    ) -> BoxFuture<'a, ToolResult> {
         let span = tracing::info_span!(
             "tool_call",
             tool = &*clip(&call.name, 128),
@@ -82,46 +132,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
             mended = Empty,
             outcome = Empty,
         );
-        if span.is_disabled() {
-            return self.walk(ctx, &mut call, gate, lent).await;
-        }
-        let result = Box::pin(self.walk(ctx, &mut call, gate, lent)).instrument(span.clone()).await;
-        record_outcome(&span, &result);
-        result
-    }
-
-    async fn walk(
-        &self,
-        caller: &ToolContext<Ctx>,
-        call: &mut ToolCall,
-        gate: Option<&dyn Gate>,
-        lent: Option<Found<'_, Ctx>>,
-    ) -> ToolResult {
-        let tools = self.table.snapshot();
-        let (entry, tool) = match lent.map_or_else(|| unless_panic(|| self.find(&tools, call)), Ok) {
-            Ok(found) => found,
-            Err(error) => return concluded(error.into(), self.policy.settings.hides_errors),
-        };
-        let hides_errors = self.layers(entry).any(|(policy, _)| policy.settings.hides_errors);
-        let id = call.id.take();
-        let (arguments, mends) = match unless_panic(|| self.admit(caller, entry, call)) {
-            Ok(checked) => checked,
-            Err(error) => return concluded(error.into(), hides_errors),
-        };
-        let ctx = caller.in_scope(caller.scope.call(id, self.policy.timeout_of(&entry.spec)));
-        let is_plain = gate.is_none()
-            && entry.spec.tier() != Tier::Confirm
-            && entry.slots.is_none()
-            && !entry.spec.resumable
-            && self.layers(entry).all(|(policy, _)| policy.hooks.is_empty());
-        let mut result = if is_plain {
-            let outcome = ctx.scope.run(tool.execute(&ctx, arguments)).await;
-            handler_result(outcome, &entry.spec, true, hides_errors)
-        } else {
-            Box::pin(self.decide_and_run(&ctx, (entry, tool), arguments, gate, hides_errors)).await
-        };
-        result.add_mends(mends);
-        result
+        Box::pin(async move {
+            let result = self.walk(ctx, call, Route { is_traced: true, ..route }).instrument(span.clone()).await;
+            record_outcome(&span, &result);
+            result
+        })
     }
 
     #[inline]
@@ -156,7 +171,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         &self,
         caller: &ToolContext<Ctx>,
         entry: &Entry<Ctx>,
-        call: &'a mut ToolCall,
+        call: &'a mut Cow<'_, ToolCall>,
     ) -> Result<(Arguments<'a>, Vec<Mend>), ToolError> {
         if let Some(stop) = caller.scope.stopped() {
             return Err(stop_error(stop, "The call", &entry.spec, false));
@@ -165,20 +180,24 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
             return Err(ToolError::failed(format!("Tool calls are nested more than {MAX_NESTING} deep.")));
         }
         let respelt = call.respelling.as_ref().is_some_and(|respelling| !respelling.keys.is_empty());
-        let input = match &call.arguments {
-            RawArguments::Text(text) if !respelt => entry.checker.read_ahead(&entry.spec, text, self.rules(entry)),
-            _ => None,
+        let input = call
+            .text()
+            .filter(|_| !respelt)
+            .and_then(|text| entry.checker.read_ahead(&entry.spec, text, self.rules(entry)));
+        let Some(input) = input else {
+            return self.check_slowly(entry, call).map(|(value, mends)| (Arguments::from_value(value), mends));
         };
-        match (input, call) {
-            (Some(input), ToolCall { arguments: RawArguments::Text(text), .. }) => {
-                Ok((Arguments::read_ahead(text, input), Vec::new()))
-            }
-            (_, call) => self.check_slowly(entry, call).map(|(value, mends)| (Arguments::from_value(value), mends)),
-        }
+        Ok((Arguments::read_ahead(call.text().unwrap_or_default(), input), Vec::new()))
     }
 
-    fn check_slowly(&self, entry: &Entry<Ctx>, call: &mut ToolCall) -> Result<(Value, Vec<Mend>), ToolError> {
-        let raw = std::mem::replace(&mut call.arguments, RawArguments::Value(Value::Null));
+    fn check_slowly(&self, entry: &Entry<Ctx>, call: &mut Cow<'_, ToolCall>) -> Result<(Value, Vec<Mend>), ToolError> {
+        let taken = match call {
+            Cow::Owned(ToolCall { arguments: RawArguments::Value(value), .. }) => {
+                Some(RawArguments::Value(value.take()))
+            }
+            _ => None,
+        };
+        let raw = taken.map_or(Cow::Borrowed(&call.arguments), Cow::Owned);
         entry.checker.check(&entry.spec, raw, call.respelling.as_deref(), self.rules(entry))
     }
 

@@ -18,6 +18,7 @@ enum Form<'a> {
 }
 
 impl<'a> Arguments<'a> {
+    #[inline]
     pub(crate) fn read_ahead(text: &'a str, input: Input) -> Self {
         Self(Form::Text(text, Some(Mutex::new(input))))
     }
@@ -52,6 +53,7 @@ impl<'a> Arguments<'a> {
     /// # Errors
     ///
     /// [`ErrorKind::InvalidArguments`](crate::ErrorKind::InvalidArguments) if `T` is stricter than the schema.
+    #[inline]
     pub fn parse<T: DeserializeOwned + 'static>(self) -> Result<T, ToolError> {
         let parsed = match self.0 {
             Form::Text(text, input) => match input.and_then(|input| input.into_inner().ok()?.downcast().ok()) {

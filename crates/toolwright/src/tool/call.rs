@@ -85,8 +85,27 @@ impl ToolCall {
         }
     }
 
+    #[inline]
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let RawArguments::Text(text) = &self.arguments { Some(text) } else { None }
+    }
+
     /// Whether the reply ended before the call did.
     pub fn is_truncated(&self) -> bool {
         self.truncated
+    }
+}
+
+impl From<ToolCall> for Cow<'_, ToolCall> {
+    #[inline]
+    fn from(call: ToolCall) -> Self {
+        Self::Owned(call)
+    }
+}
+
+impl<'a> From<&'a ToolCall> for Cow<'a, ToolCall> {
+    #[inline]
+    fn from(call: &'a ToolCall) -> Self {
+        Self::Borrowed(call)
     }
 }

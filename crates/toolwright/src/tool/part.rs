@@ -22,6 +22,7 @@ pub enum Part {
 
 impl Part {
     /// What a reader of text gets.
+    #[inline]
     pub(crate) fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.into(),

@@ -66,6 +66,7 @@ impl ToolResult {
     /// # Errors
     ///
     /// If the value has no JSON form.
+    #[inline]
     pub fn json<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Self> {
         Ok(Part::Json(Json::new(value)?).into())
     }
@@ -90,6 +91,7 @@ impl ToolResult {
     }
 
     /// The parts. A failure's message is not among them.
+    #[inline]
     pub fn parts(&self) -> &[Part] {
         match &self.parts {
             Parts::One(part) => part,

@@ -43,6 +43,12 @@ pub(crate) enum Stop {
     Cancelled,
 }
 
+impl From<Box<dyn Any + Send>> for Stop {
+    fn from(panic: Box<dyn Any + Send>) -> Self {
+        Self::Panicked(crate::text::panic_message(&*panic).to_owned())
+    }
+}
+
 impl Scope {
     pub(crate) fn child(self: &Arc<Self>, attachment: Option<Attachment>) -> Arc<Self> {
         Arc::new(Self { parent: Some(self.clone()), attachment, ..Self::default() })
@@ -137,8 +143,7 @@ impl Scope {
         self.clock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn own_deadline(&self) -> Option<Instant> {
-        let timeout = self.timeout?;
+    fn own_deadline(&self, timeout: Duration) -> Option<Instant> {
         let mut clock = self.clock();
         let suspended = clock.suspended_at.map_or(Duration::ZERO, |since| since.elapsed());
         clock.started.get_or_insert_with(Instant::now).checked_add(timeout.saturating_add(suspended))
@@ -146,7 +151,7 @@ impl Scope {
 
     #[inline]
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.binding().filter_map(Self::own_deadline).min()
+        self.binding().filter_map(|scope| scope.own_deadline(scope.timeout?)).min()
     }
 
     /// Why no new work may start here, if so.
@@ -193,7 +198,7 @@ impl Scope {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => Box::pin(self.wait_for(work)).await?,
         };
-        outcome.map_err(|payload| Stop::Panicked(crate::text::panic_message(&*payload).to_owned()))
+        outcome.map_err(Stop::from)
     }
 
     async fn wait_for<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> Result<T, Stop> {

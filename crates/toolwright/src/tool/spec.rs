@@ -190,6 +190,7 @@ impl ToolSpec {
     }
 
     /// The tool's name.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -215,11 +216,13 @@ impl ToolSpec {
     }
 
     /// The tier.
+    #[inline]
     pub fn tier(&self) -> Tier {
         self.tier
     }
 
     /// The tool's own time-out, if it does not use the registry's default.
+    #[inline]
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
