@@ -1,6 +1,6 @@
 //! Keeps one server running, and its tools in the registry up to date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -176,10 +176,11 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
 
     fn synchronise(&mut self, definitions: Vec<Value>) {
         let (mut previous, mut refused) = (std::mem::take(&mut self.registered), Vec::new());
+        let mut seen = HashSet::new();
         for definition in definitions {
             let own_name = definition["name"].as_str().unwrap_or_default();
             let name = format!("{}_{own_name}", self.server.upstream.name());
-            if self.registered.contains_key(&name) || !self.server.upstream.offers(own_name) {
+            if !seen.insert(name.clone()) || !self.server.upstream.offers(own_name) {
                 continue;
             }
             let outcome = match previous.get(&name) {

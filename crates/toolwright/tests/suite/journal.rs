@@ -1,0 +1,239 @@
+//! Each test is a function of a database, and runs on both kinds.
+
+use std::time::Duration;
+
+use toolwright::journal::{Journal, JournalErrorKind, Settlement, State};
+use toolwright::prelude::*;
+
+use crate::support::*;
+
+pub(crate) struct Database {
+    pub(crate) url: String,
+    pub(crate) folder: tempfile::TempDir,
+    /// The name of the test, for one that starts itself again as another process.
+    pub(crate) test: String,
+}
+
+impl Database {
+    pub(crate) async fn new(is_postgres: bool, test: &str) -> Self {
+        let (folder, test) = (tempfile::tempdir().unwrap(), test.trim_start_matches("suite::").to_owned());
+        let mut database =
+            Self { url: format!("sqlite://{}", folder.path().join("journal.db").display()), folder, test };
+        if is_postgres {
+            database.url =
+                std::env::var("TOOLWRIGHT_TEST_POSTGRES").expect("TOOLWRIGHT_TEST_POSTGRES holds a server's URL");
+            let schema =
+                format!("test_{}", database.folder.path().file_name().unwrap().to_string_lossy()[4..].to_lowercase());
+            database.execute(&format!("CREATE SCHEMA {schema}")).await;
+            database.url += &format!("?options=-c%20search_path%3D{schema}");
+        }
+        database
+    }
+
+    pub(crate) async fn open(&self) -> Journal {
+        Journal::open(&self.url).await.unwrap()
+    }
+
+    async fn execute(&self, sql: &str) {
+        use sqlx::Connection;
+        let sql = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
+        #[cfg(feature = "postgres")]
+        if self.url.starts_with("postgres") {
+            sql.execute(&mut sqlx::PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+            return;
+        }
+        let mut connection = sqlx::SqliteConnection::connect(&self.url).await.unwrap();
+        sql.execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    }
+}
+
+macro_rules! on_both_databases {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use crate::journal::Database;
+
+            #[tokio::test]
+            async fn sqlite() {
+                crate::journal_processes::or_as_child(async || super::$test(Database::new(false, concat!(module_path!(), "::sqlite")).await).await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_POSTGRES"]
+            async fn postgres() {
+                crate::journal_processes::or_as_child(async || super::$test(Database::new(true, concat!(module_path!(), "::postgres")).await).await).await;
+            }
+        }
+    )*};
+}
+pub(crate) use on_both_databases;
+
+on_both_databases!(
+    a_call_waits_once_and_runs_once,
+    denied_and_expired_calls_never_run,
+    an_approval_is_bound_and_checked_again,
+    a_dropped_resume_still_records_the_result,
+    a_time_out_is_unknown_until_settled,
+    only_calls_that_need_approval_need_the_database,
+    a_newer_format_is_refused,
+);
+
+pub(crate) fn desk(journal: &Journal, log: &Log) -> ToolRegistry {
+    let registry = ToolRegistry::new().with_journal(journal.clone());
+    [("read", Tier::Observe), ("act", Tier::Act), ("pay", Tier::Confirm)]
+        .into_iter()
+        .for_each(|(name, tier)| log.tool(&registry, name, tier));
+    registry
+}
+
+pub(crate) async fn queue(registry: &ToolRegistry, call: ToolCall) -> String {
+    let result = registry.call(&ctx(), call).await;
+    result.pending_id().unwrap_or_else(|| panic!("{}", result.text())).to_owned()
+}
+
+async fn a_call_waits_once_and_runs_once(database: Database) {
+    let ((journal, other), log) = (tokio::join!(database.open(), database.open()), Log::default());
+    let registry = desk(&journal, &log);
+    assert_eq!(registry.call(&ctx(), call("pay")).await.pending_id(), None);
+    let (id, again) =
+        tokio::join!(queue(&registry, numbered("pay", 1)), queue(&registry, ToolCall::new("pay", "{n: '1'}")));
+    assert_eq!((&id, id.len()), (&again, 32));
+    assert_ne!(registry.call(&ctx().with_principal("nul\0'; --"), numbered("pay", 1)).await.pending_id().unwrap(), id);
+    assert_eq!(registry.resume(&ctx(), &id).await.pending_id(), Some(&*id));
+    assert_eq!(other.pending().await.unwrap().len(), 2);
+
+    other.approve(&id, "first").await.unwrap();
+    assert_eq!(other.approve(&id, "second").await.unwrap().decided_by(), Some("first"));
+    assert_eq!(journal.list(State::Approved, None).await.unwrap()[0].id(), id);
+    let (elsewhere, ctx) = (desk(&other, &log), ctx());
+    let (first, second) = tokio::join!(registry.resume(&ctx, &id), elsewhere.resume(&ctx, &id));
+    assert_eq!((&*first.text(), &*second.text(), log.entries()), ("1", "1", vec!["pay:1".into()]));
+    assert_ne!(queue(&registry, numbered("pay", 1)).await, id);
+
+    assert_eq!(journal.prune(Duration::from_secs(3600)).await, Ok(0));
+    assert_eq!((journal.prune(Duration::ZERO).await, journal.pending().await.unwrap().len()), (Ok(1), 2));
+    assert_eq!(journal.approve(&id, "late").await.unwrap_err().kind(), JournalErrorKind::NotFound);
+}
+
+async fn denied_and_expired_calls_never_run(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = desk(&journal, &log);
+    let denied = queue(&registry, numbered("pay", 1)).await;
+    let expired = queue(&desk(&journal.clone().with_expiry(Duration::ZERO), &log), numbered("pay", 2)).await;
+    assert!(journal.deny(&denied, "me", "too much").await.unwrap().decided_at().is_some());
+    assert!(journal.pending().await.unwrap().is_empty());
+    for (id, reason) in [(denied, "too much"), (expired, "in time")] {
+        assert_eq!(journal.approve(&id, "me").await.unwrap_err().kind(), JournalErrorKind::WrongState);
+        let result = registry.resume(&ctx(), &id).await;
+        assert!(result.error_kind() == Some(ErrorKind::Denied) && result.text().contains(reason));
+    }
+    assert!(log.entries().is_empty());
+}
+
+async fn an_approval_is_bound_and_checked_again(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = desk(&journal, &log);
+    let id = queue(&registry, numbered("pay", 1)).await;
+    journal.approve(&id, "me").await.unwrap();
+    let changed = ToolRegistry::new().with_journal(journal.clone());
+    changed.register_fn("pay", spec("pay"), |_| panic!("it ran")).unwrap();
+    for (registry, ctx) in [
+        (&changed, ctx()),
+        (&registry, ctx().with_principal("stranger")),
+        (&registry.clone().with_hook(Says(Decision::deny("closed"))), ctx()),
+    ] {
+        assert_eq!(registry.resume(&ctx, &id).await.error_kind(), Some(ErrorKind::Denied));
+    }
+    assert!(log.entries().is_empty());
+    assert_eq!(registry.resume(&ctx(), &id).await.text(), "1");
+}
+
+/// A tool that logs its idempotency key, and then takes `n` milliseconds.
+fn slow_desk(journal: &Journal, log: &Log, timeout: Duration) -> ToolRegistry {
+    let (registry, log) = (ToolRegistry::new().with_journal(journal.clone()), log.clone());
+    add(&registry, spec("slow").with_tier(Tier::Confirm).with_timeout(timeout), move |ctx, args| {
+        log.push(ctx.idempotency_key().unwrap());
+        async move {
+            sleep(args["n"].as_u64().unwrap()).await;
+            Ok(ToolResult::success("done"))
+        }
+    });
+    registry
+}
+
+async fn a_dropped_resume_still_records_the_result(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = slow_desk(&journal, &log, Duration::from_secs(60));
+    let (id, ctx) = (queue(&registry, numbered("slow", 300)).await, ctx());
+    journal.approve(&id, "me").await.unwrap();
+    tokio::select! {
+        biased;
+        () = eventually(|| !log.entries().is_empty()) => {}
+        _ = registry.resume(&ctx, &id) => panic!("it ended before it could be dropped"),
+    }
+    assert_eq!((registry.resume(&ctx, &id).await.text().into_owned(), log.entries()), ("done".into(), vec![id]));
+}
+
+async fn a_time_out_is_unknown_until_settled(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = slow_desk(&journal, &log, Duration::from_millis(500));
+    let id = queue(&registry, numbered("slow", 60_000)).await;
+    journal.approve(&id, "me").await.unwrap();
+    assert!(journal.settle(&id, "me", Settlement::RunAgain).await.is_err());
+    for result in [
+        registry.resume(&ctx(), &id).await,
+        registry.resume(&ctx(), &id).await,
+        registry.call(&ctx(), numbered("slow", 60_000)).await,
+    ] {
+        assert_eq!((result.error_kind(), result.pending_id()), (Some(ErrorKind::OutcomeUnknown), Some(&*id)));
+    }
+    journal.settle(&id, "me", Settlement::RunAgain).await.unwrap();
+    assert!(registry.resume(&ctx(), &id).await.is_error());
+    journal.settle(&id, "me", Settlement::Finished(ToolResult::success("it went through"))).await.unwrap();
+    assert_eq!(
+        (&*registry.resume(&ctx(), &id).await.text(), log.entries()),
+        ("it went through", vec![id.clone(), id.clone()])
+    );
+}
+
+async fn only_calls_that_need_approval_need_the_database(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = desk(&journal, &log);
+    let approved = queue(&registry, numbered("pay", 1)).await;
+    journal.approve(&approved, "me").await.unwrap();
+    database.execute("ALTER TABLE toolwright_calls RENAME TO gone").await;
+    for result in [registry.call(&ctx(), numbered("pay", 2)).await, registry.resume(&ctx(), &approved).await] {
+        assert!(result.text().contains("journal") && result.pending_id().is_none());
+    }
+    assert_eq!((&*registry.call(&ctx(), numbered("act", 3)).await.text(), log.entries()), ("3", vec!["act:3".into()]));
+}
+
+async fn a_newer_format_is_refused(database: Database) {
+    if database.url.starts_with("sqlite") {
+        std::fs::write(database.folder.path().join("journal.db"), "").unwrap();
+    }
+    database
+        .execute(
+            "CREATE TABLE toolwright_format (version BIGINT PRIMARY KEY); INSERT INTO toolwright_format VALUES (99)",
+        )
+        .await;
+    let bytes = || std::fs::read(database.folder.path().join("journal.db")).ok();
+    let before = bytes();
+    assert_eq!(Journal::open(&database.url).await.unwrap_err().kind(), JournalErrorKind::NewerFormat);
+    assert_eq!(bytes(), before);
+    database.execute("CREATE TABLE toolwright_calls (was_not_created BIGINT)").await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_new_file_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    queue(&desk(&journal, &Log::default()), numbered("pay", 1)).await;
+    let modes = std::fs::read_dir(database.folder.path())
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes.collect::<Vec<_>>(), [0o600; 3]);
+}

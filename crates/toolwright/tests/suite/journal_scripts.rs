@@ -1,0 +1,156 @@
+//! Scripts that pause. Each resume uses a journal, registries and an executor that are new, as after a restart.
+
+use toolwright::journal::{Journal, State};
+use toolwright::prelude::*;
+use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
+
+use crate::journal::{Database, desk, on_both_databases, queue};
+use crate::python::builder;
+use crate::support::*;
+
+on_both_databases!(
+    three_writes_happen_once_each,
+    gathered_calls_are_replayed_in_their_order,
+    a_denial_is_an_exception_but_a_pause_is_not,
+    a_script_that_cannot_follow_its_record_stays_paused,
+);
+
+fn granted(database: &Database, journal: &Journal, log: &Log) -> MontyExecutorBuilder {
+    let seen = log.clone();
+    let builder = builder(&desk(journal, log)).allow_path("/files", database.folder.path(), Access::ReadWrite);
+    builder.system_clock().function_fn("nap", "", move |args, _| {
+        let log = seen.clone();
+        async move {
+            sleep(args[0].as_u64().unwrap()).await;
+            log.push("nap");
+            Ok(json!(log.entries().len()))
+        }
+    })
+}
+
+fn front(builder: MontyExecutorBuilder) -> ToolRegistry {
+    CodeMode::new(builder.build_one_shot().unwrap()).into_registry().unwrap()
+}
+
+fn script(code: &str) -> ToolCall {
+    ToolCall::from_value("run_python", json!({ "code": code }))
+}
+
+/// Approves and resumes, twice at once, until the script ends. Also gives the number of pauses.
+async fn see_through(database: &Database, log: &Log, mut id: String) -> (ToolResult, usize) {
+    for pauses in 1.. {
+        let journal = database.open().await;
+        assert_eq!(journal.pending().await.unwrap().len(), 1);
+        journal.approve(&id, "me").await.unwrap();
+        let (front, ctx) = (front(granted(database, &journal, log)), ctx());
+        let (first, second) = tokio::join!(front.resume(&ctx, &id), front.resume(&ctx, &id));
+        assert_eq!(first.pending_id(), second.pending_id());
+        match first.pending_id() {
+            Some(next) => id = next.to_owned(),
+            None => return (second, pauses),
+        }
+    }
+    unreachable!()
+}
+
+async fn three_writes_happen_once_each(database: Database) {
+    let code = "import datetime\nstart = datetime.datetime.now().microsecond\nprint(read(base))\nfor n in range(3):\n  open('/files/log', 'a').write(str(n))\n  pay(n)\n  act(start)\nnap(0)";
+    let (journal, log) = (database.open().await, Log::default());
+    let python = granted(&database, &journal, &log).build_one_shot().unwrap();
+    let paused =
+        python.run_with_inputs(&ctx(), code, serde_json::from_value(json!({ "base": 9 })).unwrap()).await.unwrap_err();
+    assert_eq!((paused.kind(), paused.stdout()), (ErrorKind::ApprovalRequired, "9\n"));
+
+    let (result, pauses) = see_through(&database, &log, paused.pending_id().unwrap().into()).await;
+    let act = &log.entries()[2];
+    assert_eq!(log.entries(), ["read:9", "pay:0", act, "pay:1", act, "pay:2", act, "nap"]);
+    assert_eq!((&*result.text(), pauses), ("9\n8", 3));
+    assert_eq!(std::fs::read_to_string(database.folder.path().join("log")).unwrap(), "012");
+    assert_eq!(journal.prune(std::time::Duration::ZERO).await, Ok(1));
+    assert!(journal.list(State::Done, None).await.unwrap().is_empty());
+}
+
+async fn gathered_calls_are_replayed_in_their_order(database: Database) {
+    let code = "import asyncio
+async def task(wait, n):
+    await nap(wait)
+    return await act(n)
+first = await asyncio.gather(task(200, 1), task(0, 2))
+second = await asyncio.gather(nap(50), pay(3), pay(4), act(5))
+try: await asyncio.gather(read('wrong'), pay(6))
+except ToolError: pass
+first + second[1:]";
+    let log = Log::default();
+    let registry = front(granted(&database, &database.open().await, &log));
+    let (result, pauses) = see_through(&database, &log, queue(&registry, script(code)).await).await;
+    assert_eq!((&*result.text(), pauses), ("[1,2,3,4,5]", 3));
+    let mut effects = log.entries();
+    effects.sort();
+    assert_eq!(effects.join(" "), "act:1 act:2 act:5 nap nap nap pay:3 pay:4 pay:6");
+}
+
+async fn a_denial_is_an_exception_but_a_pause_is_not(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let (registry, code) = (
+        front(granted(&database, &journal, &log)),
+        "try: pay(1)\nexcept BaseException as e: print(e)\nfinally: act(2)",
+    );
+    let id = queue(&registry, script(code)).await;
+    assert_eq!((queue(&registry, script(code)).await, log.entries()), (id.clone(), vec![]));
+    journal.deny(&id, "me", "too much").await.unwrap();
+    assert!(registry.resume(&ctx(), &id).await.text().contains("too much"));
+    assert_eq!(log.entries(), ["act:2"]);
+
+    let in_repl = granted(&database, &journal, &log).build_repl().unwrap().run(&ctx(), "pay(1)").await.unwrap_err();
+    assert!(in_repl.pending_id().is_none() && journal.pending().await.unwrap().is_empty());
+}
+
+async fn a_script_that_cannot_follow_its_record_stays_paused(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let with = |amount: &str| front(granted(&database, &journal, &log).environ_var("AMOUNT", amount));
+    let id = queue(&with("1"), script("import os\npay(int(os.getenv('AMOUNT')))")).await;
+    journal.approve(&id, "me").await.unwrap();
+    assert!(with("1000").resume(&ctx(), &id).await.text().contains("another path"));
+    assert!(
+        front(granted(&database, &journal, &log))
+            .resume(&ctx(), &id)
+            .await
+            .text()
+            .contains("lacks what it had: the variable AMOUNT")
+    );
+    assert_eq!((&*with("1").resume(&ctx(), &id).await.text(), log.entries()), ("1", vec!["pay:1".into()]));
+}
+
+#[tokio::test]
+async fn a_journal_in_format_1_opens_whole_and_resumes() {
+    let (database, log) = (Database::new(false, "").await, Log::default());
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/journal-format-1.db");
+    std::fs::copy(fixture, database.folder.path().join("journal.db")).unwrap();
+    let journal = database.open().await;
+    let registry = front(granted(&database, &journal, &log));
+    let mut outcomes = Vec::new();
+    for state in [State::Pending, State::Denied, State::Expired, State::OutcomeUnknown, State::Done, State::Approved] {
+        for record in journal.list(state, None).await.unwrap() {
+            let result = registry.resume(&ctx(), record.id()).await;
+            let outcome = result.error_kind().map_or(result.text().into_owned(), |kind| kind.to_string());
+            outcomes.push(format!(
+                "{} {} {outcome}",
+                record.arguments()["n"],
+                record.reason().or(record.decided_by()).unwrap_or("-")
+            ));
+        }
+    }
+    let expected = [
+        "1 - approval_required",
+        "3 too much denied",
+        "5 - denied",
+        "6 supervisor outcome_unknown",
+        "4 supervisor 4",
+        "2 supervisor 2",
+        "9 supervisor [2026,[7,8],9]",
+    ];
+    assert_eq!(outcomes, expected);
+    assert_eq!(log.entries(), ["pay:2", "pay:9"]);
+    let waiting = journal.pending().await.unwrap();
+    assert_eq!(queue(&desk(&journal, &log), numbered("pay", 1)).await, waiting[0].id());
+}

@@ -1,0 +1,25 @@
+//! The library as its users see it. Tests marked `ignore` need public data or PostgreSQL; `.ci/run` runs them.
+
+#[cfg(feature = "agent")]
+mod agent;
+mod bad_input;
+mod definitions;
+mod dialects;
+mod fast_path;
+mod generate;
+#[cfg(feature = "sqlite")]
+mod journal;
+#[cfg(feature = "sqlite")]
+mod journal_processes;
+#[cfg(all(feature = "sqlite", feature = "python"))]
+mod journal_scripts;
+mod macros;
+#[cfg(all(feature = "mcp", feature = "python"))]
+mod mcp;
+mod meanings;
+mod mending;
+mod public_data;
+#[cfg(feature = "python")]
+mod python;
+mod replies;
+mod support;

@@ -1,0 +1,305 @@
+//! What scripts can do, in process. The limits that need a worker are tested with the `toolwright` binary.
+
+use std::time::Duration;
+
+use toolwright::prelude::*;
+use toolwright::python::{Access, CodeMode, HostFunctionError, MontyExecutor, MontyExecutorBuilder, stubs};
+
+use crate::support::*;
+
+pub(crate) fn builder(registry: &ToolRegistry) -> MontyExecutorBuilder {
+    MontyExecutorBuilder::new().tools(registry.clone()).in_process()
+}
+
+fn logging(log: &Log) -> MontyExecutor {
+    let registry = echo(json!({ "type": "object" }));
+    log.tool(&registry, "act", Tier::Act);
+    log.tool(&registry, "pay", Tier::Confirm);
+    builder(&registry).build_one_shot().unwrap()
+}
+
+async fn value(python: &MontyExecutor, code: &str) -> Value {
+    python.run(&ctx(), code).await.unwrap_or_else(|error| panic!("{code}\n{error}")).value().clone()
+}
+
+async fn error(python: &MontyExecutor, code: &str) -> String {
+    python.run(&ctx(), code).await.expect_err(code).to_string()
+}
+
+#[test]
+fn building_fails_without_a_worker_or_with_an_unfit_name() {
+    let message = MontyExecutorBuilder::new().build_one_shot().unwrap_err().to_string();
+    assert!(["worker_entry", "worker_path", "in_process"].iter().all(|remedy| message.contains(remedy)));
+    for name in ["get-item", "class", "", "echo", "ToolError", "twice"] {
+        let nothing = |_, _| async { Ok(Value::Null) };
+        assert!(
+            builder(&echo(json!({})))
+                .function_fn("twice", "", nothing)
+                .function_fn(name, "", nothing)
+                .build_repl()
+                .is_err(),
+            "{name}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_host_functions_failure_can_be_caught() {
+    let python = (builder(&ToolRegistry::new()).function_timeout(Duration::from_millis(50)))
+        .function_fn("errs", "", |_, _| async { Err(HostFunctionError::new("no")) })
+        .function_fn("panics", "", |_, _| async { panic!("boom") })
+        .function_fn("hangs", "", |_, _| std::future::pending());
+    let code =
+        "seen = []\nfor f in [errs, panics, hangs]:\n  try: f()\n  except Exception as e: seen.append(str(e))\nseen";
+    assert_eq!(
+        value(&python.build_one_shot().unwrap(), code).await,
+        json!(["no", "panics panicked: boom", "hangs timed out after 50ms"])
+    );
+}
+
+#[tokio::test]
+async fn tools_take_the_whole_path_and_failed_scripts_tell_what_they_did() {
+    let log = Log::default();
+    let python = logging(&log);
+    let failed = python.run(&ctx(), "print('so far')\nact('1')\npay(2)").await.unwrap_err();
+    assert!(
+        failed.to_string().contains("line 3") && failed.to_string().contains("ToolError: `pay` needs approval"),
+        "{failed}"
+    );
+    let calls: Vec<_> = failed.calls().iter().map(|call| (call.name(), call.error_kind())).collect();
+    assert_eq!((failed.stdout(), calls), ("so far\n", vec![("act", None), ("pay", Some(ErrorKind::ApprovalRequired))]));
+    assert_eq!(log.entries(), ["act:1"]);
+    assert!(error(&python, "atc(1)").await.contains("Did you mean `act`?"));
+}
+
+#[tokio::test]
+async fn names_get_python_spellings_and_bind_in_the_order_of_required() {
+    let registry = ToolRegistry::new();
+    let schema = json!({ "type": "object", "properties": { "to": {}, "from": {}, "page-size": {} }, "required": ["to", "from"] });
+    for name in ["get-item", "get_item", "sum"] {
+        registry
+            .register_fn(name, ToolSpec::new(name, "Ends in \"\"\" and \\", schema.clone()), move |args| {
+                Ok(json!([name, args]))
+            })
+            .unwrap();
+    }
+    let (python, stubs) = (builder(&registry).build_one_shot().unwrap(), stubs(&registry));
+    assert!(
+        stubs.contains("def sum_(to: Any, from_: Any, *, page_size: Any = ...) -> Any:")
+            && stubs.contains(r#"Ends in \"\"\" and \\"#),
+        "{stubs}"
+    );
+    let suffixed = &stubs[stubs.find("get_item_").unwrap()..][..15];
+    let results = value(&python, &format!("[get_item(1, 2)[0], {suffixed}(1, from_=2, page_size=sum([1, 2]))]")).await;
+    assert_eq!(results, json!(["get_item", ["get-item", { "to": 1, "from": 2, "page-size": 3 }]]));
+    assert!(
+        error(&python, "get_item(1, 2, 3)").await.contains("by keyword")
+            && error(&python, "get_item(1, 2, to=3)").await.contains("multiple")
+    );
+}
+
+#[tokio::test]
+async fn values_convert_exactly_or_raise() {
+    let python = logging(&Log::default());
+    let code = "import datetime, dataclasses\n@dataclasses.dataclass\nclass P:\n  x: int\necho(v=[2**64 - 1, (1, 2), {3}, datetime.date(2030, 1, 31), P(1), {1: 0.1}])['v']";
+    assert_eq!(value(&python, code).await, json!([u64::MAX, [1, 2], [3], "2030-01-31", { "x": 1 }, { "1": 0.1 }]));
+    for unfit in ["2**64", "float('nan')", "b'x'", "{1: 1, '1': 2}", "{(1, 2): 3}", "range(3)", "len"] {
+        assert!(error(&python, &format!("echo(v={unfit})")).await.contains("cannot leave the script"), "{unfit}");
+    }
+    assert!(error(&python, "x = []\nx.append(x)\nx").await.contains("contains itself"));
+    assert!(error(&python, "x = []\nfor _ in range(2000): x = [x]\nx").await.contains("depth limit"));
+    let inputs = serde_json::from_value(json!({ "big": u64::MAX })).unwrap();
+    assert_eq!(python.run_with_inputs(&ctx(), "big - 1", inputs).await.unwrap().value(), u64::MAX - 1);
+}
+
+#[tokio::test]
+async fn gather_overlaps_up_to_its_bound() {
+    let (barrier, log) = (std::sync::Arc::new(tokio::sync::Barrier::new(3)), Log::default());
+    let seen = log.clone();
+    let python = builder(&ToolRegistry::new()).max_parallel_calls(3).function_fn("meet", "", move |mut args, _| {
+        let (barrier, log) = (barrier.clone(), seen.clone());
+        async move {
+            log.push("+");
+            barrier.wait().await;
+            log.push("-");
+            Ok(args.remove(0))
+        }
+    });
+    assert_eq!(
+        value(&python.build_one_shot().unwrap(), "import asyncio\nawait asyncio.gather(*[meet(n) for n in range(6)])")
+            .await,
+        json!([0, 1, 2, 3, 4, 5])
+    );
+    assert!(!log.entries().concat().starts_with("++++"));
+}
+
+#[tokio::test]
+async fn a_forgotten_await_is_named_and_runs_nothing() {
+    let log = Log::default();
+    let python = logging(&log);
+    for code in [
+        "act(1)\nawait echo()",
+        "await echo()\nact(1) + 1",
+        "await echo(v=act(1))",
+        "async def main():\n  await act(1)\nmain()\n1",
+    ] {
+        assert!(error(&python, code).await.contains("await"), "{code}");
+    }
+    assert!(log.entries().is_empty());
+    assert_eq!(value(&python, "act(len('await'))  # await").await, 5);
+}
+
+#[tokio::test]
+async fn every_gap_is_filled_or_gets_a_hint() {
+    let python = logging(&Log::default());
+    let filled = "g = (x for x in [1, 2])\n[next(g), next(g), next(g, 0), round(2.675, 2), format(0.5, '.0%'), list(map(act, [3]))]";
+    assert_eq!(value(&python, filled).await, json!([1, 2, 0, 2.67, "50%", [3]]));
+    let gaps = [
+        "d = {'a': 1}\nmax(d, key=d.get)",
+        "sorted(['a'], key=str.lower)",
+        "x = 1\ndel x",
+        "import json\njson.dumps(1, default=str)",
+        "'%d' % 1",
+        "{} | {}",
+        "sorted([1], key=act)",
+        "def f():\n  yield 1",
+        "match 1:\n  case _: pass",
+        "class E(Exception): pass",
+        "x = [1]\nx[0:1] = []",
+        "import asyncio\nawait asyncio.gather(act(1), return_exceptions=True)",
+        "import asyncio\nawait asyncio.sleep(1)",
+        "def f(): f()\nf()",
+    ];
+    let modules =
+        "statistics csv random time string operator copy decimal heapq textwrap hashlib uuid enum io urllib.parse";
+    for code in gaps.map(String::from).into_iter().chain(modules.split(' ').map(|module| format!("import {module}"))) {
+        let message = error(&python, &code).await;
+        assert!(message.contains("\nHint: ") && !message.contains("Hint: The modules"), "{code}\n{message}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn nothing_is_granted_by_default_and_grants_have_no_way_out() {
+    let bare = logging(&Log::default());
+    assert!(
+        error(&bare, "open('/in/a')").await.contains("PermissionError")
+            && error(&bare, "import datetime\ndatetime.date.today()").await.contains("clock")
+    );
+    assert_eq!(value(&bare, "import os\n[os.getenv('PATH'), len(os.environ)]").await, json!([null, 0]));
+
+    let root = tempfile::tempdir().unwrap();
+    let (input, output) = (root.path().join("in"), root.path().join("out"));
+    [&input, &output].into_iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+    [root.path().join("secret"), input.join("a")].into_iter().for_each(|file| std::fs::write(file, "text").unwrap());
+    std::os::unix::fs::symlink("../secret", output.join("link")).unwrap();
+    let granted = builder(&ToolRegistry::new()).allow_path("/in", input, Access::ReadOnly).allow_path(
+        "/out",
+        &output,
+        Access::ReadWrite,
+    );
+    let python = granted.environ_var("TOKEN", "hunter2").system_clock().build_one_shot().unwrap();
+    let code = "import os, datetime\nwith open('/out/b', 'w') as f:\n  f.write(open('/in/a').read())\n  f.write(os.environ['TOKEN'])\n[os.listdir('/out'), datetime.date.today().year > 2000]";
+    assert_eq!(value(&python, code).await, json!([["b", "link"], true]));
+    assert_eq!(std::fs::read_to_string(output.join("b")).unwrap(), "texthunter2");
+    for code in [
+        "open('/in/a', 'w')",
+        "open('/in/../secret')",
+        "open('/out/link').read()",
+        "open('/out/link', 'w')",
+        "open('/input/a')",
+        "import os\nos.rename('/in/a', '/out/a')",
+    ] {
+        assert!(error(&python, code).await.contains("PermissionError"), "{code}");
+    }
+    let prompt = python.prompt_snippet();
+    assert!(prompt.contains("/in (read-only)") && prompt.contains("TOKEN") && !prompt.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn limits_cannot_be_caught() {
+    let limited =
+        builder(&echo(json!({}))).max_host_calls(3).max_output_bytes(10).max_source_bytes(100).max_value_bytes(50);
+    let python = limited.timeout(Duration::from_millis(200)).build_one_shot().unwrap();
+    for (statement, limit) in [
+        ("echo()", "3 host calls"),
+        ("print('again')", "10 printed bytes"),
+        ("pass", "time limit"),
+        (&"x".repeat(100), "100 bytes"),
+    ] {
+        assert!(
+            error(&python, &format!("while True:\n  try: {statement}\n  except BaseException: pass"))
+                .await
+                .contains(limit),
+            "{limit}"
+        );
+    }
+    assert!(error(&python, "'x' * 60").await.contains("50 bytes"));
+}
+
+#[tokio::test]
+async fn waiting_for_an_approver_is_not_the_scripts_time() {
+    let registry = ToolRegistry::new().with_approver(Answers(Approval::Granted, 1_500));
+    Log::default().tool(&registry, "pay", Tier::Confirm);
+    assert_eq!(
+        value(&builder(&registry).timeout(Duration::from_millis(500)).build_one_shot().unwrap(), "pay(4)").await,
+        4
+    );
+}
+
+#[tokio::test]
+async fn cancelling_stops_the_script_and_its_calls() {
+    let (registry, seen) = (ToolRegistry::new(), std::sync::Arc::new(std::sync::OnceLock::new()));
+    let started = seen.clone();
+    add(&registry, spec("hang"), move |ctx, _| {
+        started.get_or_init(|| ctx);
+        std::future::pending()
+    });
+    let (python, caller) = (builder(&registry).build_one_shot().unwrap(), ctx());
+    let cancel = async {
+        eventually(|| seen.get().is_some()).await;
+        caller.cancel();
+    };
+    let error = tokio::join!(python.run(&caller, "hang()"), cancel).0.unwrap_err();
+    assert_eq!((error.kind(), error.calls()[0].error_kind()), (ErrorKind::Cancelled, Some(ErrorKind::Cancelled)));
+    assert!(seen.get().unwrap().is_cancelled());
+}
+
+#[tokio::test]
+async fn a_repl_keeps_state_across_styles_and_errors_and_one_shots_keep_none() {
+    let mut repl = builder(&echo(json!({}))).build_repl().unwrap();
+    repl.run(&ctx(), "def twice(n): return echo(n=n)['n'] * 2\nx = twice(1)").await.unwrap();
+    repl.run(&ctx(), "x += (await echo(n=3))['n']\n1 / 0").await.unwrap_err();
+    assert_eq!(repl.run(&ctx(), "twice(x)").await.unwrap().value(), 10);
+
+    let python = logging(&Log::default());
+    value(&python, "x = 1").await;
+    assert!(error(&python, "x").await.contains("NameError"));
+}
+
+#[tokio::test]
+async fn code_mode_finds_calls_and_scripts_tools_that_come_later() {
+    let behind = ToolRegistry::new();
+    let front =
+        CodeMode::new(builder(&behind).build_one_shot().unwrap()).with_sources(["shop"]).into_registry().unwrap();
+    behind
+        .register_fn("shop.price", ToolSpec::new("shop.price", "What it costs", object(json!({ "in": {} }))), |_| {
+            Ok(json!("[1]"))
+        })
+        .unwrap();
+    assert!(front.specs().iter().all(|spec| spec.description().contains("shop")));
+    assert!(
+        front
+            .execute("search_tools", json!({ "query": "cost" }))
+            .await
+            .unwrap()
+            .as_str()
+            .unwrap()
+            .starts_with("def shop_price(*, in_")
+    );
+    assert_eq!(
+        front.execute("call_tool", json!({ "name": "shop_price", "arguments": { "in_": 1 } })).await.unwrap(),
+        "[1]"
+    );
+    assert_eq!(front.execute("run_python", json!({ "code": "print('a')\nlen(shop_price())" })).await.unwrap(), "a\n3");
+}
