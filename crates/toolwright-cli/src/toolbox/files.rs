@@ -122,8 +122,10 @@ fn search_files(
 
 /// A text file's lines, each with its ending.
 fn lines(file: cap_std::fs::File) -> anyhow::Result<impl Iterator<Item = anyhow::Result<String>>> {
-    let mut reader = decoding(file);
-    ensure!(!reader.fill_buf()?.contains(&0), "it is not text");
+    let (mut rest, mut start) = (decoding(file), Vec::new());
+    rest.by_ref().take(8 << 10).read_to_end(&mut start)?;
+    ensure!(!start.contains(&0), "it is not text");
+    let mut reader = std::io::Cursor::new(start).chain(rest);
     let mut next = move || {
         let mut line = Vec::new();
         reader.by_ref().take(MAX_TEXT_BYTES as u64 + 1).read_until(b'\n', &mut line)?;

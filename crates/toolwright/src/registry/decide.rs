@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::path::stop_error;
+use super::run::stop_error;
 use super::table::Entry;
 use super::{Admission, Ambient, Approval, Approver, CheckedCall, Decision, Gate, Policy, ScriptCall, ToolRegistry};
 use crate::text::clip;

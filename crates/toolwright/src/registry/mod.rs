@@ -6,6 +6,7 @@ mod direct;
 mod gate;
 mod path;
 mod policy;
+mod run;
 mod settings;
 mod table;
 

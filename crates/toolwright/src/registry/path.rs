@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -11,24 +9,31 @@ use tracing::field::{Empty, display};
 use tracing::level_filters::LevelFilter;
 use tracing::{Instrument, Level, Span};
 
-use super::table::{Entry, Snapshot};
+use super::run::{concluded, handler_result, run_in_turn, stop_error, unless_panic};
+use super::table::{Entry, Registered, Snapshot};
 use super::{Gate, ToolRegistry};
 use crate::check::{Rules, cut_off, refusal};
-use crate::text::{clip, did_you_mean, panic_message, quote};
-use crate::tool::{
-    Arguments, ErrorKind, Mend, RawArguments, Stop, Tier, Tool, ToolCall, ToolContext, ToolError, ToolResult, ToolSpec,
-};
+use crate::onepass::Input;
+use crate::text::{clip, did_you_mean, quote};
+use crate::tool::{Arguments, ErrorKind, Mend, RawArguments, Tier, Tool, ToolCall, ToolContext, ToolError, ToolResult};
 
 /// Tools that call tools use the stack, so a cycle must end before that does.
 const MAX_NESTING: usize = 16;
 
-type Found<'a, Ctx> = (&'a Entry<Ctx>, &'a dyn Tool<Ctx>);
+pub(super) type Found<'a, Ctx> = (&'a Entry<Ctx>, &'a dyn Tool<Ctx>);
 
 struct Route<'a, Ctx> {
     gate: Option<&'a dyn Gate>,
     /// A tool that the caller has in hand, so that there is nothing to find.
     lent: Option<Found<'a, Ctx>>,
-    is_traced: bool,
+    /// The fast path has had its try.
+    was_read_ahead: bool,
+}
+
+impl<Ctx> Default for Route<'_, Ctx> {
+    fn default() -> Self {
+        Self { gate: None, lent: None, was_read_ahead: false }
+    }
 }
 
 /// Arguments that passed [`ToolRegistry::check`].
@@ -60,7 +65,31 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         ctx: &'a ToolContext<Ctx>,
         call: impl Into<Cow<'a, ToolCall>>,
     ) -> impl Future<Output = ToolResult> + Send {
-        self.walk(ctx, call.into(), Route { gate: None, lent: None, is_traced: false })
+        let call = call.into();
+        // The usual call has nothing to decide, mend or trace. All that others need is boxed, so this future is small.
+        async move {
+            let tools = self.table.snapshot();
+            let mut route = Route::default();
+            if let Ok(Some(found)) = catch_unwind(AssertUnwindSafe(|| self.find_unguarded(&tools, ctx, &call))) {
+                let (entry, text) = (&found.entry, call.text().unwrap_or_default());
+                if let Ok(Some(input)) = catch_unwind(AssertUnwindSafe(|| self.read_ahead(entry, &call))) {
+                    let ctx = self.context_for(ctx, entry, &call);
+                    let work =
+                        catch_unwind(AssertUnwindSafe(|| found.tool.execute(&ctx, Arguments::read_ahead(text, input))));
+                    let outcome = match work {
+                        Ok(work) => ctx.scope.run(work).await,
+                        Err(panic) => Err(panic.into()),
+                    };
+                    return match outcome {
+                        Ok(Ok(result)) if !result.is_error() => result,
+                        outcome => handler_result(outcome, &entry.spec, true, self.policy.settings.hides_errors),
+                    };
+                }
+                route.was_read_ahead = true;
+            }
+            drop(tools);
+            self.traced(ctx, call, route).await
+        }
     }
 
     /// Finds the tool and checks the arguments as [`call`](Self::call) would, but asks no hook and runs nothing.
@@ -76,53 +105,22 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
     /// Makes a call over which `gate` has the last word, in place of any journal.
     pub(crate) async fn call_through(&self, ctx: &ToolContext<Ctx>, call: ToolCall, gate: &dyn Gate) -> ToolResult {
-        self.walk(ctx, call.into(), Route { gate: Some(gate), lent: None, is_traced: false }).await
+        self.traced(ctx, call.into(), Route { gate: Some(gate), ..Route::default() }).await
     }
 
     pub(super) async fn call_lent(&self, ctx: &ToolContext<Ctx>, call: ToolCall, tool: Found<'_, Ctx>) -> ToolResult {
-        self.walk(ctx, call.into(), Route { gate: None, lent: Some(tool), is_traced: false }).await
+        self.traced(ctx, call.into(), Route { lent: Some(tool), ..Route::default() }).await
     }
 
-    /// What few calls need is boxed, so that the future of the usual one stays small.
-    async fn walk(&self, caller: &ToolContext<Ctx>, mut call: Cow<'_, ToolCall>, route: Route<'_, Ctx>) -> ToolResult {
-        if LevelFilter::current() >= Level::INFO && !route.is_traced {
-            return self.walk_in_span(caller, call, route).await;
-        }
-        let tools = self.table.snapshot();
-        let (entry, tool) = match route.lent.map_or_else(|| unless_panic(|| self.find(&tools, &call)), Ok) {
-            Ok(found) => found,
-            Err(error) => return concluded(error.into(), self.policy.settings.hides_errors),
-        };
-        let hides_errors = self.layers(entry).any(|(policy, _)| policy.settings.hides_errors);
-        let ctx = caller.in_scope(caller.scope.call(call.id.clone(), self.policy.timeout_of(&entry.spec)));
-        let (arguments, mends) = match unless_panic(|| self.admit(caller, entry, &mut call)) {
-            Ok(checked) => checked,
-            Err(error) => return concluded(error.into(), hides_errors),
-        };
-        let is_plain = route.gate.is_none()
-            && entry.spec.tier() != Tier::Confirm
-            && entry.slots.is_none()
-            && !entry.spec.resumable
-            && self.layers(entry).all(|(policy, _)| policy.hooks.is_empty());
-        let mut result = if is_plain {
-            let outcome = match catch_unwind(AssertUnwindSafe(|| tool.execute(&ctx, arguments))) {
-                Ok(work) => ctx.scope.run(work).await,
-                Err(panic) => Err(Stop::from(panic)),
-            };
-            handler_result(outcome, &entry.spec, true, hides_errors)
-        } else {
-            Box::pin(self.decide_and_run(&ctx, (entry, tool), arguments, route.gate, hides_errors)).await
-        };
-        result.add_mends(mends);
-        result
-    }
-
-    fn walk_in_span<'a>(
+    fn traced<'a>(
         &'a self,
         ctx: &'a ToolContext<Ctx>,
         call: Cow<'a, ToolCall>,
         route: Route<'a, Ctx>,
     ) -> BoxFuture<'a, ToolResult> {
+        if !is_tracing() {
+            return Box::pin(self.walk(ctx, call, route));
+        }
         let span = tracing::info_span!(
             "tool_call",
             tool = &*clip(&call.name, 128),
@@ -133,10 +131,76 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
             outcome = Empty,
         );
         Box::pin(async move {
-            let result = self.walk(ctx, call, Route { is_traced: true, ..route }).instrument(span.clone()).await;
+            let result = self.walk(ctx, call, route).instrument(span.clone()).await;
             record_outcome(&span, &result);
             result
         })
+    }
+
+    async fn walk(&self, caller: &ToolContext<Ctx>, mut call: Cow<'_, ToolCall>, route: Route<'_, Ctx>) -> ToolResult {
+        let tools = self.table.snapshot();
+        let (entry, tool) = match route.lent.map_or_else(|| unless_panic(|| self.find(&tools, &call)), Ok) {
+            Ok(found) => found,
+            Err(error) => return concluded(error.into(), self.policy.settings.hides_errors),
+        };
+        let hides_errors = self.layers(entry).any(|(policy, _)| policy.settings.hides_errors);
+        let ctx = self.context_for(caller, entry, &call);
+        let (mut arguments, mends) = match unless_panic(|| self.admit(caller, entry, &mut call, route.was_read_ahead)) {
+            Ok(checked) => checked,
+            Err(error) => return concluded(error.into(), hides_errors),
+        };
+        let mut result = if route.gate.is_none() && self.has_nothing_to_decide(entry) {
+            run_in_turn(&ctx, (entry, tool), arguments, hides_errors).await
+        } else {
+            let mut result = match Box::pin(self.decide(&ctx, entry, &arguments, route.gate)).await {
+                Ok(admitted) => run_in_turn(&admitted, (entry, tool), arguments.lend(), hides_errors).await,
+                Err(refusal) => concluded(refusal.into(), hides_errors),
+            };
+            if self.has_hooks(entry) {
+                Box::pin(self.review(&ctx, entry, &arguments, &mut result)).await;
+            }
+            concluded(result, hides_errors)
+        };
+        result.add_mends(mends);
+        result
+    }
+
+    #[inline]
+    fn context_for(&self, caller: &ToolContext<Ctx>, entry: &Entry<Ctx>, call: &ToolCall) -> ToolContext<Ctx> {
+        caller.in_scope(caller.scope.call(call.id.clone(), self.policy.timeout_of(&entry.spec)))
+    }
+
+    #[inline]
+    fn has_hooks(&self, entry: &Entry<Ctx>) -> bool {
+        self.layers(entry).any(|(policy, _)| !policy.hooks.is_empty())
+    }
+
+    #[inline]
+    fn has_nothing_to_decide(&self, entry: &Entry<Ctx>) -> bool {
+        entry.spec.tier() != Tier::Confirm && !entry.spec.resumable && !self.has_hooks(entry)
+    }
+
+    /// The tool, if nothing but its schema stands between this call and its handler.
+    #[inline]
+    fn find_unguarded<'a>(
+        &self,
+        tools: &'a Snapshot<Ctx>,
+        caller: &ToolContext<Ctx>,
+        call: &ToolCall,
+    ) -> Option<&'a Registered<Ctx>> {
+        let is_unguarded =
+            |entry: &Entry<Ctx>| entry.sources.is_empty() && entry.slots.is_none() && self.has_nothing_to_decide(entry);
+        let may_start = !call.truncated
+            && !is_tracing()
+            && caller.scope.stopped().is_none()
+            && caller.scope.nesting() < MAX_NESTING;
+        tools.get(&call.name).filter(|found| may_start && is_unguarded(&found.entry) && self.shows(found))
+    }
+
+    #[inline]
+    fn read_ahead(&self, entry: &Entry<Ctx>, call: &ToolCall) -> Option<Input> {
+        let is_respelt = call.respelling.as_ref().is_some_and(|respelling| !respelling.keys.is_empty());
+        entry.checker.read_ahead(&entry.spec, call.text().filter(|_| !is_respelt)?, self.rules(entry))
     }
 
     #[inline]
@@ -172,6 +236,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         caller: &ToolContext<Ctx>,
         entry: &Entry<Ctx>,
         call: &'a mut Cow<'_, ToolCall>,
+        was_read_ahead: bool,
     ) -> Result<(Arguments<'a>, Vec<Mend>), ToolError> {
         if let Some(stop) = caller.scope.stopped() {
             return Err(stop_error(stop, "The call", &entry.spec, false));
@@ -179,11 +244,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         if caller.scope.nesting() >= MAX_NESTING {
             return Err(ToolError::failed(format!("Tool calls are nested more than {MAX_NESTING} deep.")));
         }
-        let respelt = call.respelling.as_ref().is_some_and(|respelling| !respelling.keys.is_empty());
-        let input = call
-            .text()
-            .filter(|_| !respelt)
-            .and_then(|text| entry.checker.read_ahead(&entry.spec, text, self.rules(entry)));
+        let input = if was_read_ahead { None } else { self.read_ahead(entry, call) };
         let Some(input) = input else {
             return self.check_slowly(entry, call).map(|(value, mends)| (Arguments::from_value(value), mends));
         };
@@ -200,95 +261,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         let raw = taken.map_or(Cow::Borrowed(&call.arguments), Cow::Owned);
         entry.checker.check(&entry.spec, raw, call.respelling.as_deref(), self.rules(entry))
     }
-
-    async fn decide_and_run(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        (entry, tool): Found<'_, Ctx>,
-        mut arguments: Arguments<'_>,
-        gate: Option<&dyn Gate>,
-        hides_errors: bool,
-    ) -> ToolResult {
-        let mut result = match self.decide(ctx, entry, &arguments, gate).await {
-            Ok(admitted) => run_in_turn(&admitted, (entry, tool), arguments.lend(), hides_errors).await,
-            Err(refusal) => concluded(refusal.into(), hides_errors),
-        };
-        if self.layers(entry).any(|(policy, _)| !policy.hooks.is_empty()) {
-            self.review(ctx, entry, &arguments, &mut result).await;
-        }
-        concluded(result, hides_errors)
-    }
-}
-
-/// Runs the handler once the tool's concurrency limit lets it.
-async fn run_in_turn<Ctx: Send + Sync + 'static>(
-    ctx: &ToolContext<Ctx>,
-    (entry, tool): Found<'_, Ctx>,
-    arguments: Arguments<'_>,
-    hides_errors: bool,
-) -> ToolResult {
-    let started = AtomicBool::new(false);
-    let work = async {
-        let mut slot = None;
-        if let Some(slots) = &entry.slots {
-            ctx.scope.hold_slot(slot.insert(Arc::new(slots.clone().acquire_owned().await?)));
-        }
-        started.store(true, Ordering::Relaxed);
-        tool.execute(ctx, arguments).await
-    };
-    let outcome = match ctx.scope.stopped() {
-        Some(stop) => Err(stop),
-        None => ctx.scope.run(work).await,
-    };
-    handler_result(outcome, &entry.spec, started.load(Ordering::Relaxed), hides_errors)
 }
 
 #[inline]
-fn handler_result(
-    outcome: Result<anyhow::Result<ToolResult>, Stop>,
-    spec: &ToolSpec,
-    started: bool,
-    hides_errors: bool,
-) -> ToolResult {
-    let mut result = match outcome {
-        Ok(Ok(result)) => result,
-        Ok(Err(error)) => ToolError::from_handler(error, hides_errors).into(),
-        Err(stop) => stop_error(stop, "The tool", spec, started).into(),
-    };
-    if let Some(error) = result.error_mut() {
-        error.pass_up();
-        error.conclude(hides_errors);
-    }
-    result
-}
-
-fn concluded(mut result: ToolResult, hides_errors: bool) -> ToolResult {
-    if let Some(error) = result.error_mut() {
-        error.conclude(hides_errors);
-    }
-    result
-}
-
-/// Filters, validators and `Deserialize` impls are the user's code too.
-#[inline]
-fn unless_panic<T>(step: impl FnOnce() -> Result<T, ToolError>) -> Result<T, ToolError> {
-    catch_unwind(AssertUnwindSafe(step))
-        .unwrap_or_else(|panic| Err(ToolError::panicked("A check", panic_message(&*panic))))
-}
-
-#[cold]
-pub(super) fn stop_error(stop: Stop, who: &str, spec: &ToolSpec, started: bool) -> ToolError {
-    let (kind, what) = match stop {
-        Stop::Panicked(message) => return ToolError::panicked(who, &clip(&message, 2000)),
-        Stop::TimedOut => (ErrorKind::TimedOut, "timed out"),
-        Stop::Cancelled => (ErrorKind::Cancelled, "was cancelled"),
-    };
-    let consequence = match spec.tier() {
-        _ if !started => " The tool did not run.",
-        Tier::Observe => "",
-        _ => " Its effect may still happen, so check before calling it again.",
-    };
-    ToolError::new(kind, format!("The call to `{}` {what}.{consequence}", clip(spec.name(), 128)))
+fn is_tracing() -> bool {
+    LevelFilter::current() >= Level::INFO
 }
 
 fn record_outcome(span: &Span, result: &ToolResult) {

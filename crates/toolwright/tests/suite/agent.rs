@@ -48,8 +48,10 @@ fn agent(model: Model, log: &Log) -> Agent {
         .unwrap()
 }
 
-/// A call and an answer, each whole and as a stream.
-fn conversations() -> [(Provider, &'static str, [Value; 2], [Vec<Value>; 2]); 4] {
+/// A provider's path, and a call and an answer, each whole and as a stream.
+type Conversation = (Provider, &'static str, [Value; 2], [Vec<Value>; 2]);
+
+fn conversations() -> [Conversation; 4] {
     let function = json!({ "name": "act", "arguments": r#"{"n": 7}"# });
     let chat =
         [json!({ "tool_calls": [{ "index": 0, "id": "c", "function": function }] }), json!({ "content": "Seven." })];

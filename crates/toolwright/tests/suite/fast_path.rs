@@ -52,7 +52,8 @@ pub(crate) fn assert_paths_agree<T: DeserializeOwned + Serialize + Send + 'stati
 ) -> bool {
     let was_fast = std::sync::Arc::default();
     let registry = ToolRegistry::new().with_mending(mending).with_hook(Witness(std::sync::Arc::clone(&was_fast)));
-    registry.register(native_tool("t", "", schema.clone(), |input: Watched<T>| async { Ok(input.0) })).unwrap();
+    let tool = native_tool("t", "", schema.clone(), |input: Watched<T>| async { Ok(input.0) });
+    registry.register(tool.clone()).unwrap();
     let call = ToolCall::new("t", text);
     WAS_READ.set(false);
     let result = registry.call(&ctx(), &call).now_or_never().unwrap();
@@ -69,6 +70,10 @@ pub(crate) fn assert_paths_agree<T: DeserializeOwned + Serialize + Send + 'stati
             assert_eq!(result.as_error().map(ToString::to_string), Some(error.to_string()), "{schema} {text}")
         }
     }
+    // With no hook to ask, the call takes the shortest way of all.
+    let bare = ToolRegistry::new().with_mending(mending);
+    bare.register(tool).unwrap();
+    assert_eq!(json!(bare.call(&ctx(), &call).now_or_never().unwrap()), json!(result), "{schema} {text}");
     was_fast.load(std::sync::atomic::Ordering::Relaxed)
 }
 

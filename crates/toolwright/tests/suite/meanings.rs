@@ -265,14 +265,19 @@ async fn progress_reaches_the_caller_and_a_cycle_of_calls_ends() {
 
 #[tokio::test]
 async fn a_call_has_one_span_without_its_arguments_unless_asked() {
-    // A scoped subscriber would race with the other tests over whether the span's callsite is enabled.
+    // A subscriber changes how every call in its process goes, so this test gets a process of its own.
+    if std::env::var_os("TOOLWRIGHT_TEST_ALONE").is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = alone.arg("a_call_has_one_span").env("TOOLWRIGHT_TEST_ALONE", "1").output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("1 passed"), "{report}");
+    }
     let log = Log::default();
-    let (writer, here) = (log.clone(), std::thread::current().id());
-    let subscriber = tracing_subscriber::fmt()
+    let (writer, spans) = (log.clone(), tracing_subscriber::fmt::format::FmtSpan::CLOSE);
+    tracing_subscriber::fmt()
         .with_max_level(tracing::Level::DEBUG)
-        .with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
-    subscriber
-        .with_writer(move || if std::thread::current().id() == here { writer.clone() } else { Log::default() })
+        .with_span_events(spans)
+        .with_writer(move || writer.clone())
         .init();
 
     let registry = echo(object(json!({ "pin": { "type": "integer" } })));

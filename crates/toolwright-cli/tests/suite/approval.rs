@@ -1,0 +1,95 @@
+use std::sync::{Arc, Mutex};
+
+use toolwright::mcp::{HttpOptions, McpServer};
+use toolwright::prelude::*;
+
+use crate::support::*;
+
+/// A place whose `mcp.json` names a server with one tool that writes, `bank_pay`.
+struct Bank {
+    place: Place,
+    paid: Arc<Mutex<Vec<Value>>>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Bank {
+    fn open() -> Self {
+        let (runtime, registry, paid) =
+            (tokio::runtime::Runtime::new().unwrap(), ToolRegistry::new(), Arc::<Mutex<Vec<Value>>>::default());
+        let ledger = paid.clone();
+        let pay = move |args: Value| {
+            ledger.lock().unwrap().push(args["n"].clone());
+            Ok(args)
+        };
+        registry.register_fn("pay", ToolSpec::new("pay", "Pay.", json!({ "type": "object" })), pay).unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let config =
+            json!({ "servers": { "bank": { "url": format!("http://{}/mcp", listener.local_addr().unwrap()) } } });
+        runtime.spawn(McpServer::new(registry).serve_http(listener, HttpOptions::new(), |_| Ok(ToolContext::new(()))));
+        Self { place: Place::with(&[("mcp.json", &config.to_string())]), paid, _runtime: runtime }
+    }
+
+    fn run(&self, arguments: &[&str]) -> Ran {
+        self.place.run(&[arguments, &["--config", "mcp.json", "--journal", "sqlite://journal.db"]].concat())
+    }
+
+    fn paid(&self) -> Value {
+        json!(*self.paid.lock().unwrap())
+    }
+}
+
+fn pending_id(ran: &Ran) -> String {
+    assert_eq!(ran.status, 3, "{}{}", ran.stdout, ran.stderr);
+    ran.json()["pending"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_write_is_refused_where_nobody_can_be_asked_unless_it_is_allowed() {
+    let bank = Bank::open();
+    for command in [&["call", "bank_pay", r#"{"n": 1}"#][..], &["run", "-c", "bank_pay(n=2)"]] {
+        let run = |flags: &[&str]| bank.place.run(&[command, &["--config", "mcp.json"], flags].concat());
+        assert!(run(&[]).stderr.contains("--allow bank_pay"));
+        assert_eq!(
+            [run(&[]).status, run(&["--allow", "*", "--ask", "bank_*"]).status, run(&["--allow", "bank_*"]).status],
+            [1, 1, 0]
+        );
+    }
+    assert_eq!(bank.paid(), json!([1, 2]));
+}
+
+#[test]
+fn a_call_is_queued_shown_approved_and_run_once() {
+    let bank = Bank::open();
+    let id = pending_id(&bank.run(&["call", "--json", "bank_pay", r#"{"n": "1\u001b[2K\u009b"}"#]));
+    assert!(bank.run(&["pending"]).stdout.contains(r#""n": "1\u001b[2K\u009b""#));
+    let listed = &bank.run(&["pending", "--json"]).json()[0];
+    assert_eq!((&listed["id"], &listed["tool"]), (&json!(id), &json!("bank_pay")));
+    assert_eq!(
+        [["resume", &id], ["approve", &id], ["resume", &id], ["resume", &id], ["deny", &id], ["approve", "none"]]
+            .map(|command| bank.run(&command).status),
+        [3, 0, 0, 0, 1, 1]
+    );
+    assert_eq!(bank.paid().as_array().unwrap().len(), 1);
+
+    let id = pending_id(&bank.run(&["call", "--json", "bank_pay"]));
+    assert_eq!(bank.run(&["deny", &id, "--reason", "too much"]).status, 0);
+    assert!(bank.run(&["resume", &id]).stderr.contains("too much"));
+    assert_eq!(bank.run(&["prune", "--older-than", "0"]).stdout, "2 removed\n");
+}
+
+#[test]
+fn a_script_with_three_writes_ends_as_an_unpaused_one_does() {
+    let (bank, code) = (Bank::open(), "print('start')\nsum(bank_pay(n=n)['n'] for n in [1, 2, 3])");
+    let mut ran = bank.run(&["run", "--json", "-c", code]);
+    for _ in 0..3 {
+        let id = pending_id(&ran);
+        assert!(bank.run(&["approve", &id]).stdout.contains("| print('start')"));
+        let resume = || bank.run(&["resume", "--json", &id]);
+        let [first, second, third] =
+            std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(resume)).map(|racer| racer.join().unwrap()));
+        assert!([second, third].iter().all(|other| other.json().get("pending") == first.json().get("pending")));
+        ran = first;
+    }
+    assert_eq!(bank.paid(), json!([1, 2, 3]));
+    assert_eq!(ran.json(), bank.run(&["run", "--json", "--allow", "*", "-c", code]).json());
+}

@@ -1,0 +1,7 @@
+//! The binary as its users see it, and as a Python worker for the library.
+
+mod approval;
+mod commands;
+mod files;
+mod support;
+mod worker;

@@ -1,0 +1,117 @@
+//! What only a worker process can contain.
+
+use std::time::Duration;
+
+use toolwright::prelude::*;
+use toolwright::python::MontyExecutorBuilder;
+
+use crate::support::*;
+
+fn builder() -> MontyExecutorBuilder {
+    MontyExecutorBuilder::new().worker_path(BINARY).function_fn(
+        "same",
+        "",
+        |mut args, _| async move { Ok(args.remove(0)) },
+    )
+}
+
+#[tokio::test]
+async fn runaway_scripts_are_stopped_and_the_next_one_runs() {
+    let (ctx, memory) = (ToolContext::new(()), builder().max_memory_bytes(64 << 20).build_one_shot().unwrap());
+    let time = builder().timeout(Duration::from_millis(500)).build_one_shot().unwrap();
+    for (python, code, cause) in [
+        (&memory, "x = []\nwhile True: x.append('x' * 1000000)", "memory limit of 64 MiB"),
+        (&memory, "[[0]*20000]*20000", "memory limit"),
+        (&memory, "same(['x'*1000000]*10000)", "memory limit"),
+        (&memory, &["1"; 20_000].join("+"), "too deeply nested"),
+        (&memory, "def f(): f()\nf()", "RecursionError"),
+        (&memory, "while True: print('x' * 100)", "output limit"),
+        (&time, "x = 3\nwhile True: x *= x", "time limit"),
+        (&time, "sum(range(10**12))", "time limit"),
+        (&time, "while True: pass", "time limit"),
+    ] {
+        let error = python.run(&ctx, &format!("print('before')\n{code}")).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(error.stdout().starts_with("before\n") || cause.contains("nested"), "{code}");
+        assert_eq!(python.run(&ctx, "same(1) + 1").await.unwrap().value(), 2);
+    }
+}
+
+#[tokio::test]
+async fn two_hundred_scripts_at_once_get_their_own_answers_from_few_workers() {
+    let places = std::sync::Arc::new(tokio::sync::Semaphore::new(4));
+    let hold = move |_, _| {
+        let place = places.clone().try_acquire_owned();
+        async move {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+            Ok(json!(place.is_ok()))
+        }
+    };
+    let python = builder().max_workers(4).function_fn("has_room", "", hold).build_one_shot().unwrap();
+    let start = |n: u32| {
+        let python = python.clone();
+        tokio::spawn(async move { python.run(&ToolContext::new(()), &format!("[same({n}) * 2, has_room()]")).await })
+    };
+    for (n, script) in (0..).zip((0..200).map(start).collect::<Vec<_>>()) {
+        assert_eq!(script.await.unwrap().unwrap().value(), &json!([n * 2, true]));
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod killed {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::{Child, ChildStdout, Command, Stdio};
+
+    use super::*;
+
+    fn eventually<T>(found: impl Fn() -> Option<T>) -> T {
+        (0..3_000)
+            .find_map(|_| found().or_else(|| (std::thread::sleep(Duration::from_millis(10)), None).1))
+            .expect("it never happened")
+    }
+
+    fn status(id: &str) -> Option<Vec<String>> {
+        Some(
+            std::fs::read_to_string(format!("/proc/{id}/stat"))
+                .ok()?
+                .rsplit_once(") ")?
+                .1
+                .split(' ')
+                .map(String::from)
+                .collect(),
+        )
+    }
+
+    /// A REPL whose worker is in an endless loop, and that worker's id.
+    fn spinning(place: &Place) -> (Child, BufReader<ChildStdout>, String) {
+        let mut command = Command::new(BINARY);
+        command.current_dir(place.0.path()).args(["repl", "--mount", "/=.:rw"]).env("SECRET", "1");
+        let mut repl = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        writeln!(repl.stdin.take().unwrap(), "while open('/started', 'w'):\n  while True: pass\n40 + 2").unwrap();
+        eventually(|| place.0.path().join("started").exists().then_some(()));
+        let mut ids =
+            std::fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let worker = ids.find(|id| status(id).is_some_and(|status| status[1] == repl.id().to_string())).unwrap();
+        let output = BufReader::new(repl.stdout.take().unwrap());
+        (repl, output, worker)
+    }
+
+    #[test]
+    fn a_worker_killed_from_outside_gives_an_error_and_the_next_script_runs() {
+        let place = Place::with(&[]);
+        let (repl, output, worker) = spinning(&place);
+        assert!(!std::fs::read_to_string(format!("/proc/{worker}/environ")).unwrap().contains("SECRET"));
+        assert!(Command::new("sh").args(["-c", "kill -9 $0", &worker]).status().unwrap().success());
+        assert_eq!(output.lines().next().unwrap().unwrap(), "42");
+        assert!(String::from_utf8(repl.wait_with_output().unwrap().stderr).unwrap().contains("worker ended"));
+    }
+
+    #[test]
+    fn a_busy_worker_dies_with_its_parent() {
+        let place = Place::with(&[]);
+        let (mut repl, _, worker) = spinning(&place);
+        repl.kill().unwrap();
+        repl.wait().unwrap();
+        eventually(|| status(&worker).is_none_or(|status| status[0] == "Z").then_some(()));
+    }
+}
