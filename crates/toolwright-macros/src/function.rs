@@ -49,6 +49,14 @@ fn expand_tool(written: TokenStream, function: &ItemFn) -> Result<TokenStream> {
         return Err(Error::new_spanned(second, "a tool has one context; remove this parameter"));
     }
 
+    let mut attributes = parameters.iter().flat_map(Parameter::attributes);
+    if let Some(schema) =
+        options.schema.as_ref().filter(|_| attributes.any(|attribute| attribute.path().is_ident("schemars")))
+    {
+        let advice = "this schema would replace the parameters' own limits and descriptions; move them into it";
+        return Err(Error::new_spanned(schema, advice));
+    }
+
     let (visibility, name) = (&function.vis, signature.ident.unraw().to_string());
     let tool = type_name(&signature.ident);
     let docs = format!("The tool made from the function `{name}`.");
@@ -106,10 +114,7 @@ fn input_struct(parameters: &[Parameter], derives_schema: bool) -> TokenStream {
     let arguments: Vec<&Argument> = (parameters.iter())
         .filter_map(|parameter| if let Parameter::Argument(argument) = parameter { Some(argument) } else { None })
         .collect();
-    let fields = arguments.iter().map(|Argument { name, owned, attributes, .. }| {
-        let attributes = attributes.iter().filter(|attribute| derives_schema || !attribute.path().is_ident("schemars"));
-        quote!(#(#attributes)* #name: #owned)
-    });
+    let fields = arguments.iter().map(|Argument { name, owned, attributes, .. }| quote!(#(#attributes)* #name: #owned));
     let defaults = arguments.iter().filter_map(|argument| argument.default.as_ref());
     let schema = derives_schema.then(|| quote!(#[derive(::toolwright::Schema)]));
     quote! {

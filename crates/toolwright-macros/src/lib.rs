@@ -14,8 +14,9 @@ use syn::{DeriveInput, parse_macro_input};
 /// Makes a tool of a function. `fn find_items` stays callable, and `FindItemsTool` is what to register.
 ///
 /// The doc comment is the description, the parameters give the input schema, and the return type gives the output
-/// schema if it derives `Schema`. A parameter of type `&ToolContext<State>` gets the context. A function that is not
-/// `async` runs on the blocking pool. It may return any `Serialize` type or a `ToolResult`, bare or in a `Result`.
+/// schema if it derives `Schema`. A parameter whose type is spelt `&ToolContext<State>` gets the context. A function
+/// that is not `async` runs on the blocking pool.
+/// It may return any `Serialize` type or a `ToolResult`, bare or in a `Result`.
 ///
 /// | Option | Sets |
 /// | --- | --- |
@@ -74,6 +75,7 @@ pub fn derive_typed_tool(item: TokenStream) -> TokenStream {
 ///
 /// This is schemars' `JsonSchema` derive, without the need to depend on schemars: doc comments, `#[serde(…)]` and
 /// `#[schemars(…)]` all count. As a tool's input, the type refuses unknown keys unless it flattens a map.
+/// Other crates' types need schemars' feature for them, as in `cargo add schemars --features uuid1,chrono04,url2`.
 ///
 /// ```
 /// #[derive(serde::Deserialize, toolwright::Schema)]

@@ -31,6 +31,10 @@ pub(crate) fn is_ours(attribute: &Attribute) -> bool {
 }
 
 impl Parameter {
+    pub(crate) fn attributes(&self) -> &[Attribute] {
+        if let Self::Argument(argument) = self { &argument.attributes } else { &[] }
+    }
+
     pub(crate) fn classify(parameter: &FnArg) -> Result<Self> {
         let FnArg::Typed(parameter) = parameter else {
             let advice =
@@ -45,6 +49,12 @@ impl Parameter {
         };
         let name = pattern.ident.clone();
         let (owned, access) = owned_form(&parameter.ty, &name)?;
+        if quote!(#owned).to_string().contains('&') {
+            return Err(Error::new_spanned(
+                &parameter.ty,
+                "what an argument holds must be owned; write `String` for `&str`",
+            ));
+        }
         let mut argument = Argument { name, owned, access, attributes: Vec::new(), default: None };
         for attribute in parameter.attrs.iter().filter(|attribute| is_ours(attribute)) {
             if attribute.path().is_ident("arg") {
@@ -141,7 +151,7 @@ impl Argument {
             _ => quote!(#value),
         };
         if argument_of(ty, "Option").is_some()
-            && !["Some", "None"].iter().any(|word| value.to_string().starts_with(word))
+            && !value.clone().into_iter().take(1).any(|first| matches!(&*first.to_string(), "Some" | "None"))
         {
             value = quote!(::core::option::Option::Some(#value));
         }

@@ -61,6 +61,7 @@ mod text;
 mod tool;
 
 pub use async_trait::async_trait;
+/// The trait that [`derive(Schema)`](macro@Schema) implements, for use in bounds.
 pub use schemars::JsonSchema;
 pub use toolwright_macros::{Schema, Tool, TypedTool, tool};
 

@@ -95,7 +95,7 @@ fn show(event: Event<'_>) {
         Event::Result(_, result) => {
             format!("{} {}", if result.is_error() { "✗" } else { "←" }, excerpt(&result.text(), 200))
         }
-        Event::Retry(reason, wait) => format!("warning: {reason}; trying again in {wait:.1?}"),
+        Event::Retry { reason, wait, .. } => format!("warning: {reason}; trying again in {wait:.1?}"),
         Event::CallAsText => "warning: the model wrote a tool call as text, so it was not run; asking again".into(),
         _ => return,
     };

@@ -28,6 +28,14 @@ fn unknown_option(#[arg(min = 1)] _value: u8) {}
 #[tool]
 fn bare_range(#[arg(range = 1)] _value: u8) {}
 
+/// A tool.
+#[tool]
+fn borrowed_items(_words: &[&str]) {}
+
+/// A tool.
+#[tool(schema = toolwright::prelude::json!({}))]
+fn lost_limit(#[arg(range(max = 1))] _value: u8) {}
+
 struct Shop;
 
 impl Shop {

@@ -76,7 +76,7 @@ impl Endpoint {
             if !failure.is_transient || retries == self.model.max_retries || wait > MAX_RETRY_AFTER {
                 return Err(message);
             }
-            listener(Event::Retry(&message, wait));
+            listener(Event::Retry { reason: &message, wait });
             tokio::time::sleep(wait).await;
             (backoff, retries) = ((backoff * 2).min(LAST_BACKOFF), retries + 1);
         }

@@ -63,8 +63,14 @@ pub enum Event<'a> {
     Result(&'a ToolCall, &'a ToolResult),
     /// The turn's text was a call, not an answer. It was not run, and the model will be asked to make it properly.
     CallAsText,
-    /// The request failed for this reason and will be sent again after this wait. The turn's text so far is void.
-    Retry(&'a str, Duration),
+    /// The request failed and will be sent again. The turn's text so far is void.
+    #[non_exhaustive]
+    Retry {
+        /// Why it failed.
+        reason: &'a str,
+        /// How long until the next try.
+        wait: Duration,
+    },
 }
 
 impl<Ctx> Agent<Ctx> {

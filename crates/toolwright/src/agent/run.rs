@@ -89,18 +89,11 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
     async fn ask(&self, ctx: &ToolContext<Ctx>, history: &[Value]) -> Result<Reply, AgentError> {
         let failed = |cause: String| AgentError::new(AgentErrorKind::Model, format!("the model failed: {cause}"));
         let offer = self.endpoint.model.provider.offer(&self.registry).map_err(|error| failed(error.to_string()))?;
-        let deadline = async {
-            match ctx.deadline() {
-                Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-                None => std::future::pending().await,
-            }
-        };
         tokio::select! {
-            biased;
-            () = ctx.cancelled() => Err(AgentError::new(AgentErrorKind::Cancelled, "the run was cancelled")),
-            () = deadline => Err(AgentError::new(AgentErrorKind::Cancelled, "the run's deadline passed")),
-            reply = self.endpoint.ask(&offer, history, &self.listener) => reply.map_err(failed),
-        }
+                    biased;
+                    () = ctx.cancelled() => Err(AgentError::new(AgentErrorKind::Cancelled, "the run was cancelled or is out of time")),
+        reply = self.endpoint.ask(&offer, history, &self.listener) => reply.map_err(failed),
+                }
     }
 
     async fn call(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> Vec<ToolResult> {

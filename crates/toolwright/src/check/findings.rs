@@ -85,6 +85,12 @@ impl Findings {
         }
     }
 
+    pub(super) fn vet_key(&mut self, key: &str, parent: &Path<'_>) {
+        if crate::onepass::is_reserved_key(key) {
+            self.problem(&Path::Key(parent, key), || "this key is reserved; leave it out".into());
+        }
+    }
+
     /// Where reading or mending found a problem, the value is not what was sent, so the schema has nothing to add.
     pub(super) fn conclude_reading(&mut self) {
         self.conclusive = self.problems.len();

@@ -159,12 +159,18 @@ fn read_text(text: &str, rules: Rules, findings: &mut Findings) -> Result<Value,
 
 fn measure(value: &Value, rules: Rules, findings: &mut Findings) -> Result<(), Unreadable> {
     /// The length of the value's text, at the least.
-    fn length(value: &Value, findings: &mut Findings) -> usize {
+    fn length(value: &Value, path: &Path<'_>, findings: &mut Findings) -> usize {
         match value {
             Value::String(text) => text.len() + 2,
-            Value::Array(items) => items.iter().map(|item| length(item, findings) + 1).sum::<usize>() + 1,
+            Value::Array(items) => {
+                (0..).zip(items).map(|(index, item)| length(item, &Path::Index(path, index), findings) + 1).sum()
+            }
             Value::Object(members) => {
-                members.iter().map(|(key, member)| key.len() + 4 + length(member, findings)).sum()
+                members.keys().for_each(|key| findings.vet_key(key, path));
+                members
+                    .iter()
+                    .map(|(key, member)| key.len() + 4 + length(member, &Path::Key(path, key), findings))
+                    .sum()
             }
             scalar => {
                 if let Some(float) = scalar.as_f64().filter(|float| scalar.is_f64() && float.fract() == 0.0) {
@@ -178,7 +184,7 @@ fn measure(value: &Value, rules: Rules, findings: &mut Findings) -> Result<(), U
     }
     if schema::deeper_than(value, rules.max_depth) {
         Err(Unreadable::TooDeep(rules.max_depth))
-    } else if length(value, findings) > rules.max_bytes {
+    } else if length(value, &Path::ROOT, findings) > rules.max_bytes {
         Err(Unreadable::TooLong(rules.max_bytes))
     } else {
         Ok(())

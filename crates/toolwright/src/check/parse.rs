@@ -90,6 +90,7 @@ impl<'a> Parser<'a> {
         let mut members = Map::new();
         self.sequence(b'}', path, |parser| {
             let key = parser.key(path)?;
+            parser.findings.vet_key(&key, path);
             if parser.peek()? != b':' {
                 return Err(parser.error("expected `:` after a key; a quote inside a string needs a backslash"));
             }

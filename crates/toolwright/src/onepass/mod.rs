@@ -12,6 +12,13 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::plan::Plan;
 
+/// serde_json takes an object with such a key for a wrapper, and reads the text under it as JSON in its place.
+/// That text has been through no check, so both paths refuse the key.
+#[inline]
+pub(crate) fn is_reserved_key(key: &str) -> bool {
+    key.starts_with("$serde_json::private::")
+}
+
 /// A handler's input, read ahead of the call.
 pub(crate) type Input = Box<dyn Any + Send>;
 

@@ -260,7 +260,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, 'de, A> {
                 self.others.get_or_insert_default().insert(key)
             }
         };
-        self.place.require(is_new)?;
+        self.place.require(is_new && !super::is_reserved_key(key))?;
         seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some)
     }
 

@@ -12,12 +12,12 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Adjacent calls of tier [`Tier::Observe`] overlap, and the rest run one by one. After a call that waits for
     /// approval, later calls with effects are [`ErrorKind::Skipped`].
     pub async fn call_all(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> Vec<ToolResult> {
-        let has_effects: Vec<bool> = calls.iter().map(|call| self.has_effects(call)).collect();
         let mut results: Vec<ToolResult> = Vec::with_capacity(calls.len());
         let mut waiting = false;
         while let Some(call) = calls.get(results.len()) {
             let start = results.len();
-            match has_effects[start..].iter().take_while(|effects| !**effects).count() {
+            // An earlier call may have changed the tools.
+            match calls[start..].iter().take_while(|call| !self.has_effects(call)).count() {
                 0 if waiting => results.push(skipped(call)),
                 0 => results.push(self.call(ctx, call).await),
                 readers => results.extend(self.overlap(ctx, &calls[start..start + readers]).await),
@@ -28,7 +28,9 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     }
 
     fn has_effects(&self, call: &ToolCall) -> bool {
-        self.table.snapshot().get(call.name()).is_some_and(|entry| entry.spec().tier() != Tier::Observe)
+        let has_effects = || self.spec(call.name()).is_some_and(|spec| spec.tier() != Tier::Observe);
+        // The filter is the user's code, and the call itself will report its panic.
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(has_effects)).unwrap_or(true)
     }
 
     async fn overlap(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> impl Iterator<Item = ToolResult> {

@@ -32,7 +32,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
         let mut unapproved = None;
         if !gate.is_some_and(Gate::is_approved) {
-            unapproved = self.seek_approval(ctx, &layers, asks, arguments).await?;
+            unapproved = Self::seek_approval(ctx, &layers, asks, arguments).await?;
         }
         let queue = self.queue_for(ctx, &layers);
         let (gate, spec) = match (gate, &queue, &unapproved) {
@@ -67,20 +67,19 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
     /// Each layer's question goes to its own approver, or else outwards: no source answers for its merger.
     async fn seek_approval(
-        &self,
         ctx: &ToolContext<Ctx>,
         layers: &[Layer<'_, Ctx>],
         asks: Vec<Option<String>>,
         arguments: &Arguments<'_>,
     ) -> Result<Option<ToolError>, ToolError> {
         let ambient = ctx.scope.inherited::<Ambient<Ctx>>().and_then(|ambient| ambient.approver.as_ref());
-        let own = layers.iter().map(|(policy, spec)| (policy.approver.as_ref(), *spec));
-        let last_resort = layers.last().map(|(_, spec)| (ambient, *spec));
+        let own = layers.iter().map(|layer| (layer.0.approver.as_ref(), *layer));
+        let last_resort = layers.last().map(|layer| (ambient, *layer));
         let mut open = layers.first().filter(|(_, spec)| spec.tier() == Tier::Confirm).map(|_| String::new());
-        for ((approver, spec), ask) in own.chain(last_resort).zip(asks.into_iter().chain([None])) {
+        for ((approver, (policy, spec)), ask) in own.chain(last_resort).zip(asks.into_iter().chain([None])) {
             open = ask.or(open);
             if let (Some(approver), Some(_)) = (approver, &open) {
-                match self.ask(ctx, &**approver, &CheckedCall { spec, arguments }).await? {
+                match Self::ask(ctx, policy, &**approver, &CheckedCall { spec, arguments }).await? {
                     Approval::Granted => open = None,
                     Approval::Refused(reason) => return Err(denied(spec.name(), &reason)),
                     Approval::Deferred => {}
@@ -94,13 +93,13 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     }
 
     async fn ask(
-        &self,
         ctx: &ToolContext<Ctx>,
+        policy: &Policy<Ctx>,
         approver: &dyn Approver<Ctx>,
         call: &CheckedCall<'_>,
     ) -> Result<Approval, ToolError> {
         let _suspension = ctx.scope.suspend();
-        let waiting = ctx.clone().with_timeout(self.policy.settings.approval_timeout);
+        let waiting = ctx.clone().with_timeout(policy.settings.approval_timeout);
         match waiting.scope.run(approver.approve(&waiting, call)).await {
             Ok(approval) => Ok(approval),
             Err(Stop::TimedOut) => Ok(Approval::Deferred),

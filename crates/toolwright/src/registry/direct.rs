@@ -14,7 +14,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("toolwright").enable_all().build());
 
 impl ToolRegistry<()> {
-    /// Calls a tool with no principal, and gives its result as JSON.
+    /// Calls a tool with no principal, and gives its result as JSON. Inside a tool, use [`call`](Self::call) with
+    /// that tool's context instead, so that its principal, deadline and limit on nesting carry over.
     ///
     /// # Errors
     ///

@@ -111,7 +111,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
     /// Adds the tools that `source` has now, each with `prefix` before its name: all of them, or none.
     ///
-    /// They keep their source's hooks, approver and limits, which see the names that they had there.
+    /// They keep their source's hooks, approver, time-outs and limits on arguments, which see the names that they had there.
     /// This registry's apply as well.
     ///
     /// # Errors

@@ -59,6 +59,10 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Checks a call and, if it passes and is allowed, runs it. A failure is a result too, for the model to act on.
     ///
     /// It takes a [`ToolCall`] or a reference to one. Dropping the future cancels the context that the tool was given.
+    ///
+    /// # Panics
+    ///
+    /// If a handler waits and this is not polled on a Tokio runtime with its timer enabled.
     #[inline]
     pub fn call<'a>(
         &'a self,

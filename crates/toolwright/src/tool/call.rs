@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A request to run a tool, not yet checked.
+/// A request to run a tool, not yet checked. Its serialised form is for storing it, and is no provider's.
 ///
 /// ```
 /// # use toolwright::ToolCall;

@@ -105,12 +105,15 @@ impl<Ctx> ToolContext<Ctx> {
 
     /// Whether the call was cancelled, dropped or timed out. A long synchronous handler should check this.
     pub fn is_cancelled(&self) -> bool {
-        self.scope.is_cancelled()
+        self.scope.stopped().is_some()
     }
 
     /// Waits until [`is_cancelled`](Self::is_cancelled) holds.
     pub async fn cancelled(&self) {
-        self.scope.cancelled().await;
+        tokio::select! {
+         () = self.scope.cancelled() => {}
+         () = self.scope.expired() => {}
+        }
     }
 
     /// Tells the caller how far the work has come.

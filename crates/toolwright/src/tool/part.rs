@@ -57,7 +57,20 @@ impl Part {
 
 /// A JSON value, kept as text because that is how nearly every result leaves.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Json(String);
+
+#[derive(Deserialize)]
+struct Unchecked(String);
+
+impl TryFrom<Unchecked> for Json {
+    type Error = serde_json::Error;
+
+    fn try_from(Unchecked(text): Unchecked) -> serde_json::Result<Self> {
+        serde_json::from_str::<serde::de::IgnoredAny>(&text)?;
+        Ok(Self(text))
+    }
+}
 
 impl Json {
     /// Serialises a value.

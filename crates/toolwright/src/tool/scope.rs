@@ -163,7 +163,7 @@ impl Scope {
         self.deadline().filter(|deadline| *deadline <= Instant::now()).map(|_| Stop::TimedOut)
     }
 
-    async fn expired(&self) {
+    pub(crate) async fn expired(&self) {
         let mut least_wait = Duration::ZERO;
         while let Some(deadline) = self.deadline() {
             let now = Instant::now();

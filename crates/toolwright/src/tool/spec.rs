@@ -43,7 +43,7 @@ impl<F: Fn(&Value) -> Result<(), ToolError> + Send + Sync + 'static> ToolValidat
 /// All that a registry knows of a tool. Cheap to clone.
 ///
 /// It deserialises from the definitions of OpenAI (flat or under `function`), Anthropic, Gemini and MCP, and
-/// serialises as MCP's.
+/// serialises as MCP's. No such definition holds validators, limits or [`Tier::Confirm`], so set those after reading.
 ///
 /// ```
 /// use toolwright::prelude::*;

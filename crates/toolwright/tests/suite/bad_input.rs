@@ -126,6 +126,17 @@ async fn a_key_given_twice_differently_is_refused() {
 }
 
 #[tokio::test]
+async fn no_key_can_smuggle_json_past_the_checks() {
+    let smuggled = json!({ "$serde_json::private::RawValue": r#"{"path": "unchecked"}"# });
+    let registry = echo(json!({ "type": "object" }));
+    for arguments in [smuggled.clone(), json!({ "nested": [smuggled] })] {
+        for call in [ToolCall::new("echo", arguments.to_string()), ToolCall::from_value("echo", arguments)] {
+            assert!(registry.call(&ctx(), call).await.text().contains("reserved"));
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_size_and_depth_limits_are_named_and_settable() {
     let registry = echo(json!({ "type": "object" }));
     let nested = |levels: usize| format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));

@@ -181,6 +181,14 @@ async fn an_unfinished_call_is_cancelled_and_warns_of_its_effect() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_context_reports_its_own_time_out() {
+    let ctx = ctx().with_timeout(Duration::from_secs(1));
+    assert!(!ctx.is_cancelled());
+    ctx.cancelled().await;
+    assert!(ctx.is_cancelled());
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_deadline_counts_the_wait_for_an_approver() {
     let (inner, outer) = (ToolRegistry::new().with_approver(Answers(Approval::Granted, 600_000)), ToolRegistry::new());
     add(&inner, spec("pay").with_tier(Tier::Confirm), |ctx, _| async move {
