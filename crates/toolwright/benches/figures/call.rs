@@ -160,7 +160,7 @@ fn compare<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Resu
 pub(crate) fn at_scale(runtime: &Runtime) -> anyhow::Result<()> {
     let start = Instant::now();
     let most = registry::<Small>(10_000)?;
-    println!("  registering 10,000 tools: {:.0?}", start.elapsed());
+    println!("  registering 10,000 tools: {:.2?}", start.elapsed());
 
     let (few, many, ctx) = (registry::<Small>(10)?, registry::<Small>(1_000)?, ToolContext::new(()));
     let call = ToolCall::new("tool_5", SMALL);

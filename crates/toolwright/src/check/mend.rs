@@ -127,42 +127,50 @@ impl<'a> Mender<'a> {
         if objects.is_empty() {
             return;
         }
-        while self.findings.mending && self.unwrap(&objects, members, path) {}
-        self.restore_keys(&objects, members);
-        let ways = keys::likeliest(shapes, &objects, members);
-        if self.findings.mending {
-            self.rename_twins(&ways, members, path);
-        }
-        members.retain(|key, value| {
-            let path = Path::Key(path, key);
-            let allowed = shapes.across(&ways, |way| shapes.member(way, key));
-            let is_optional = |way: &Way| shapes.lists(way, key) && !shapes.required(way).any(|name| name == key);
-            if self.stands_for_absence(&allowed, value) && ways.iter().any(is_optional) {
-                match value {
-                    Value::Null if self.nulls_are_forced() => self.changed = true,
-                    Value::Null => self.record(MendKind::NullForOptional, &path),
-                    _ => self.record(MendKind::PlaceholderForOptional, &path),
-                }
-                return false;
+        // Leaving a key out can show another to be its twin, or a lone wrapper.
+        let ways = loop {
+            while self.findings.mending && self.unwrap(&objects, members, path) {}
+            self.restore_keys(&objects, members);
+            let ways = keys::likeliest(shapes, &objects, members);
+            if self.findings.mending {
+                self.rename_twins(&ways, members, path);
             }
-            self.mend(&allowed, value, &path, true);
-            true
-        });
+            let count = members.len();
+            members.retain(|key, value| !self.leave_out(&ways, key, value, path));
+            if members.len() == count {
+                break ways;
+            }
+        };
+        for (key, value) in members {
+            self.mend(&shapes.across(&ways, |way| shapes.member(way, key)), value, &Path::Key(path, key), true);
+        }
     }
 
-    fn nulls_are_forced(&self) -> bool {
-        self.respelling.is_some_and(|respelling| respelling.forced_nulls)
-    }
-
-    fn stands_for_absence(&self, allowed: &[Way], value: &Value) -> bool {
-        let allows = |kind| self.shapes.any_types(allowed).allows(kind);
-        match value {
+    /// Whether a member only says that an optional value is absent. If so, that is recorded.
+    fn leave_out(&mut self, ways: &[Way], key: &str, value: &Value, parent: &Path<'_>) -> bool {
+        let shapes = self.shapes;
+        let allows = |kind| shapes.any_types(&shapes.across(ways, |way| shapes.member(way, key))).allows(kind);
+        let stands_for_absence = match value {
             Value::Null => (self.findings.mending || self.nulls_are_forced()) && !allows(Types::NULL),
             Value::String(text) if self.findings.mending && is_placeholder(text) => {
                 !(allows(Types::STRING) || (allows(Types::NULL) && is_null_word(text)))
             }
             _ => false,
+        };
+        let is_optional = |way: &Way| shapes.lists(way, key) && !shapes.required(way).any(|name| name == key);
+        if !stands_for_absence || !ways.iter().any(is_optional) {
+            return false;
         }
+        match value {
+            Value::Null if self.nulls_are_forced() => self.changed = true,
+            Value::Null => self.record(MendKind::NullForOptional, &Path::Key(parent, key)),
+            _ => self.record(MendKind::PlaceholderForOptional, &Path::Key(parent, key)),
+        }
+        true
+    }
+
+    fn nulls_are_forced(&self) -> bool {
+        self.respelling.is_some_and(|respelling| respelling.forced_nulls)
     }
 
     fn unwrap(&mut self, ways: &[Way], members: &mut Members, path: &Path<'_>) -> bool {

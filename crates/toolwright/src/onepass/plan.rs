@@ -75,9 +75,9 @@ impl Rule {
         let surely_fits = text.len() <= *self.length.end() && text.len().div_ceil(4) >= *self.length.start();
         self.types.allows(Types::STRING)
             && (surely_fits || self.length.contains(&text.chars().count()))
-            && self.words.as_ref().is_none_or(|words| words.iter().any(|word| word == text))
+            && self.words.as_ref().is_none_or(|words| words.iter().any(|word| is_same(word, text)))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
-            && self.format.as_ref().is_none_or(|format| format.is_valid(&text.into()))
+            && self.format.as_ref().is_none_or(|format| has_format(format, text))
     }
 
     fn narrow_integers(&mut self, low: i128, high: i128) {
@@ -204,7 +204,7 @@ impl<'a> Builder<'a> {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             rule.properties.push((name.clone(), self.id(property)));
         }
-        if rule.properties.len() > 64 {
+        if rule.properties.len() > 64 || rule.properties.iter().any(|(name, _)| super::is_reserved_key(name)) {
             return None;
         }
         for name in schema::required_names(schema) {
@@ -245,6 +245,17 @@ impl<'a> Builder<'a> {
         rule.narrow_words(&words)?;
         Some(rule)
     }
+}
+
+/// Most names differ in their first byte, which spares a call to compare the rest.
+#[inline]
+pub(super) fn is_same(left: &str, right: &str) -> bool {
+    left.as_bytes().first() == right.as_bytes().first() && left == right
+}
+
+#[cold]
+fn has_format(format: &Validator, text: &str) -> bool {
+    format.is_valid(&text.into())
 }
 
 fn is_known_draft(uri: &Value) -> bool {

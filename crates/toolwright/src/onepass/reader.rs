@@ -7,9 +7,10 @@ use std::fmt;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::plan::{Plan, Rule, RuleId};
+use super::plan::{Plan, Rule, RuleId, is_same};
 use crate::schema::Types;
 
+#[inline]
 pub(super) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, depth: usize) -> Option<T> {
     let reading = Reading { plan, depth_left: Cell::new(depth), doubted: Cell::new(false) };
     let mut json = serde_json::Deserializer::from_str(text);
@@ -45,7 +46,13 @@ impl<'a> Place<'a> {
 
     #[inline]
     fn require<E: Error>(self, holds: bool) -> Result<(), E> {
-        if holds { Ok(()) } else { self.note(Err(E::custom(""))) }
+        if holds { Ok(()) } else { Err(self.doubt()) }
+    }
+
+    #[cold]
+    fn doubt<E: Error>(self) -> E {
+        self.reading.doubted.set(true);
+        E::custom("")
     }
 
     #[inline]
@@ -70,10 +77,10 @@ impl<'a> Place<'a> {
     fn read_object<'de, A: MapAccess<'de>, T>(
         self,
         inner: A,
-        visit: impl FnOnce(&mut Members<'a, 'de, A>) -> Result<T, A::Error>,
+        visit: impl FnOnce(&mut Members<'a, '_, 'de, A>) -> Result<T, A::Error>,
     ) -> Result<T, A::Error> {
         self.descend(Types::OBJECT, || {
-            let mut members = Members { place: self, inner, seen: 0, others: None, next: 0, ended: false };
+            let mut members = Members { place: self, inner, seen: 0, others: &mut None, next: 0, ended: false };
             let value = visit(&mut members)?;
             let complete = members.ended || members.next_key::<IgnoredAny>()?.is_none();
             self.require(complete && members.seen & self.rule.required == self.rule.required)?;
@@ -105,6 +112,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Checked<'_, D> {
         visitor.visit_newtype_struct(self)
     }
 
+    #[inline]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -146,6 +154,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<'_, V> {
         self.inner.visit_i64(value)
     }
 
+    #[inline]
     fn visit_u64<E: Error>(self, value: u64) -> Result<V::Value, E> {
         self.place.require(self.place.rule.takes_integer(value.into()))?;
         self.inner.visit_u64(value)
@@ -160,6 +169,11 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Checked<'_, V> {
     fn visit_str<E: Error>(self, text: &str) -> Result<V::Value, E> {
         self.place.require(self.place.rule.takes_text(text))?;
         self.inner.visit_str(text)
+    }
+
+    #[inline]
+    fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<V::Value, E> {
+        self.visit_str(text)
     }
 
     fn visit_unit<E: Error>(self) -> Result<V::Value, E> {
@@ -203,6 +217,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Variant<V> {
         self.0.expecting(formatter)
     }
 
+    #[inline]
     fn visit_str<E: Error>(self, name: &str) -> Result<V::Value, E> {
         self.0.visit_enum(StrDeserializer::new(name))
     }
@@ -229,16 +244,16 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Items<'_, A> {
     }
 }
 
-struct Members<'a, 'de, A> {
+struct Members<'a, 'b, 'de, A> {
     place: Place<'a>,
     inner: A,
     seen: u64,
-    others: Option<HashSet<&'de str>>,
+    others: &'b mut Option<HashSet<&'de str>>,
     next: RuleId,
     ended: bool,
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, 'de, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, '_, 'de, A> {
     type Error = A::Error;
 
     #[inline]
@@ -248,7 +263,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, 'de, A> {
             return Ok(None);
         };
         let rule = self.place.rule;
-        let is_new = match rule.properties.iter().position(|(name, _)| name == key) {
+        let is_new = match rule.properties.iter().position(|(name, _)| is_same(name, key)) {
             Some(index) => {
                 self.next = rule.properties[index].1;
                 let seen = self.seen;
@@ -257,10 +272,10 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, 'de, A> {
             }
             None => {
                 self.next = rule.other_keys;
-                self.others.get_or_insert_default().insert(key)
+                !super::is_reserved_key(key) && self.others.get_or_insert_default().insert(key)
             }
         };
-        self.place.require(is_new && !super::is_reserved_key(key))?;
+        self.place.require(is_new)?;
         seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some)
     }
 

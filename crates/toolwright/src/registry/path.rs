@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Poll;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use tracing::field::{Empty, display};
 use tracing::level_filters::LevelFilter;
 use tracing::{Instrument, Level, Span};
 
-use super::run::{concluded, handler_result, run_in_turn, stop_error, unless_panic};
+use super::run::{concluded, handler_result, poll_once, run_in_turn, stop_error, unless_panic};
 use super::table::{Entry, Registered, Snapshot};
 use super::{Gate, ToolRegistry};
 use crate::check::{Rules, cut_off, refusal};
@@ -78,16 +79,17 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
                 let (entry, text) = (&found.entry, call.text().unwrap_or_default());
                 if let Ok(Some(input)) = catch_unwind(AssertUnwindSafe(|| self.read_ahead(entry, &call))) {
                     let ctx = self.context_for(ctx, entry, &call);
-                    let work =
-                        catch_unwind(AssertUnwindSafe(|| found.tool.execute(&ctx, Arguments::read_ahead(text, input))));
-                    let outcome = match work {
-                        Ok(work) => ctx.scope.run(work).await,
+                    let work = || found.tool.execute(&ctx, Arguments::read_ahead(text, input));
+                    let outcome = match catch_unwind(AssertUnwindSafe(work)) {
+                        Ok(mut work) => match poll_once(work.as_mut()).await {
+                            Ok(Poll::Ready(Ok(result))) if !result.is_error() => return result,
+                            Ok(Poll::Ready(outcome)) => Ok(outcome),
+                            Ok(Poll::Pending) => Box::pin(ctx.scope.run(work)).await,
+                            Err(panic) => Err(panic.into()),
+                        },
                         Err(panic) => Err(panic.into()),
                     };
-                    return match outcome {
-                        Ok(Ok(result)) if !result.is_error() => result,
-                        outcome => handler_result(outcome, &entry.spec, true, self.policy.settings.hides_errors),
-                    };
+                    return handler_result(outcome, &entry.spec, true, self.policy.settings.hides_errors);
                 }
                 route.was_read_ahead = true;
             }

@@ -1,8 +1,10 @@
 //! The run step, and how each way that it can end becomes a result.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 
 use super::path::Found;
 use crate::text::{clip, panic_message};
@@ -29,6 +31,14 @@ pub(super) async fn run_in_turn<Ctx: Send + Sync + 'static>(
         None => ctx.scope.run(work).await,
     };
     handler_result(outcome, &entry.spec, started.load(Ordering::Relaxed), hides_errors)
+}
+
+/// Most handlers finish at once, and so need no timer.
+#[inline]
+pub(super) fn poll_once<F: Future + ?Sized>(
+    mut work: Pin<&mut F>,
+) -> impl Future<Output = std::thread::Result<Poll<F::Output>>> {
+    std::future::poll_fn(move |task| Poll::Ready(catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(task)))))
 }
 
 pub(super) fn handler_result(

@@ -65,6 +65,14 @@ fn several_slips_are_mended_at_once_and_each_is_recorded() {
 }
 
 #[test]
+fn a_null_that_is_left_out_hides_no_twin_and_no_wrapper() {
+    let registry = echo(json!({ "properties": { "dryRun": { "type": "boolean" } } }));
+    for text in [r#"{"dryRun": null, "dry_run": true}"#, r#"{"dryRun": null, "input": {"dryRun": true}}"#] {
+        assert_eq!(verdict(&registry, text).unwrap(), json!({ "dryRun": true }));
+    }
+}
+
+#[test]
 fn what_has_two_readings_is_refused() {
     let list = |items: Value| json!({ "type": "array", "items": items });
     let string = json!({ "type": "string" });
