@@ -21,20 +21,10 @@ static REGISTRY: LazyLock<ToolRegistry> = LazyLock::new(|| {
     registry
 });
 
-/// Whole floats past 2^53 are the one thing that we read more exactly than serde_json.
-fn same(ours: &Value, theirs: &Value) -> bool {
-    match (ours, theirs) {
-        (Value::Number(a), Value::Number(b)) if b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().all(|(key, a)| same(a, &b[key])),
-        _ => ours == theirs,
-    }
-}
-
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let theirs = serde_json::from_str::<Value>(text).ok().filter(Value::is_object);
     match (REGISTRY.clone().with_mending(false).check(ToolCall::new("any", text)), theirs) {
-        (Ok(ours), theirs) => assert!(same(ours.arguments(), &theirs.unwrap())),
+        (Ok(ours), theirs) => assert_eq!(Some(ours.arguments()), theirs.as_ref()),
         (Err(error), Some(_)) => assert!(error.kind() == ErrorKind::TooLarge || error.to_string().contains("Fix ")),
         (Err(_), None) => {}
     }

@@ -1,6 +1,6 @@
 //! Collects mends and problems, and words the refusal.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Write};
 
 use crate::text::{clip, count};
@@ -51,9 +51,9 @@ pub(super) struct Findings {
     conclusive: usize,
     pub(super) has_whole_floats: bool,
     pub(super) has_python_literals: bool,
-    /// The bits of whole floats that differ from the digits they were read from.
-    pub(super) rounded: HashSet<u64>,
-    /// The same, for those that were written as integers.
+    /// By their bits, the whole floats that may differ from their digits, with the integer that those stood for, if any.
+    written: HashMap<u64, Option<i128>>,
+    /// The bits of those that were written as integers, and rounded.
     pub(super) overflowed: HashSet<u64>,
 }
 
@@ -85,6 +85,16 @@ impl Findings {
         }
     }
 
+    /// If two different literals gave this float, neither can be told from the other.
+    pub(super) fn note_written(&mut self, float: f64, exact: Option<i128>) {
+        self.written.entry(float.to_bits()).or_insert(exact).take_if(|known| Some(*known) != exact);
+    }
+
+    /// The integer that a whole float was written as, if it was one.
+    pub(super) fn exact_integer(&self, float: f64) -> Option<i128> {
+        self.written.get(&float.to_bits()).copied().unwrap_or(Some(float as i128))
+    }
+
     pub(super) fn vet_key(&mut self, key: &str, parent: &Path<'_>) {
         if crate::onepass::is_reserved_key(key) {
             self.problem(&Path::Key(parent, key), || "this key is reserved; leave it out".into());
@@ -99,7 +109,7 @@ impl Findings {
     /// Takes over what was found in a string that was read as JSON.
     pub(super) fn absorb(&mut self, inner: Self) {
         self.mends.extend(inner.mends);
-        self.rounded.extend(inner.rounded);
+        inner.written.into_iter().for_each(|(bits, exact)| self.note_written(f64::from_bits(bits), exact));
         self.overflowed.extend(inner.overflowed);
         self.has_python_literals |= inner.has_python_literals;
     }

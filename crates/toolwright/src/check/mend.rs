@@ -100,8 +100,7 @@ impl<'a> Mender<'a> {
         let Some(float) = number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0) else { return };
         let wanted = self.shapes.any_types(ways) & Types::NUMBER;
         let bits = float.to_bits();
-        let is_rounded = self.findings.rounded.contains(&bits);
-        match Number::from_i128(float as i128).filter(|_| !is_rounded) {
+        match self.findings.exact_integer(float).and_then(Number::from_i128) {
             Some(integer) if wanted == Types::INTEGER => {
                 *number = integer;
                 self.record(MendKind::WholeFloat, path);

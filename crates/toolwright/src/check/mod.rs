@@ -176,7 +176,9 @@ fn measure(value: &Value, rules: Rules, findings: &mut Findings) -> Result<(), U
                 if let Some(float) = scalar.as_f64().filter(|float| scalar.is_f64() && float.fract() == 0.0) {
                     findings.has_whole_floats = true;
                     // Whoever parsed it may have rounded it.
-                    findings.rounded.extend((float.abs() >= number::EXACT_FLOATS).then_some(float.to_bits()));
+                    if float.abs() >= number::EXACT_FLOATS {
+                        findings.note_written(float, None);
+                    }
                 }
                 1
             }

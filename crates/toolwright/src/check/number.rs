@@ -35,15 +35,12 @@ pub(super) fn read(literal: &str, findings: &mut Findings) -> Option<Number> {
     let float: f64 = literal.parse().ok()?;
     if float.fract() == 0.0 {
         let exact = exact_integer(literal);
-        if let Some(integer) = exact.filter(|exact| *exact != float as i128).and_then(Number::from_i128) {
-            return Some(integer);
-        }
         findings.has_whole_floats = true;
-        if exact != Some(float as i128) {
-            findings.rounded.insert(float.to_bits());
-            if !literal.contains(['.', 'e', 'E']) && float.to_string() != literal {
-                findings.overflowed.insert(float.to_bits());
-            }
+        if exact != Some(float as i128) || float.abs() >= EXACT_FLOATS {
+            findings.note_written(float, exact);
+        }
+        if exact != Some(float as i128) && !literal.contains(['.', 'e', 'E']) && float.to_string() != literal {
+            findings.overflowed.insert(float.to_bits());
         }
     }
     Number::from_f64(float)

@@ -10,7 +10,7 @@ pub(crate) fn seeded(cases: u32) -> Config {
 
 const KEYS: [&str; 4] = ["a", "b", "dryRun", "input"];
 const SCALARS: &str = r#"null true false 0 -0 1 2 3 -1 5.0 2.5 1e2 -0.0 0.1 4294967296 9007199254740993 18446744073709551615
-    18446744073709551616 1e300 "" "a" "ab" "A" "é€😀" "a\n" "1" "2.5" "true" "null" "2030-01-31" "[1]" "{\"a\":1}" [] {} [1] ["a","a"]"#;
+    18446744073709551616 1e300 3.888888888888889e17 "" "a" "ab" "A" "é€😀" "a\n" "1" "2.5" "true" "null" "2030-01-31" "[1]" "{\"a\":1}" [] {} [1] ["a","a"]"#;
 
 fn scalar() -> impl Strategy<Value = String> {
     prop::sample::select(SCALARS.split_whitespace().collect::<Vec<_>>()).prop_map(String::from)
