@@ -33,7 +33,7 @@
 // Much of the core's private surface serves the optional modules, so dead code is judged with all of them on.
 #![cfg_attr(
     not(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite", feature = "postgres")),
-    allow(dead_code, unused_imports)
+    allow(dead_code, unreachable_pub, unused_imports)
 )]
 
 #[cfg(feature = "agent")]

@@ -133,6 +133,20 @@ fn mending_can_be_turned_off_for_a_registry_or_a_tool() {
     }
 }
 
+/// Equal, but for whole floats written as integers. Those keep the digits that were sent, which serde_json rounds.
+fn is_as_sent(ours: &Value, sent: &Value) -> bool {
+    match (ours, sent) {
+        (Value::Number(ours), Value::Number(sent)) if sent.is_f64() => ours.as_f64() == sent.as_f64(),
+        (Value::Array(ours), Value::Array(sent)) => {
+            ours.len() == sent.len() && ours.iter().zip(sent).all(|(a, b)| is_as_sent(a, b))
+        }
+        (Value::Object(ours), Value::Object(sent)) => {
+            ours.keys().eq(sent.keys()) && ours.values().zip(sent.values()).all(|(a, b)| is_as_sent(a, b))
+        }
+        _ => ours == sent,
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(1_500))]
 
@@ -148,7 +162,7 @@ proptest! {
         }
         // Keys in capitals are the one exception, on open objects.
         if let Some(valid) = unmended.ok().filter(|_| !["\"A\":", "\"B\":", "DRYRUN", "INPUT"].iter().any(|key| text.contains(key))) {
-            prop_assert!(jsonschema::json::cmp::equal(&valid, &serde_json::from_str(&text).unwrap()));
+            prop_assert!(is_as_sent(&valid, &serde_json::from_str(&text).unwrap()));
             prop_assert_eq!(verdict(&registry, &text), Ok(valid), "a valid value comes out identical");
         }
     }
