@@ -212,3 +212,20 @@ async fn a_pending_run_is_stored_and_goes_on_without_repeats() {
         3
     );
 }
+
+const RUN_WITHOUT_VERSION: &str = include_str!("../data/run-without-version.json");
+
+#[cfg(feature = "sqlite")]
+#[tokio::test]
+async fn a_pending_run_keeps_its_stored_form() {
+    let (url, _) = scripted(vec![calling(&["act", "pay", "act"])]).await;
+    let journal = toolwright::journal::Journal::open("sqlite::memory:").await.unwrap();
+    let model = Model::new(Provider::local(), "m").with_base_url(url);
+    let registry = crate::journal::desk(&journal, &Log::default());
+    let agent = AgentBuilder::new("test").model(model).with_registry(registry).build().unwrap();
+    let run = agent.run(&ctx(), "Go.").await.unwrap();
+
+    let stored = json!(run).to_string().replace(run.pending_ids()[0], "0123456789abcdef0123456789abcdef");
+    let expected: Value = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&stored).unwrap(), expected);
+}

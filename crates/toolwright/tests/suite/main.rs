@@ -22,4 +22,6 @@ mod public_data;
 #[cfg(feature = "python")]
 mod python;
 mod replies;
+#[cfg(all(feature = "sqlite", feature = "python"))]
+mod stored;
 mod support;

@@ -1,0 +1,247 @@
+//! Stored bytes are a format. These tests pin each stored type and the input of each digest.
+//!
+//! If one fails, a journal or a run that an earlier release wrote may no longer resume. Add a format; do not edit
+//! the expected value.
+
+use sha2::{Digest, Sha256};
+use sqlx::Connection;
+use toolwright::journal::State;
+use toolwright::prelude::*;
+use toolwright::python::Access;
+use toolwright::{Media, Part, Resource};
+
+use crate::journal::{Database, desk, queue};
+use crate::python::builder;
+use crate::support::*;
+
+const PAY_SCHEMA: &str = r#"{"properties":{"n":{"type":"integer"}},"required":["n"],"type":"object"}"#;
+const SCRIPT_SCHEMA: &str =
+    r#"{"additionalProperties":false,"properties":{"code":{"type":"string"}},"required":["code"],"type":"object"}"#;
+
+/// The first 128 bits of the SHA-256 of the text, in hexadecimal.
+fn digest(text: &str) -> String {
+    Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+struct Row {
+    state: String,
+    open_key: Option<String>,
+    script_id: Option<String>,
+    body: Value,
+}
+
+async fn row(database: &Database, id: &str) -> Row {
+    let mut connection = sqlx::SqliteConnection::connect(&database.url).await.unwrap();
+    let query = sqlx::query_as("SELECT state, open_key, script_id, body FROM toolwright_calls WHERE id = $1");
+    let (state, open_key, script_id, body): (_, _, _, String) =
+        query.bind(id).fetch_one(&mut connection).await.unwrap();
+    Row { state, open_key, script_id, body: serde_json::from_str(&body).unwrap() }
+}
+
+async fn steps(database: &Database) -> Vec<Value> {
+    let mut connection = sqlx::SqliteConnection::connect(&database.url).await.unwrap();
+    let query = sqlx::query_scalar("SELECT body FROM toolwright_steps ORDER BY number");
+    let bodies: Vec<String> = query.fetch_all(&mut connection).await.unwrap();
+    bodies.iter().map(|body| serde_json::from_str(body).unwrap()).collect()
+}
+
+#[test]
+fn results_keep_their_stored_form() {
+    let media = Media::new("image/png", b"png");
+    let resource = Resource::new("file:///a").with_mime_type("text/plain").with_text("a");
+    let many_parts = ToolResult::default()
+        .with_part(Part::Image(media.clone()))
+        .with_part(Part::Audio(media))
+        .with_part(Part::Resource(resource));
+    let stored_media = json!({ "mime_type": "image/png", "base64": "cG5n" });
+    let stored_resource = json!({ "uri": "file:///a", "mime_type": "text/plain", "text": "a", "base64": null });
+    let cases = [
+        (ToolResult::success("done"), json!({ "parts": [{ "text": "done" }] })),
+        (ToolResult::json(&[1]).unwrap(), json!({ "parts": [{ "json": "[1]" }] })),
+        (
+            many_parts,
+            json!({ "parts": [{ "image": stored_media }, { "audio": stored_media }, { "resource": stored_resource }] }),
+        ),
+        (
+            ToolResult::error("no").with_metadata("key", 1),
+            json!({ "parts": [], "details": { "error": { "kind": "failed", "message": "no" }, "metadata": { "key": 1 } } }),
+        ),
+    ];
+    for (result, stored) in cases {
+        assert_eq!(json!(result), stored);
+        assert_eq!(serde_json::from_value::<ToolResult>(stored).unwrap().text(), result.text());
+    }
+}
+
+#[test]
+fn every_detail_of_a_stored_result_is_read_and_written_back() {
+    let error = json!({
+        "kind": "approval_required",
+        "message": "wait",
+        "problems": [{ "path": "/n", "message": "too big" }],
+        "pending_id": "abc",
+    });
+    let failure = json!({ "parts": [], "details": { "error": error, "mends": [{ "path": "/n", "kind": "stringified-number" }] } });
+    let result: ToolResult = serde_json::from_value(failure.clone()).unwrap();
+    assert_eq!((result.pending_id(), result.mends()[0].path()), (Some("abc"), "/n"));
+    assert_eq!(json!(result), failure);
+
+    let imported = json!({ "parts": [{ "text": "one" }], "details": { "structured": "{\"n\":1}", "imported": true } });
+    let result: ToolResult = serde_json::from_value(imported.clone()).unwrap();
+    assert_eq!(json!(result), imported);
+    assert_eq!(result.into_value().unwrap(), json!({ "n": 1 }));
+}
+
+#[test]
+fn kinds_and_states_keep_their_stored_names() {
+    let kinds = [
+        (ErrorKind::UnknownTool, "unknown_tool"),
+        (ErrorKind::InvalidArguments, "invalid_arguments"),
+        (ErrorKind::Truncated, "truncated"),
+        (ErrorKind::TooLarge, "too_large"),
+        (ErrorKind::Denied, "denied"),
+        (ErrorKind::ApprovalRequired, "approval_required"),
+        (ErrorKind::Skipped, "skipped"),
+        (ErrorKind::Failed, "failed"),
+        (ErrorKind::Panicked, "panicked"),
+        (ErrorKind::TimedOut, "timed_out"),
+        (ErrorKind::Cancelled, "cancelled"),
+        (ErrorKind::OutcomeUnknown, "outcome_unknown"),
+    ];
+    for (kind, name) in kinds {
+        assert_eq!(json!(kind), name);
+    }
+    let states = [
+        (State::Pending, "pending"),
+        (State::Approved, "approved"),
+        (State::Denied, "denied"),
+        (State::Expired, "expired"),
+        (State::Running, "running"),
+        (State::Done, "done"),
+        (State::OutcomeUnknown, "outcome_unknown"),
+        (State::Paused, "paused"),
+    ];
+    for (state, name) in states {
+        assert_eq!(json!(state), name);
+    }
+}
+
+#[test]
+fn a_call_keeps_its_stored_form() {
+    let text =
+        json!({ "id": "c", "name": "pay", "arguments": { "text": "{}" }, "truncated": true, "respelling": null });
+    assert_eq!(json!(ToolCall::new("pay", "{}").with_id("c").with_truncated(true)), text);
+
+    let respelling = json!({ "keys": { "a_b": "a.b" }, "forced_nulls": true });
+    let value = json!({ "id": null, "name": "pay", "arguments": { "value": {} }, "truncated": false, "respelling": respelling });
+    assert_eq!(json!(serde_json::from_value::<ToolCall>(value.clone()).unwrap()), value);
+}
+
+#[tokio::test]
+async fn a_queued_call_keeps_its_row() {
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    let registry = desk(&journal, &Log::default());
+    let ctx = ctx().with_principal("customer");
+    let id = registry.call(&ctx, numbered("pay", 7)).await.pending_id().unwrap().to_owned();
+
+    let schema_hash = digest(PAY_SCHEMA);
+    let mut body = json!({
+        "tool": "pay",
+        "schema_hash": schema_hash,
+        "arguments": { "n": 7 },
+        "principal": "customer",
+        "is_script": false,
+        "decided_by": null,
+        "decided_at": null,
+        "reason": null,
+        "settled_by": null,
+        "claim": null,
+        "waiting_on": null,
+        "result": null,
+    });
+    let pending = row(&database, &id).await;
+    assert_eq!((&*pending.state, &pending.body, pending.script_id), ("pending", &body, None));
+    assert_eq!(pending.open_key, Some(digest(&format!(r#"["customer","pay","{schema_hash}",{{"n":7}},""]"#))));
+
+    journal.approve(&id, "supervisor").await.unwrap();
+    assert_eq!(registry.resume(&ctx, &id).await.text(), "7");
+    let done = row(&database, &id).await;
+    body["decided_by"] = json!("supervisor");
+    body["decided_at"] = json!(done.body["decided_at"].as_i64().unwrap());
+    body["result"] = json!({ "parts": [{ "json": "7" }] });
+    assert_eq!((&*done.state, done.body, done.open_key), ("done", body, None));
+}
+
+const EVERY_REQUEST: &str = "import datetime, os
+from pathlib import Path
+await read(n=1)
+os.getenv('TEAM')
+datetime.datetime.now()
+folder = Path('/out/new')
+folder.mkdir()
+(folder / 'a').write_text('text')
+(folder / 'a').read_bytes()
+(folder / 'a').rename(folder / 'b')
+list(folder.iterdir())
+(folder / 'b').unlink()
+folder.rmdir()
+folder.exists()
+await pay(2)
+await pay(3)";
+
+#[tokio::test]
+async fn a_paused_script_keeps_its_rows_and_steps() {
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    let python = builder(&desk(&journal, &Log::default()))
+        .allow_path("/out", database.folder.path(), Access::ReadWrite)
+        .environ_var("TEAM", "blue")
+        .system_clock();
+    let front = ToolRegistry::new().with_journal(journal.clone());
+    front.register(python.build_one_shot().unwrap().as_tool()).unwrap();
+    let first_id = queue(&front, ToolCall::from_value("run_python", json!({ "code": EVERY_REQUEST }))).await;
+
+    let requests = [
+        r#""start""#,
+        r#"{"args":[],"kwargs":{"n":1},"name":"read"}"#,
+        r#""Environment""#,
+        r#""Clock""#,
+        r#"{"File":["/out/new",{"MakeFolder":{"may_exist":false,"parents":false}}]}"#,
+        r#"{"File":["/out/new/a",{"Write":{"appends":false,"contents":"text","is_binary":false}}]}"#,
+        r#"{"File":["/out/new/a",{"Read":{"is_binary":true}}]}"#,
+        r#"{"File":["/out/new/a",{"Rename":"/out/new/b"}]}"#,
+        r#"{"File":["/out/new","List"]}"#,
+        r#"{"File":["/out/new/b","RemoveFile"]}"#,
+        r#"{"File":["/out/new","RemoveFolder"]}"#,
+        r#"{"File":["/out/new",{"Inspect":{"follows_links":true}}]}"#,
+        r#"{"args":[2],"kwargs":{},"name":"pay"}"#,
+    ];
+    let steps = steps(&database).await;
+    assert_eq!(steps.len(), requests.len());
+    for (step, request) in steps.iter().zip(requests) {
+        assert_eq!(step["request"], digest(request), "{request}");
+    }
+    let needs = r#"["leave to write in /out","the clock","the folder /out","the function pay","the function read","the variable TEAM"]"#;
+    let start = json!({ "parts": [{ "json": format!(r#"{{"inputs":{{}},"needs":{needs}}}"#) }] });
+    assert_eq!(steps[0], json!({ "request": digest(requests[0]), "result": start, "round": null }));
+    assert_eq!((&steps[1]["result"], &steps[1]["round"]), (&json!({ "parts": [{ "json": "1" }] }), &json!(1)));
+    assert_eq!(steps[2]["result"], Value::Null, "the environment may hold secrets");
+
+    let first = row(&database, &first_id).await;
+    let script_id = first.script_id.unwrap();
+    let script = row(&database, &script_id).await;
+    assert_eq!((&*script.state, &script.body["is_script"]), ("paused", &json!(true)));
+    assert_eq!(script.body["schema_hash"], digest(SCRIPT_SCHEMA));
+    assert_eq!(script.body["waiting_on"], first_id);
+    assert_eq!(first_id, digest(&format!(r#"["{script_id}",12]"#)));
+
+    let open_key =
+        |n, within: &str| digest(&format!(r#"[null,"pay","{}",{{"n":{n}}},"{within}"]"#, digest(PAY_SCHEMA)));
+    let same_script = digest(&json!(["run_python", { "code": EVERY_REQUEST }, steps[0]]).to_string());
+    assert_eq!(first.open_key, Some(open_key(2, &same_script)));
+
+    journal.approve(&first_id, "supervisor").await.unwrap();
+    let second_id = front.resume(&ctx(), &first_id).await.pending_id().unwrap().to_owned();
+    assert_eq!(row(&database, &second_id).await.open_key, Some(open_key(3, &second_id)));
+}
