@@ -38,7 +38,7 @@
 
 #[cfg(feature = "agent")]
 pub mod agent;
-mod check;
+mod arguments;
 #[cfg(any(feature = "agent", feature = "mcp"))]
 mod http_client;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
@@ -49,7 +49,6 @@ mod ledger;
 pub mod macro_support;
 #[cfg(feature = "mcp")]
 pub mod mcp;
-mod onepass;
 pub mod provider;
 #[cfg(feature = "python")]
 pub mod python;
@@ -65,15 +64,16 @@ pub use async_trait::async_trait;
 pub use schemars::JsonSchema;
 pub use toolwright_macros::{Schema, Tool, TypedTool, tool};
 
+pub use self::arguments::{Mend, MendKind, Problem};
 pub use self::registry::{
     Approval, Approver, Checked, CheckedCall, Decision, Hook, ToolRegistry, ToolRegistryExt, execute_native,
     execute_native_with,
 };
 pub use self::text::printable;
 pub use self::tool::{
-    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, Mend, MendKind, NativeTool, Part,
-    Problem, Progress, Resource, Tier, Tool, ToolCall, ToolContext, ToolError, ToolLogic, ToolResult, ToolSpec,
-    ToolValidator, native_tool, typed_tool,
+    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, NativeTool, Part, Progress, Resource,
+    Tier, Tool, ToolCall, ToolContext, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, native_tool,
+    typed_tool,
 };
 
 /// What nearly every program that writes or calls tools needs: `use toolwright::prelude::*`.

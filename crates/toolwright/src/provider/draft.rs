@@ -10,8 +10,9 @@ use super::raw::Raw;
 use super::reply::Slot;
 use super::wire::SafeCall;
 use super::{Api, Finish, Reply, Usage};
+use crate::arguments::Respelling;
 use crate::spelling::fingerprint;
-use crate::tool::{Respelling, ToolCall};
+use crate::tool::ToolCall;
 
 /// How chat templates open a call.
 const CALL_TAGS: [&str; 5] = ["<tool_call>", "[TOOL_CALLS]", "<function=", "<|python_tag|>", "<function_call>"];

@@ -7,9 +7,10 @@ use super::dialect::{Dialect, Spending};
 use super::rewrite::{Rewritten, add_note, collect_keys, rename_keys, rewrite};
 use super::wire::Definition;
 use super::{Api, Provider, ProviderError, Reply, ReplyStream};
+use crate::arguments::Respelling;
 use crate::schema::{flatten, merge_variants};
 use crate::spelling::spell;
-use crate::tool::{Respelling, ToolSpec};
+use crate::tool::ToolSpec;
 
 /// A registry's tools as one provider is told of them. It also reads that provider's replies, because it knows
 /// which names and keys had to be spelt differently. Cheap to clone.

@@ -13,10 +13,9 @@ use tracing::{Instrument, Level, Span};
 use super::run::{concluded, handler_result, poll_once, run_in_turn, stop_error, unless_panic};
 use super::table::{Entry, Registered, Snapshot};
 use super::{Gate, ToolRegistry};
-use crate::check::{Rules, cut_off, refusal};
-use crate::onepass::Input;
+use crate::arguments::{Input, Mend, RawArguments, Refusal, RefusalKind, Rules};
 use crate::text::{clip, did_you_mean, quote};
-use crate::tool::{Arguments, ErrorKind, Mend, RawArguments, Tier, Tool, ToolCall, ToolContext, ToolError, ToolResult};
+use crate::tool::{Arguments, ErrorKind, Tier, Tool, ToolCall, ToolContext, ToolError, ToolResult};
 
 /// Tools that call tools use the stack, so a cycle must end before that does.
 const MAX_NESTING: usize = 16;
@@ -206,14 +205,14 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     #[inline]
     fn read_ahead(&self, entry: &Entry<Ctx>, call: &ToolCall) -> Option<Input> {
         let is_respelt = call.respelling.as_ref().is_some_and(|respelling| !respelling.keys.is_empty());
-        entry.checker.read_ahead(&entry.spec, call.text().filter(|_| !is_respelt)?, self.rules(entry))
+        entry.checker.read_in_one_pass(entry.spec.input_type?, call.text().filter(|_| !is_respelt)?, self.rules(entry))
     }
 
     #[inline]
     fn find<'a>(&self, tools: &'a Snapshot<Ctx>, call: &ToolCall) -> Result<Found<'a, Ctx>, ToolError> {
         // Even the name of a call that was cut off may be only the start of one.
         if call.truncated {
-            return Err(cut_off(&call.name));
+            return Err(ToolError::refused(Refusal::cut_off(&call.name)));
         }
         let found = tools.get(&call.name).filter(|registered| self.shows(registered));
         found.map(|found| (&found.entry, &*found.tool)).ok_or_else(|| self.unknown_tool(&call.name))
@@ -223,7 +222,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     fn unknown_tool(&self, name: &str) -> ToolError {
         let entries = self.entries();
         let hint = did_you_mean(name, entries.iter().map(|entry| entry.spec().name()));
-        refusal(ErrorKind::UnknownTool, &format!("There is no tool named {}.{hint}", quote(name)))
+        let refusal = Refusal::whole(RefusalKind::Invalid, &format!("There is no tool named {}.{hint}", quote(name)));
+        ToolError::new(ErrorKind::UnknownTool, refusal.message).with_problems(refusal.problems)
     }
 
     /// The strictest rules of the registries that the tool passes through.
@@ -265,7 +265,16 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
             _ => None,
         };
         let raw = taken.map_or(Cow::Borrowed(&call.arguments), Cow::Owned);
-        entry.checker.check(&entry.spec, raw, call.respelling.as_deref(), self.rules(entry))
+        let mut rules = self.rules(entry);
+        rules.mending &= entry.spec.mending;
+        let checked = entry.checker.check(entry.spec.name(), raw, call.respelling.as_deref(), rules);
+        let (value, mends) = checked.map_err(ToolError::refused)?;
+        for validator in &entry.spec.validators {
+            if let Err(error) = validator.validate(&value) {
+                return Err(ToolError::refused(Refusal::whole(RefusalKind::Invalid, error.message())));
+            }
+        }
+        Ok((value, mends))
     }
 }
 

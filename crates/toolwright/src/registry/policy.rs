@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::Gate;
-use crate::check::Rules;
+use crate::arguments::Rules;
 use crate::tool::{Arguments, ToolContext, ToolResult, ToolSpec};
 
 /// A call that has passed the schema and the validators.

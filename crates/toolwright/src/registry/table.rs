@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use tokio::sync::{Semaphore, watch};
 
 use super::Policy;
-use crate::check::Checker;
+use crate::arguments::Checker;
 use crate::tool::{DefinitionError, Tool, ToolSpec};
 
 /// All that the path needs of a tool, but its handler.
@@ -23,7 +23,13 @@ pub(super) struct Entry<Ctx> {
 impl<Ctx> Entry<Ctx> {
     pub(super) fn new(spec: ToolSpec) -> Result<Self, DefinitionError> {
         vet(&spec)?;
-        let checker = Checker::new(&spec).map_err(|cause| DefinitionError::new(spec.name(), cause))?.into();
+        let refuse = |cause| DefinitionError::new(spec.name(), cause);
+        // Validators need a `Value`, which is what reading in one pass saves.
+        let reads_in_one_pass = spec.input_type.is_some() && spec.validators.is_empty();
+        let checker = Checker::new(spec.input_schema(), reads_in_one_pass).map_err(refuse)?.into();
+        if let Some(output) = spec.output_schema() {
+            crate::schema::compile(output).map_err(|cause| refuse(format!("its output schema is broken: {cause}")))?;
+        }
         let slots = spec.max_concurrency.map(|calls| Semaphore::new(calls.min(Semaphore::MAX_PERMITS)).into());
         Ok(Self { spec, checker, slots, sources: Vec::new() })
     }

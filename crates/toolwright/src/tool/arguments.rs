@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::ToolError;
-use crate::onepass::Input;
+use crate::arguments::Input;
 
 /// A call's arguments, checked and mended. Only a registry makes them.
 pub struct Arguments<'a>(Form<'a>);

@@ -1,8 +1,9 @@
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::arguments::{RawArguments, Respelling};
 
 /// A request to run a tool, not yet checked. Its serialised form is for storing it, and is no provider's.
 ///
@@ -18,22 +19,6 @@ pub struct ToolCall {
     pub(crate) arguments: RawArguments,
     pub(crate) truncated: bool,
     pub(crate) respelling: Option<Box<Respelling>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum RawArguments {
-    Text(String),
-    Value(Value),
-}
-
-/// What a provider's dialect did to a tool's schema, to be undone in its arguments.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Respelling {
-    /// From the provider's spelling of a key to the tool's own.
-    pub(crate) keys: BTreeMap<String, String>,
-    /// The model had to send null for what it wanted to leave out.
-    pub(crate) forced_nulls: bool,
 }
 
 impl ToolCall {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Problem;
+use crate::arguments::{Problem, Refusal, RefusalKind};
 
 /// Why a call gave no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -157,6 +157,17 @@ impl ToolError {
             let hidden = std::mem::replace(&mut self.0.message, "The tool failed with an internal error.".into());
             self.0.source.get_or_insert_with(|| Arc::new(anyhow::Error::msg(hidden)));
         }
+    }
+}
+
+impl ToolError {
+    pub(crate) fn refused(refusal: Refusal) -> Self {
+        let kind = match refusal.kind {
+            RefusalKind::Invalid => ErrorKind::InvalidArguments,
+            RefusalKind::Truncated => ErrorKind::Truncated,
+            RefusalKind::TooLarge => ErrorKind::TooLarge,
+        };
+        Self::new(kind, refusal.message).with_problems(refusal.problems)
     }
 }
 

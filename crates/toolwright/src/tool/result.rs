@@ -3,7 +3,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ErrorKind, Json, Mend, Part, ToolError};
+use super::{ErrorKind, Json, Part, ToolError};
+use crate::arguments::Mend;
 
 /// What a call gave: some [`Part`]s, or a failure that the model can act on.
 ///

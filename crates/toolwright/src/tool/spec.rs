@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::ToolError;
-use crate::onepass::{ReadInput, read_input};
+use crate::arguments::InputType;
 use crate::schema::{required_names, standardise};
 
 /// How much a tool can do, and so how it is treated.
@@ -69,7 +69,7 @@ pub struct ToolSpec {
     pub(crate) validators: Vec<Arc<dyn ToolValidator>>,
     /// MCP annotations, kept to pass on.
     pub(super) annotations: Option<Arc<Map<String, Value>>>,
-    pub(crate) read_input: Option<ReadInput>,
+    pub(crate) input_type: Option<InputType>,
     /// The tool is a script, which can pause and be run again from a record.
     pub(crate) resumable: bool,
     /// A mistake in the definition, to be reported at registration.
@@ -93,7 +93,7 @@ impl ToolSpec {
             mending: true,
             validators: Vec::new(),
             annotations: None,
-            read_input: None,
+            input_type: None,
             resumable: false,
             defect: None,
         }
@@ -101,7 +101,7 @@ impl ToolSpec {
 
     /// Notes the type that the handler reads, which lets the registry check and read in one pass.
     pub(crate) fn reading<T: DeserializeOwned + Send + 'static>(mut self) -> Self {
-        self.read_input = Some(read_input::<T>);
+        self.input_type = Some(InputType::of::<T>());
         self
     }
 

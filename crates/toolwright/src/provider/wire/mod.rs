@@ -77,7 +77,8 @@ impl<'a> SafeCall<'a> {
         match serde_json::from_str(written) {
             Ok(Value::Object(arguments)) => Self { slot, arguments: arguments.into(), text: written.to_owned() },
             _ => {
-                let arguments = Value::from(crate::check::read_object(written).filter(|_| !is_cut).unwrap_or_default());
+                let arguments =
+                    Value::from(crate::arguments::read_object(written).filter(|_| !is_cut).unwrap_or_default());
                 Self { slot, text: arguments.to_string(), arguments }
             }
         }

@@ -1,12 +1,17 @@
-//! The read, check and validate steps: from a raw call to checked arguments, or to every reason why not.
+//! From a raw call to checked arguments, or to every reason why not.
 
 mod explain;
+mod finding;
 mod findings;
+mod input_type;
 mod keys;
 mod mend;
 mod number;
+mod one_pass;
 mod parse;
+mod raw;
 mod readings;
+mod refusal;
 mod shape;
 mod surroundings;
 
@@ -15,13 +20,16 @@ use std::borrow::Cow;
 use jsonschema::Validator;
 use serde_json::Value;
 
+pub use self::finding::{Mend, MendKind, Problem};
 use self::findings::{Findings, Path};
+pub(crate) use self::input_type::{Input, InputType};
 use self::mend::Mender;
+use self::one_pass::Plan;
+pub(crate) use self::raw::{RawArguments, Respelling};
+pub(crate) use self::refusal::{Refusal, RefusalKind};
 use self::shape::Shapes;
-use crate::onepass::{Input, Plan};
 use crate::schema::{self, Types};
 use crate::text::{clip, describe};
-use crate::tool::{ErrorKind, Mend, Problem, RawArguments, Respelling, ToolError, ToolSpec};
 
 /// What a registry allows of any call's arguments.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +39,7 @@ pub(crate) struct Rules {
     pub(crate) mending: bool,
 }
 
-/// One tool's schema and validators, compiled.
+/// One tool's input schema, compiled.
 pub(crate) struct Checker {
     validator: Validator,
     shapes: Shapes,
@@ -39,35 +47,34 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn new(spec: &ToolSpec) -> Result<Self, String> {
-        let input = spec.input_schema();
+    /// With `reads_in_one_pass`, it also prepares for [`read_in_one_pass`](Self::read_in_one_pass).
+    pub(crate) fn new(input: &Value, reads_in_one_pass: bool) -> Result<Self, String> {
         let validator = schema::compile(input).map_err(|cause| format!("its input schema is broken: {cause}"))?;
         if !input.is_object() || !Types::declared_by(input).allows(Types::OBJECT) {
             return Err("its input schema must describe an object, because arguments go by name".into());
         }
-        if let Some(output) = spec.output_schema() {
-            schema::compile(output).map_err(|cause| format!("its output schema is broken: {cause}"))?;
-        }
-        // Validators need a `Value`, which is what the fast path saves.
-        let plan = (spec.read_input.is_some() && spec.validators.is_empty()).then(|| Plan::new(input));
+        let plan = reads_in_one_pass.then(|| Plan::new(input));
         Ok(Self { validator, shapes: Shapes::new(input), plan })
     }
 
-    /// The fast path. `None` means nothing but that [`check`](Self::check) must decide.
+    /// Checks the text while reading it into the input type. `None` means only that [`check`](Self::check) must decide.
     #[inline]
-    pub(crate) fn read_ahead(&self, spec: &ToolSpec, text: &str, rules: Rules) -> Option<Input> {
-        let plan = self.plan.as_ref().filter(|_| text.len() <= rules.max_bytes)?;
-        spec.read_input?(text, plan, rules.max_depth)
+    pub(crate) fn read_in_one_pass(&self, input_type: InputType, text: &str, rules: Rules) -> Option<Input> {
+        if text.len() > rules.max_bytes {
+            return None;
+        }
+        (input_type.read_text)(text, self.plan.as_ref()?, rules.max_depth)
     }
 
+    /// Reads and mends the arguments of the tool named `tool`, and holds them to the schema.
     pub(crate) fn check(
         &self,
-        spec: &ToolSpec,
+        tool: &str,
         raw: Cow<'_, RawArguments>,
         respelling: Option<&Respelling>,
         rules: Rules,
-    ) -> Result<(Value, Vec<Mend>), ToolError> {
-        let mut findings = Findings::new(rules.mending && spec.mending);
+    ) -> Result<(Value, Vec<Mend>), Refusal> {
+        let mut findings = Findings::new(rules.mending);
         let mut value = match raw {
             Cow::Owned(RawArguments::Value(value)) => measure(&value, rules, &mut findings).map(|()| value),
             raw => match &*raw {
@@ -75,7 +82,7 @@ impl Checker {
                 RawArguments::Text(text) => read_text(text, rules, &mut findings),
             },
         }
-        .map_err(|unreadable| unreadable.into_error(spec.name()))?;
+        .map_err(|unreadable| unreadable.into_refusal(tool))?;
 
         let mut valid = value.is_object() && self.validator.is_valid(&value);
         let may_hide_slips = findings.mending && self.shapes.has_open_objects;
@@ -89,10 +96,7 @@ impl Checker {
             findings.conclude_reading();
             self.explain(&value, &mut findings);
         }
-        let mends = findings.into_mends(spec.name())?;
-        for validator in &spec.validators {
-            validator.validate(&value).map_err(|error| refusal(ErrorKind::InvalidArguments, error.message()))?;
-        }
+        let mends = findings.into_mends(tool)?;
         Ok((value, mends))
     }
 
@@ -118,12 +122,6 @@ pub(crate) fn read_object(text: &str) -> Option<serde_json::Map<String, Value>> 
     }
 }
 
-/// An error whose one problem is the arguments as a whole.
-pub(crate) fn refusal(kind: ErrorKind, message: &str) -> ToolError {
-    let message = clip(message, 4000).into_owned();
-    ToolError::new(kind, &message).with_problems(vec![Problem { path: String::new(), message }])
-}
-
 /// Why the arguments could not even be read.
 #[derive(Debug)]
 enum Unreadable {
@@ -134,20 +132,15 @@ enum Unreadable {
 }
 
 impl Unreadable {
-    fn into_error(self, tool: &str) -> ToolError {
+    fn into_refusal(self, tool: &str) -> Refusal {
         let (kind, cause) = match self {
-            Self::Syntax(cause) => (ErrorKind::InvalidArguments, format!("are not valid JSON: {cause}")),
-            Self::Cut => return cut_off(tool),
-            Self::TooLong(limit) => (ErrorKind::TooLarge, format!("are over the size limit of {limit} bytes")),
-            Self::TooDeep(limit) => (ErrorKind::TooLarge, format!("are over the depth limit of {limit} levels")),
+            Self::Syntax(cause) => (RefusalKind::Invalid, format!("are not valid JSON: {cause}")),
+            Self::Cut => return Refusal::cut_off(tool),
+            Self::TooLong(limit) => (RefusalKind::TooLarge, format!("are over the size limit of {limit} bytes")),
+            Self::TooDeep(limit) => (RefusalKind::TooLarge, format!("are over the depth limit of {limit} levels")),
         };
-        refusal(kind, &format!("The arguments for `{}` {cause}. The tool did not run.", clip(tool, 128)))
+        Refusal::whole(kind, &format!("The arguments for `{}` {cause}. The tool did not run.", clip(tool, 128)))
     }
-}
-
-pub(crate) fn cut_off(tool: &str) -> ToolError {
-    let advice = "The tool did not run. Send the whole call again, in smaller pieces if it is long.";
-    refusal(ErrorKind::Truncated, &format!("The call to `{}` was cut off before its end. {advice}", clip(tool, 128)))
 }
 
 fn read_text(text: &str, rules: Rules, findings: &mut Findings) -> Result<Value, Unreadable> {

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::finding::MendKind;
 use super::findings::{Findings, Path};
 use super::number;
 use super::parse::Parser;
 use super::shape::{Shapes, Way};
 use crate::schema::Types;
-use crate::tool::MendKind;
 
 /// Each layer of encoding doubles the backslashes, so real calls have few.
 const MAX_ENCODINGS: usize = 4;

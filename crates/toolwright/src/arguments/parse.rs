@@ -3,10 +3,10 @@
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
+use super::finding::MendKind;
 use super::findings::{Findings, Path};
 use super::{Unreadable, number};
 use crate::text::{describe, quote};
-use crate::tool::MendKind;
 
 type Parsed<T> = Result<T, Unreadable>;
 

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Write};
 
+use super::finding::{Mend, MendKind, Problem};
+use super::refusal::{Refusal, RefusalKind};
 use crate::text::{clip, count};
-use crate::tool::{Mend, MendKind, Problem, ToolError};
 
 const MAX_PROBLEMS: usize = 20;
 /// A path is repeated for each finding below it, so a huge key must not be.
@@ -96,7 +97,7 @@ impl Findings {
     }
 
     pub(super) fn vet_key(&mut self, key: &str, parent: &Path<'_>) {
-        if crate::onepass::is_reserved_key(key) {
+        if super::one_pass::is_reserved_key(key) {
             self.problem(&Path::Key(parent, key), || "this key is reserved; leave it out".into());
         }
     }
@@ -114,7 +115,7 @@ impl Findings {
         self.has_python_literals |= inner.has_python_literals;
     }
 
-    pub(super) fn into_mends(self, tool: &str) -> Result<Vec<Mend>, ToolError> {
+    pub(super) fn into_mends(self, tool: &str) -> Result<Vec<Mend>, Refusal> {
         if self.problems.is_empty() {
             return Ok(self.mends);
         }
@@ -127,6 +128,6 @@ impl Findings {
         if self.problem_count > self.problems.len() {
             let _ = write!(message, "\n- and {} more", self.problem_count - self.problems.len());
         }
-        Err(ToolError::invalid(message).with_problems(self.problems))
+        Err(Refusal { kind: RefusalKind::Invalid, message, problems: self.problems })
     }
 }

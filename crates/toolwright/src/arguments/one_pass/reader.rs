@@ -11,7 +11,7 @@ use super::plan::{Plan, Rule, RuleId, is_same};
 use crate::schema::Types;
 
 #[inline]
-pub(super) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, depth: usize) -> Option<T> {
+pub(crate) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, depth: usize) -> Option<T> {
     let reading = Reading { plan, depth_left: Cell::new(depth), doubted: Cell::new(false) };
     let mut json = serde_json::Deserializer::from_str(text);
     let value = T::deserialize(reading.at(plan.root).wrap(&mut json)).ok()?;

@@ -2,15 +2,16 @@
 
 use serde_json::{Number, Value};
 
+use super::finding::MendKind;
 use super::findings::{Findings, Path};
 use super::keys::{self, Members};
 use super::number::EXACT_FLOATS;
+use super::raw::Respelling;
 use super::readings::{Reader, is_null_word, is_placeholder};
 use super::shape::{Shapes, Way};
 use super::surroundings::read_arguments;
 use crate::schema::Types;
 use crate::text::join_within;
-use crate::tool::{MendKind, Respelling};
 
 pub(super) struct Mender<'a> {
     shapes: &'a Shapes,

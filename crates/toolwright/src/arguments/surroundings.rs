@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::Unreadable;
+use super::finding::MendKind;
 use super::findings::{Findings, Path};
 use super::parse::Parser;
-use crate::tool::MendKind;
 
 const FENCE: &str = "```";
 

@@ -1,0 +1,42 @@
+//! The Rust type that a handler reads its arguments into, with the type itself erased.
+
+use std::any::{Any, TypeId};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::one_pass::{self, Plan};
+
+/// A handler's input, read before the handler starts.
+pub(crate) type Input = Box<dyn Any + Send>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct InputType {
+    /// Reads text that follows a plan, within a depth limit. `None` leaves the verdict to the full check.
+    pub(super) read_text: fn(&str, &Plan, usize) -> Option<Input>,
+    read_value: fn(&Value) -> serde_json::Result<Option<Input>>,
+}
+
+impl InputType {
+    pub(crate) fn of<T: DeserializeOwned + Send + 'static>() -> Self {
+        Self { read_text: read_text::<T>, read_value: read_value::<T> }
+    }
+
+    /// Reads arguments that have passed the schema. `None` means that the handler takes them as they are.
+    pub(crate) fn read(self, arguments: &Value) -> serde_json::Result<Option<Input>> {
+        (self.read_value)(arguments)
+    }
+}
+
+fn read_text<T: DeserializeOwned + Send + 'static>(text: &str, plan: &Plan, max_depth: usize) -> Option<Input> {
+    let input: T = one_pass::read(text, plan, max_depth)?;
+    Some(Box::new(input))
+}
+
+fn read_value<T: DeserializeOwned + Send + 'static>(arguments: &Value) -> serde_json::Result<Option<Input>> {
+    if TypeId::of::<T>() == TypeId::of::<Value>() {
+        return Ok(None);
+    }
+    let input = T::deserialize(arguments)?;
+    Ok(Some(Box::new(input)))
+}
