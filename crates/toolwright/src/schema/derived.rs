@@ -2,21 +2,23 @@
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::for_each_subschema;
+use super::keywords::{COMBINATORS, Keywords};
+use super::walk::for_each_subschema;
 
-const IN_PLACE: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// Keywords that speak of the keys which `properties` does not list.
 const OTHER_KEYS: [&str; 3] = ["additionalProperties", "unevaluatedProperties", "patternProperties"];
 
 /// The schema of what `T` reads, refusing unknown keys.
 pub(crate) fn input_schema_of<T: JsonSchema>() -> Value {
     let mut root = generate::<T>(SchemaSettings::draft2020_12().for_deserialize());
-    let plain = !IN_PLACE.iter().chain(&OTHER_KEYS).any(|keyword| root.contains_key(*keyword));
-    if plain && root.get("type").is_some_and(|name| name == "object") {
-        root.entry("properties").or_insert_with(|| Map::new().into());
+    let is_object = root.get("type").is_some_and(|name| name == "object");
+    if is_object && !has_any(&root, &COMBINATORS) && !has_any(&root, &OTHER_KEYS) {
+        // A struct without fields has no `properties`, and would otherwise stay open to any key.
+        root.entry("properties").or_insert_with(|| Keywords::new().into());
     }
-    close(&mut root, false);
+    refuse_unknown_keys(&mut root, Coverage::AllKeys);
     root.entry("type").or_insert_with(|| "object".into());
     root.into()
 }
@@ -24,35 +26,110 @@ pub(crate) fn input_schema_of<T: JsonSchema>() -> Value {
 /// The schema of what `T` writes, unless that can be anything.
 pub(crate) fn output_schema_of<T: JsonSchema + ?Sized>() -> Option<Value> {
     let root = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
-    (!root.is_empty()).then(|| root.into())
+    if root.is_empty() { None } else { Some(root.into()) }
 }
 
-fn generate<T: JsonSchema + ?Sized>(mut settings: SchemaSettings) -> Map<String, Value> {
+fn generate<T: JsonSchema + ?Sized>(mut settings: SchemaSettings) -> Keywords {
     settings.inline_subschemas = true;
     settings.meta_schema = None;
-    let mut root = std::mem::take(settings.into_generator().into_root_schema_for::<T>().ensure_object());
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    let mut root = std::mem::take(schema.ensure_object());
     // The Rust type's name tells a model nothing.
     root.remove("title");
     root
 }
 
-/// `is_part` marks a schema that describes only some keys of its object, as a flattened enum's variant does.
-fn close(schema: &mut Map<String, Value>, is_part: bool) {
+fn has_any(schema: &Keywords, keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| schema.contains_key(*keyword))
+}
+
+/// How much of its object a schema describes.
+#[derive(Clone, Copy, PartialEq)]
+enum Coverage {
+    AllKeys,
+    /// Other schemas describe the rest, as for a variant of a flattened enum.
+    SomeKeys,
+}
+
+fn refuse_unknown_keys(schema: &mut Keywords, coverage: Coverage) {
     let lists_keys = schema.contains_key("properties");
-    let has_parts = IN_PLACE.iter().any(|keyword| schema.contains_key(*keyword));
-    let is_shared = is_part || schema.contains_key("allOf") || (lists_keys && has_parts);
-    if is_part && schema.get("additionalProperties") == Some(&Value::Bool(false)) {
-        schema.remove("additionalProperties");
-    } else if !is_part && !OTHER_KEYS.iter().any(|keyword| schema.contains_key(*keyword)) {
-        if is_shared || (lists_keys && schema.contains_key("$ref")) {
+    let shares_keys_with_parts =
+        coverage == Coverage::SomeKeys || schema.contains_key("allOf") || (lists_keys && has_any(schema, &COMBINATORS));
+
+    if coverage == Coverage::SomeKeys {
+        // This would refuse the keys that the other parts describe.
+        if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+            schema.remove("additionalProperties");
+        }
+    } else if !has_any(schema, &OTHER_KEYS) {
+        // Only `unevaluatedProperties` sees the keys that are listed in parts and behind references.
+        if shares_keys_with_parts || (lists_keys && schema.contains_key("$ref")) {
             schema.insert("unevaluatedProperties".into(), false.into());
         } else if lists_keys {
             schema.insert("additionalProperties".into(), false.into());
         }
     }
+
     for_each_subschema(schema, |keyword, subschema| {
-        if let Value::Object(subschema) = subschema {
-            close(subschema, is_shared && IN_PLACE.contains(&keyword));
-        }
+        let Value::Object(subschema) = subschema else { return };
+        let is_part = shares_keys_with_parts && COMBINATORS.contains(&keyword);
+        refuse_unknown_keys(subschema, if is_part { Coverage::SomeKeys } else { Coverage::AllKeys });
     });
+}
+
+#[cfg(test)]
+#[allow(dead_code, reason = "the types are here for their schemas")]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(JsonSchema)]
+    struct Empty {}
+
+    #[derive(JsonSchema)]
+    struct Switch {
+        on: bool,
+    }
+
+    #[derive(JsonSchema)]
+    #[serde(tag = "kind", deny_unknown_fields)]
+    enum Shape {
+        Circle { radius: f64 },
+        Dot,
+    }
+
+    #[test]
+    fn a_struct_without_fields_takes_no_keys() {
+        let closed = json!({ "type": "object", "properties": {}, "additionalProperties": false });
+        assert_eq!(input_schema_of::<Empty>(), closed);
+    }
+
+    #[test]
+    fn a_map_stays_open_and_its_values_are_closed() {
+        let schema = input_schema_of::<BTreeMap<String, Switch>>();
+        assert_eq!(schema["additionalProperties"]["additionalProperties"], false);
+    }
+
+    #[test]
+    fn a_flattened_enum_is_closed_as_a_whole() {
+        #[derive(JsonSchema)]
+        struct Labelled {
+            label: String,
+            #[serde(flatten)]
+            shape: Shape,
+        }
+        let schema = input_schema_of::<Labelled>();
+        assert_eq!(schema["unevaluatedProperties"], false);
+        assert!(schema["oneOf"][0]["properties"].get("radius").is_some());
+        assert_eq!(schema["oneOf"][0].get("additionalProperties"), None);
+    }
+
+    #[test]
+    fn an_output_is_left_open_and_any_value_has_no_schema() {
+        assert_eq!(output_schema_of::<Switch>().unwrap().get("additionalProperties"), None);
+        assert_eq!(output_schema_of::<Value>(), None);
+    }
 }

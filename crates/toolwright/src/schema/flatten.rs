@@ -3,17 +3,24 @@
 //! In that form references are inlined, `allOf` is merged, every union is an `anyOf` with only annotations beside
 //! it, `const` is `enum`, and subschemas are objects. It may allow more than the original, never less.
 
-use serde_json::{Map, Value, json};
+use std::collections::{HashMap, HashSet};
 
-use super::{ANNOTATIONS, Types, for_each_subschema, resolve};
+use serde_json::{Value, json};
 
-pub(crate) type Keywords = Map<String, Value>;
+use super::keywords::{ANNOTATIONS, Keywords};
+use super::merge::{merge, take_subschemas, with_implied_type};
+use super::walk::{for_each_subschema, resolve};
+use crate::spelling::identifier;
 
-/// Past this many inlined subschemas, references stay references.
+/// Past this many subschemas, references stay references. Inlining alone can grow a schema exponentially.
 const MAX_INLINED: usize = 2_000;
+/// What lies deeper is left out, and so allows anything.
 const MAX_NESTING: usize = 100;
+/// A rough size, by which copied properties are charged against [`MAX_INLINED`].
+const BYTES_PER_SUBSCHEMA: usize = 50;
 const DROPPED: [&str; 8] = ["$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "title"];
 
+/// A flattened schema.
 pub(crate) struct Flat {
     pub(crate) root: Keywords,
     /// What could not be inlined, mostly for being recursive. It is referred to as `#/$defs/NAME`.
@@ -21,11 +28,14 @@ pub(crate) struct Flat {
 }
 
 pub(crate) fn flatten(document: &Value) -> Flat {
-    let mut flattener = Flattener { document, open: vec![document], kept: Vec::new(), budget: MAX_INLINED, nesting: 0 };
+    let mut flattener =
+        Flattener { document, inlining: vec![document], kept: Kept::default(), budget: MAX_INLINED, nesting: 0 };
     let root = flattener.flatten(document.clone());
-    let mut definitions = Map::new();
-    while let Some((name, target)) = flattener.kept.get(definitions.len()).cloned() {
-        flattener.open = vec![target];
+
+    // Flattening one definition may add others to the end of the list.
+    let mut definitions = Keywords::new();
+    while let Some(Definition { name, target }) = flattener.kept.definitions.get(definitions.len()).cloned() {
+        flattener.inlining = vec![target];
         definitions.insert(name, flattener.flatten(target.clone()).into());
     }
     Flat { root, definitions }
@@ -33,95 +43,141 @@ pub(crate) fn flatten(document: &Value) -> Flat {
 
 struct Flattener<'a> {
     document: &'a Value,
-    /// The targets being inlined.
-    open: Vec<&'a Value>,
-    kept: Vec<(String, &'a Value)>,
+    /// The targets that are being inlined, outermost first. A reference to one of them is recursive.
+    inlining: Vec<&'a Value>,
+    kept: Kept<'a>,
+    /// How many more subschemas may be made before inlining stops.
     budget: usize,
     nesting: usize,
 }
 
 impl Flattener<'_> {
     fn flatten(&mut self, schema: Value) -> Keywords {
-        let Value::Object(mut schema) = schema else { return Map::new() };
+        let Value::Object(mut schema) = schema else { return Keywords::new() };
         if self.nesting == MAX_NESTING {
-            return Map::new();
+            return Keywords::new();
         }
-        self.nesting += 1;
         self.budget = self.budget.saturating_sub(1);
         modernise(&mut schema);
-        for_each_subschema(&mut schema, |keyword, subschema| {
-            let stays = subschema.is_array() || (subschema.is_boolean() && keyword == "additionalProperties");
-            if !stays {
-                *subschema = self.flatten(subschema.take()).into();
-            }
-        });
+
+        self.nesting += 1;
+        self.flatten_subschemas(&mut schema);
         if let Some(Value::String(reference)) = schema.remove("$ref") {
             let target = self.follow(&reference);
             merge(&mut schema, target);
         }
-        for part in take_list(&mut schema, "allOf") {
+        self.nesting -= 1;
+
+        for part in take_subschemas(&mut schema, "allOf") {
             merge(&mut schema, part);
         }
         // Of two unions on one value, keeping either is looser than both.
-        let mut branches = take_list(&mut schema, "anyOf");
-        branches = Some(take_list(&mut schema, "oneOf")).filter(|one_of| !one_of.is_empty()).unwrap_or(branches);
-        self.nesting -= 1;
-        if branches.is_empty() { with_type(schema) } else { self.distribute(schema, branches) }
+        let any_of = take_subschemas(&mut schema, "anyOf");
+        let one_of = take_subschemas(&mut schema, "oneOf");
+        let branches = if one_of.is_empty() { any_of } else { one_of };
+        if branches.is_empty() { with_implied_type(schema) } else { self.distribute(schema, branches) }
     }
 
-    fn follow(&mut self, reference: &str) -> Keywords {
-        let Some(target) = resolve(self.document, reference) else { return Map::new() };
-        let is_target = |other: &&Value| std::ptr::eq(*other, target);
-        let known = self.kept.iter().position(|(_, other)| is_target(other));
-        if known.is_none() && self.budget > 0 && !self.open.iter().any(is_target) {
-            self.open.push(target);
-            let inlined = self.flatten(target.clone());
-            self.open.pop();
-            return inlined;
-        }
-        let index = known.unwrap_or_else(|| {
-            let last = reference.rsplit('/').next().filter(|last| *last != "#").unwrap_or("Root");
-            let mut name = crate::spelling::identifier(last, "");
-            while self.kept.iter().any(|(taken, _)| *taken == name) {
-                name.push('_');
+    fn flatten_subschemas(&mut self, schema: &mut Keywords) {
+        for_each_subschema(schema, |keyword, subschema| {
+            // Under `dependencies`, an array lists names.
+            let is_list = subschema.is_array();
+            let opens_or_closes_object = subschema.is_boolean() && keyword == "additionalProperties";
+            if !is_list && !opens_or_closes_object {
+                *subschema = self.flatten(subschema.take()).into();
             }
-            self.kept.push((name, target));
-            self.kept.len() - 1
         });
-        Map::from_iter([("$ref".into(), format!("#/$defs/{}", self.kept[index].0).into())])
+    }
+
+    /// The flattened target of a reference, or else a reference to it among the kept definitions.
+    fn follow(&mut self, reference: &str) -> Keywords {
+        let Some(target) = resolve(self.document, reference) else { return Keywords::new() };
+        if let Some(name) = self.kept.name_of(target) {
+            return reference_to(name);
+        }
+        let is_recursive = self.inlining.iter().any(|outer| std::ptr::eq(*outer, target));
+        if is_recursive || self.budget == 0 {
+            return reference_to(&self.kept.add(reference, target));
+        }
+        self.inlining.push(target);
+        let inlined = self.flatten(target.clone());
+        self.inlining.pop();
+        inlined
     }
 
     /// Moves what stands beside a union into each of its branches.
     fn distribute(&mut self, schema: Keywords, branches: Vec<Keywords>) -> Keywords {
         let (mut union, shared): (Keywords, Keywords) =
-            schema.into_iter().partition(|(key, _)| ANNOTATIONS.contains(&key.as_str()));
-        let copied =
-            shared.get("properties").map_or(0, |properties| properties.to_string().len() / 50) * branches.len();
-        if copied > self.budget {
+            schema.into_iter().partition(|(keyword, _)| ANNOTATIONS.contains(&keyword.as_str()));
+
+        let shared_bytes = shared.get("properties").map_or(0, |properties| properties.to_string().len());
+        let cost = shared_bytes / BYTES_PER_SUBSCHEMA * branches.len();
+        if cost > self.budget {
+            // Leaving the branches out only allows more.
             union.extend(shared);
-            return with_type(union);
+            return with_implied_type(union);
         }
-        self.budget -= copied;
-        let mut flat: Vec<Keywords> = Vec::new();
-        for mut branch in branches {
-            let nested = take_list(&mut branch, "anyOf");
-            for mut branch in if nested.is_empty() { vec![branch] } else { nested } {
-                if !branch.contains_key("$ref") {
-                    merge(&mut branch, shared.clone());
-                }
-                flat.push(with_type(branch));
+        self.budget -= cost;
+
+        let mut distributed = Vec::new();
+        for mut branch in branches.into_iter().flat_map(lift_nested_branches) {
+            if !branch.contains_key("$ref") {
+                merge(&mut branch, shared.clone());
             }
+            distributed.push(with_implied_type(branch));
         }
-        if let [only] = &mut flat[..] {
+        if let [only] = &mut distributed[..] {
             merge(&mut union, std::mem::take(only));
         } else {
-            union.insert("anyOf".into(), flat.into());
+            union.insert("anyOf".into(), distributed.into());
         }
         union
     }
 }
 
-/// Settles on one spelling where the drafts have two.
+/// The branches of a branch that is a union itself, or else just that branch.
+fn lift_nested_branches(mut branch: Keywords) -> Vec<Keywords> {
+    let nested = take_subschemas(&mut branch, "anyOf");
+    if nested.is_empty() { vec![branch] } else { nested }
+}
+
+fn reference_to(name: &str) -> Keywords {
+    Keywords::from_iter([("$ref".into(), format!("#/$defs/{name}").into())])
+}
+
+/// The targets of the references that stay references.
+#[derive(Default)]
+struct Kept<'a> {
+    definitions: Vec<Definition<'a>>,
+    names_by_target: HashMap<*const Value, String>,
+    names: HashSet<String>,
+}
+
+#[derive(Clone)]
+struct Definition<'a> {
+    name: String,
+    target: &'a Value,
+}
+
+impl<'a> Kept<'a> {
+    fn name_of(&self, target: &Value) -> Option<&str> {
+        self.names_by_target.get(&std::ptr::from_ref(target)).map(String::as_str)
+    }
+
+    /// Names a target after the last step of the reference to it, and returns that name.
+    fn add(&mut self, reference: &str, target: &'a Value) -> String {
+        let last_step = reference.rsplit('/').next().filter(|step| *step != "#");
+        let mut name = identifier(last_step.unwrap_or("Root"), "");
+        while !self.names.insert(name.clone()) {
+            name.push('_');
+        }
+        self.names_by_target.insert(target, name.clone());
+        self.definitions.push(Definition { name: name.clone(), target });
+        name
+    }
+}
+
+/// Settles on one spelling where the drafts have two, and does without boolean subschemas.
 fn modernise(schema: &mut Keywords) {
     schema.retain(|keyword, _| !DROPPED.contains(&keyword.as_str()));
     if let Some(only) = schema.remove("const") {
@@ -130,98 +186,90 @@ fn modernise(schema: &mut Keywords) {
     if let Some(others) = schema.remove("unevaluatedProperties") {
         schema.entry("additionalProperties").or_insert(others);
     }
-    if let Some(listed) = schema.get_mut("items").filter(|items| items.is_array()).map(Value::take) {
-        schema.insert("prefixItems".into(), listed);
-        let rest = schema.remove("additionalItems").unwrap_or(Value::Bool(true));
-        schema.insert("items".into(), rest);
-    }
-    if schema.get("items").is_some_and(Value::is_boolean) && schema.remove("items") == Some(Value::Bool(false)) {
-        let listed = schema.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
-        schema.entry("maxItems").or_insert(listed.into());
-    }
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|_, property| *property != false);
     }
+    modernise_items(schema);
 }
 
-fn take_list(schema: &mut Keywords, keyword: &str) -> Vec<Keywords> {
-    schema.remove(keyword).and_then(|listed| serde_json::from_value(listed).ok()).unwrap_or_default()
-}
-
-/// Adds what `other` says. Where the two differ, `schema` wins.
-fn merge(schema: &mut Keywords, other: Keywords) {
-    for (keyword, value) in other {
-        match (keyword.as_str(), schema.get_mut(&keyword), value) {
-            (_, None, value) => drop(schema.insert(keyword, value)),
-            ("required", Some(Value::Array(required)), Value::Array(mut more)) => {
-                more.retain(|name| !required.contains(name));
-                required.extend(more);
-            }
-            ("properties", Some(Value::Object(properties)), Value::Object(more)) => {
-                for (name, property) in more {
-                    if let (Value::Object(known), Value::Object(property)) =
-                        (properties.entry(name).or_insert(json!({})), property)
-                    {
-                        merge(known, property);
-                    }
-                }
-            }
-            _ => {}
+fn modernise_items(schema: &mut Keywords) {
+    // Draft 7 writes a tuple as a list under `items`.
+    if let Some(tuple @ Value::Array(_)) = schema.get_mut("items") {
+        let tuple = tuple.take();
+        schema.insert("prefixItems".into(), tuple);
+        let rest = schema.remove("additionalItems").unwrap_or(Value::Bool(true));
+        schema.insert("items".into(), rest);
+    }
+    if let Some(&Value::Bool(allows_more)) = schema.get("items") {
+        schema.remove("items");
+        if !allows_more {
+            let length = schema.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
+            schema.entry("maxItems").or_insert(length.into());
         }
     }
 }
 
-fn with_type(mut schema: Keywords) -> Keywords {
-    let implied = match schema.get("enum") {
-        Some(Value::Array(choices)) => Types::of_all(choices),
-        _ if schema.contains_key("properties") => Types::OBJECT,
-        _ if schema.contains_key("items") || schema.contains_key("prefixItems") => Types::ARRAY,
-        _ => Types::NONE,
-    };
-    match &implied.names().collect::<Vec<_>>()[..] {
-        [] => {}
-        [name] => drop(schema.entry("type").or_insert(json!(name))),
-        names => drop(schema.entry("type").or_insert(json!(names))),
-    }
-    schema
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Turns a union of objects into one object with the keys of all, and returns the keys of each variant in words.
-pub(crate) fn merge_variants(schema: &mut Keywords) -> Option<String> {
-    let variants: Vec<Value> = take_list(schema, "anyOf").into_iter().map(Value::from).collect();
-    let first = variants.first()?;
-    let is_required = |variant: &Value, name: &str| super::required_names(variant).any(|required| required == name);
-    let mut alternatives = std::collections::BTreeMap::<&String, Vec<&Value>>::new();
-    let mut summaries = Vec::new();
-    for variant in &variants {
-        let mut keys = Vec::new();
-        for (name, property) in variant["properties"].as_object().into_iter().flatten() {
-            let known = alternatives.entry(name).or_default();
-            known.extend((!known.contains(&property)).then_some(property));
-            keys.push(match super::choices(property) {
-                Some([tag]) => format!("{name}={tag}"),
-                _ => format!("{name}{}", if is_required(variant, name) { "" } else { "?" }),
-            });
-        }
-        summaries.push(format!("{{{}}}", keys.join(", ")));
+    fn root(schema: Value) -> Value {
+        flatten(&schema).root.into()
     }
-    let properties: Keywords = alternatives.into_iter().map(|(name, each)| (name.clone(), either(&each))).collect();
-    let required: Vec<&str> =
-        super::required_names(first).filter(|name| variants.iter().all(|v| is_required(v, name))).collect();
-    schema.extend([("properties".into(), properties.into()), ("required".into(), required.into())]);
-    if variants.iter().all(|variant| variant["additionalProperties"] == false) {
-        schema.insert("additionalProperties".into(), false.into());
-    }
-    Some(format!("The arguments are one of: {}.", summaries.join("; ")))
-}
 
-fn either(schemas: &[&Value]) -> Value {
-    if let [only] = schemas {
-        return (*only).clone();
+    #[test]
+    fn references_are_inlined_and_parts_are_merged() {
+        let schema = json!({
+            "$defs": { "named": { "properties": { "name": { "const": "x" } }, "required": ["name"] } },
+            "allOf": [{ "$ref": "#/$defs/named" }, { "properties": { "age": true }, "required": ["age", "name"] }],
+        });
+        let properties = json!({ "name": { "enum": ["x"], "type": "string" }, "age": {} });
+        assert_eq!(root(schema), json!({ "type": "object", "properties": properties, "required": ["name", "age"] }));
     }
-    if let Some(lists) = schemas.iter().map(|schema| super::choices(schema)).collect::<Option<Vec<_>>>() {
-        return with_type(Map::from_iter([("enum".into(), lists.concat().into())])).into();
+
+    #[test]
+    fn a_recursive_reference_stays_one() {
+        let flat = flatten(&json!({ "properties": { "next": { "$ref": "#" } } }));
+        assert_eq!(flat.root["properties"]["next"], json!({ "$ref": "#/$defs/Root" }));
+        assert_eq!(flat.definitions["Root"], Value::from(flat.root));
     }
-    let branches = |schema: &&Value| schema["anyOf"].as_array().cloned().unwrap_or_else(|| vec![(*schema).clone()]);
-    json!({ "anyOf": schemas.iter().flat_map(branches).collect::<Vec<_>>() })
+
+    #[test]
+    fn only_annotations_stay_beside_a_union() {
+        let schema = json!({
+            "description": "A size.",
+            "minimum": 1,
+            "oneOf": [{ "type": "integer" }, { "anyOf": [{ "type": "number", "minimum": 2 }, { "type": "null" }] }],
+        });
+        let branches = json!([
+            { "type": "integer", "minimum": 1 },
+            { "type": "number", "minimum": 2 },
+            { "type": "null", "minimum": 1 },
+        ]);
+        assert_eq!(root(schema), json!({ "description": "A size.", "anyOf": branches }));
+    }
+
+    #[test]
+    fn a_closed_tuple_of_draft_7_gets_a_length() {
+        let schema = json!({ "items": [{ "type": "string" }], "additionalItems": false });
+        assert_eq!(root(schema), json!({ "type": "array", "prefixItems": [{ "type": "string" }], "maxItems": 1 }));
+    }
+
+    #[test]
+    fn past_the_budget_each_target_is_kept_under_its_own_name() {
+        let names = || (0..10_000).map(|n| format!("d{n:05}"));
+        let definitions: Keywords = names().map(|name| (name.clone(), json!({ "description": name }))).collect();
+        let properties: Keywords = names().map(|name| (name.clone(), reference_to(&name).into())).collect();
+        let flat = flatten(&json!({ "$defs": definitions, "properties": properties }));
+        assert_eq!(flat.root["properties"]["d00000"], json!({ "description": "d00000" }));
+        assert_eq!(flat.root["properties"]["d09999"], json!({ "$ref": "#/$defs/d09999" }));
+        assert_eq!(flat.definitions["d09999"], json!({ "description": "d09999" }));
+    }
+
+    #[test]
+    fn long_lists_of_required_names_are_joined_in_order() {
+        let names = |range: std::ops::Range<u32>| range.map(|n| format!("k{n}")).collect::<Vec<_>>();
+        let schema = json!({ "allOf": [{ "required": names(0..20_000) }, { "required": names(10_000..30_000) }] });
+        assert_eq!(root(schema)["required"], json!(names(0..30_000)));
+    }
 }
