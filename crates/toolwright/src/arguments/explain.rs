@@ -1,105 +1,125 @@
-//! Says what is wrong with invalid arguments, in words that a small model can act on.
+//! Walks invalid arguments beside their schema, and finds every problem in the variant that was meant.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind as Kind;
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::cmp::equal;
 use serde_json::Value;
 
-use super::findings::{Findings, Path};
-use super::keys::{self, Members};
-use super::shape::{Shapes, Way};
-use crate::schema::{INTEGER_FORMATS, Types};
-use crate::text::{clip, count, describe, did_you_mean, join_within, quote};
+use super::findings::Findings;
+use super::graph::{Branch, SchemaGraph};
+use super::keys::Members;
+use super::path::Path;
+use super::unions::{nearest_branches, tag};
+use super::wording::{describe_allowed, describe_error, describe_unknown_key, one_of};
+use crate::text::describe;
 
 /// Adds every problem of `value` to `findings`, and returns how many there were.
-pub(super) fn explain(shapes: &Shapes, value: &Value, findings: &mut Findings) -> usize {
-    Explainer { shapes, findings, silent: false, counted: HashMap::new() }.explain(shapes.root(), value, &Path::ROOT)
+pub(super) fn explain(graph: &SchemaGraph, value: &Value, findings: &mut Findings) -> usize {
+    let mut explainer = Explainer { graph, findings, mode: Mode::Report, counts: HashMap::new() };
+    explainer.explain_value(graph.root(), value, &Path::Root)
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Report,
+    /// Problems are only counted, to compare the variants of a union.
+    Count,
+}
+
+/// Each of its methods returns the number of problems that it found.
 struct Explainer<'a> {
-    shapes: &'a Shapes,
+    graph: &'a SchemaGraph,
     findings: &'a mut Findings,
-    /// Problems are only counted while the variants of a union are compared.
-    silent: bool,
-    /// Those counts, without which nested unions would take exponential time.
-    counted: HashMap<(Way, *const Value), usize>,
+    mode: Mode,
+    /// The counts so far, by branch and value. Without them, nested unions would take exponential time.
+    counts: HashMap<(Branch, *const Value), usize>,
 }
 
 impl Explainer<'_> {
     fn report(&mut self, path: &Path<'_>, message: impl FnOnce() -> String) -> usize {
-        if !self.silent {
-            self.findings.problem(path, message);
+        if self.mode == Mode::Report {
+            self.findings.add_problem(path, message);
         }
         1
     }
 
-    fn explain(&mut self, ways: &[Way], value: &Value, path: &Path<'_>) -> usize {
-        let shapes = self.shapes;
-        let mut taking: Vec<Way> = ways.iter().filter(|way| shapes.takes(way, value)).cloned().collect();
+    /// Explains a value by the branch with which it has the fewest problems.
+    fn explain_value(&mut self, branches: &[Branch], value: &Value, path: &Path<'_>) -> usize {
+        let graph = self.graph;
+        let mut candidates: Vec<Branch> =
+            branches.iter().filter(|branch| graph.takes(branch, value)).cloned().collect();
         if let Value::Object(members) = value {
-            if let Some(count) = self.explain_tag(&taking, members, path) {
-                return count;
+            let tag_problems = self.explain_tag(&candidates, members, path);
+            if tag_problems > 0 {
+                // Without a variant, nothing can be said of the other members.
+                return tag_problems;
             }
-            taking = keys::likeliest(shapes, &taking, members).into_owned();
+            candidates = nearest_branches(graph, &candidates, members).into_owned();
         }
-        let way = match &taking[..] {
-            [] => {
-                return self
-                    .report(path, || format!("expected {}, got {}", expectation(shapes, ways), describe(value)));
-            }
-            [way] => way,
-            [first, ..] => taking.iter().min_by_key(|way| self.count(way, value, path)).unwrap_or(first),
+
+        if let [only] = &candidates[..] {
+            return self.explain_branch(only, value, path);
+        }
+        let Some(best) = candidates.iter().min_by_key(|branch| self.count(branch, value, path)) else {
+            let message = || format!("expected {}, got {}", describe_allowed(graph, branches), describe(value));
+            return self.report(path, message);
         };
-        if self.silent && taking.len() > 1 { self.count(way, value, path) } else { self.explain_way(way, value, path) }
+        match self.mode {
+            Mode::Report => self.explain_branch(best, value, path),
+            Mode::Count => self.count(best, value, path),
+        }
     }
 
-    fn count(&mut self, way: &Way, value: &Value, path: &Path<'_>) -> usize {
-        let key = (way.clone(), std::ptr::from_ref(value));
-        if let Some(&count) = self.counted.get(&key) {
+    /// Counts a value's problems with one branch, and reports none of them.
+    fn count(&mut self, branch: &Branch, value: &Value, path: &Path<'_>) -> usize {
+        let key = (branch.clone(), std::ptr::from_ref(value));
+        if let Some(&count) = self.counts.get(&key) {
             return count;
         }
-        let was_silent = std::mem::replace(&mut self.silent, true);
-        let count = self.explain_way(way, value, path);
-        self.silent = was_silent;
-        self.counted.insert(key, count);
+        let outer_mode = std::mem::replace(&mut self.mode, Mode::Count);
+        let count = self.explain_branch(branch, value, path);
+        self.mode = outer_mode;
+        self.counts.insert(key, count);
         count
     }
 
     /// Reports a union's tag if it names no variant, or is missing where the other keys point to none.
-    fn explain_tag(&mut self, ways: &[Way], members: &Members, path: &Path<'_>) -> Option<usize> {
-        let shapes = self.shapes;
-        let [first, _, ..] = ways else { return None };
-        let tags_under = |key| ways.iter().map(|way| keys::tag(shapes, way, key)).collect::<Option<Vec<Value>>>();
-        let (key, tags) = (shapes.listed(first).filter_map(|key| Some((key, tags_under(key)?))))
-            .find(|(_, tags)| tags.iter().any(|tag| Some(tag) != tags.first()))?;
-        let allowed = || one_of(tags.iter());
+    fn explain_tag(&mut self, variants: &[Branch], members: &Members, path: &Path<'_>) -> usize {
+        let graph = self.graph;
+        let Some(Discriminator { key, tags }) = Discriminator::of(graph, variants) else { return 0 };
+        let allowed = || one_of(tags.iter().copied());
         let path = Path::Key(path, key);
-        match members.get(key) {
-            Some(sent) if tags.iter().any(|tag| jsonschema::json::cmp::equal(tag, sent)) => None,
-            Some(sent) => Some(self.report(&path, || format!("expected {}, got {}", allowed(), describe(sent)))),
-            None if keys::likeliest(shapes, ways, members).len() == 1 => None,
-            None if ways.iter().all(|way| shapes.required(way).any(|name| name == key)) => {
-                Some(self.report(&path, || format!("missing; expected {}", allowed())))
+
+        if let Some(sent) = members.get(key) {
+            if tags.iter().any(|tag| equal(tag, sent)) {
+                return 0;
             }
-            None => None,
+            return self.report(&path, || format!("expected {}, got {}", allowed(), describe(sent)));
         }
+        let keys_point_to_one = nearest_branches(graph, variants, members).len() == 1;
+        let is_required = variants.iter().all(|variant| graph.requires(variant, key));
+        if keys_point_to_one || !is_required {
+            return 0;
+        }
+        self.report(&path, || format!("missing; expected {}", allowed()))
     }
 
-    fn explain_way(&mut self, way: &Way, value: &Value, path: &Path<'_>) -> usize {
-        let shapes = self.shapes;
+    fn explain_branch(&mut self, branch: &Branch, value: &Value, path: &Path<'_>) -> usize {
+        let graph = self.graph;
         let mut count = 0;
-        for error in shapes.constraint_validators(way).flat_map(|validator| validator.iter_errors(value)) {
+        for error in graph.constraint_validators(branch).flat_map(|validator| validator.iter_errors(value)) {
             count += 1;
-            if !self.silent {
-                self.findings.problem_at(&format!("{path}{}", error_path(&error)), phrase(&error));
+            if self.mode == Mode::Report {
+                self.findings.add_problem_at(&pointer_to(&error, path), describe_error(&error));
             }
         }
         match value {
-            Value::Object(members) => count += self.explain_members(way, members, path),
+            Value::Object(members) => count += self.explain_members(branch, members, path),
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    count += self.explain(&shapes.item(way, index), item, &Path::Index(path, index));
+                    count += self.explain_value(&graph.item(branch, index), item, &Path::Index(path, index));
                 }
             }
             _ => {}
@@ -107,102 +127,56 @@ impl Explainer<'_> {
         count
     }
 
-    fn explain_members(&mut self, way: &Way, members: &Members, path: &Path<'_>) -> usize {
-        let shapes = self.shapes;
+    fn explain_members(&mut self, branch: &Branch, members: &Members, path: &Path<'_>) -> usize {
+        let graph = self.graph;
         let mut count = 0;
-        for name in shapes.required(way).filter(|name| !members.contains_key(*name)) {
-            let expected = || format!("missing; expected {}", expectation(shapes, &shapes.member(way, name)));
-            count += self.report(&Path::Key(path, name), expected);
+        for key in graph.required_keys(branch).filter(|key| !members.contains_key(*key)) {
+            let message = || format!("missing; expected {}", describe_allowed(graph, &graph.member(branch, key)));
+            count += self.report(&Path::Key(path, key), message);
         }
-        for (key, member) in members {
+        for (key, value) in members {
             let path = Path::Key(path, key);
-            count += match &shapes.member(way, key)[..] {
-                [] => self.report(&path, || unknown_key(shapes, way, members, key)),
-                allowed => self.explain(allowed, member, &path),
-            };
+            let allowed = graph.member(branch, key);
+            if allowed.is_empty() {
+                count += self.report(&path, || describe_unknown_key(graph, branch, members, key));
+            } else {
+                count += self.explain_value(&allowed, value, &path);
+            }
         }
         count
     }
 }
 
-fn unknown_key(shapes: &Shapes, way: &Way, members: &Members, key: &str) -> String {
-    let listed: BTreeSet<&str> = shapes.listed(way).filter(|name| !shapes.member(way, name).is_empty()).collect();
-    if let Some(twin) = listed.iter().find(|name| keys::are_twins(name, key) && members.contains_key(**name)) {
-        return format!("unknown key; `{twin}` is given already, so leave this one out");
-    }
-    match did_you_mean(key, listed.iter().copied().filter(|name| !members.contains_key(*name))) {
-        _ if listed.is_empty() => "unknown key; leave it out".into(),
-        hint if hint.is_empty() => {
-            format!("unknown key; the keys are {}", join_within(listed.iter().map(|name| format!("`{name}`")), 400))
+/// The key whose value tells the variants of a union apart.
+struct Discriminator<'a> {
+    key: &'a str,
+    /// Each variant's value under that key.
+    tags: Vec<&'a Value>,
+}
+
+impl<'a> Discriminator<'a> {
+    /// The first key under which every variant has a tag, and not all the same one.
+    fn of(graph: &'a SchemaGraph, variants: &[Branch]) -> Option<Self> {
+        let [first, _, ..] = variants else { return None };
+        for key in graph.listed_keys(first) {
+            let tags: Option<Vec<&Value>> = variants.iter().map(|variant| tag(graph, variant, key)).collect();
+            if let Some(tags) = tags
+                && tags.windows(2).any(|pair| pair[0] != pair[1])
+            {
+                return Some(Self { key, tags });
+            }
         }
-        hint => format!("unknown key.{hint}"),
+        None
     }
 }
 
-/// Such as `one of "a", "b" or an integer`.
-fn expectation(shapes: &Shapes, ways: &[Way]) -> String {
-    let (closed, open): (Vec<Way>, Vec<Way>) = ways.iter().cloned().partition(|way| shapes.choices(way).is_some());
-    let mut phrases: Vec<String> = shapes.any_types(&open).phrases().map(String::from).collect();
-    if !closed.is_empty() {
-        phrases.insert(0, one_of(closed.iter().filter_map(|way| shapes.choices(way)).flatten()));
-    }
-    match shapes.any_types(&open) {
-        Types::ANY => "a value".into(),
-        _ if phrases.is_empty() => "nothing here".into(),
-        _ => phrases.join(" or "),
-    }
-}
-
-fn one_of<'a>(choices: impl Iterator<Item = &'a Value>) -> String {
-    let mut literals: Vec<String> = choices.map(|choice| clip(&choice.to_string(), 100).into_owned()).collect();
-    literals.dedup();
-    let prefix = if literals.len() == 1 { "" } else { "one of " };
-    format!("{prefix}{}", join_within(literals, 1000))
-}
-
-/// Where an error is, or for a missing key where it should be.
-fn error_path(error: &ValidationError<'_>) -> String {
+/// Where an error in the value at `path` is, or for a missing key where it should be.
+fn pointer_to(error: &ValidationError<'_>, path: &Path<'_>) -> String {
+    let pointer = format!("{path}{}", error.instance_path());
     match error.kind() {
-        Kind::Required { property: Value::String(name) } => {
-            format!("{}{}", error.instance_path(), Path::Key(&Path::ROOT, name))
+        ValidationErrorKind::Required { property: Value::String(key) } => {
+            format!("{pointer}{}", Path::Key(&Path::Root, key))
         }
-        _ => error.instance_path().to_string(),
+        _ => pointer,
     }
-}
-
-pub(super) fn phrase(error: &ValidationError<'_>) -> String {
-    let value = error.instance();
-    let expected = match error.kind() {
-        Kind::Minimum { limit } => format!("at least {limit}"),
-        Kind::Maximum { limit } => format!("at most {limit}"),
-        Kind::ExclusiveMinimum { limit } => format!("more than {limit}"),
-        Kind::ExclusiveMaximum { limit } => format!("less than {limit}"),
-        Kind::MultipleOf { multiple_of } => format!("a multiple of {multiple_of}"),
-        Kind::MinLength { limit } => format!("at least {}", count(*limit as usize, "character")),
-        Kind::MaxLength { limit } => format!("at most {}", count(*limit as usize, "character")),
-        Kind::MinItems { limit } => format!("at least {}", count(*limit as usize, "item")),
-        Kind::MaxItems { limit } => format!("at most {}", count(*limit as usize, "item")),
-        Kind::UniqueItems => "no item twice".into(),
-        Kind::Pattern { pattern } => format!("a string that matches {}", clip(pattern, 300)),
-        Kind::Format { format } => expected_format(format),
-        Kind::Required { property } => return format!("{} is missing", clip(&property.to_string(), 128)),
-        Kind::OneOfMultipleValid { .. } => "a value that fits exactly one alternative, not several".into(),
-        _ => return clip(&error.masked_with(describe(value)).to_string(), 400).into_owned(),
-    };
-    format!("expected {expected}, got {}", describe(value))
-}
-
-fn expected_format(format: &str) -> String {
-    if let Some((_, low, high)) = INTEGER_FORMATS.iter().find(|known| known.0 == format) {
-        return format!("an integer from {low} to {high}");
-    }
-    let example = match format {
-        "date-time" => " such as 2030-01-31T09:30:00Z",
-        "date" => " such as 2030-01-31",
-        "time" => " such as 09:30:00Z",
-        "duration" => " such as PT1H30M",
-        "uri" => " such as https://example.com/page",
-        _ => "",
-    };
-    format!("a string in the format {}{example}", quote(format))
 }

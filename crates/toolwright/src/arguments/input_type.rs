@@ -10,6 +10,7 @@ use super::one_pass::{self, Plan};
 /// A handler's input, read before the handler starts.
 pub(crate) type Input = Box<dyn Any + Send>;
 
+/// The two ways to read one type, as plain functions, so that a spec need not be generic.
 #[derive(Clone, Copy)]
 pub(crate) struct InputType {
     /// Reads text that follows a plan, within a depth limit. `None` leaves the verdict to the full check.

@@ -1,100 +1,101 @@
-//! What an object's keys say: which variant of a union was meant, and which key a misspelt one stands for.
+//! Recognises keys that the schema does not list: misspelt ones, and wrappers around the arguments.
+//!
+//! Two keys are twins if they differ only in case, `_` or `-`, as `dry_run` and `dryRun` do.
 
 use serde_json::{Map, Value};
 
-use super::shape::{Shapes, Way, Ways};
-use crate::schema::Types;
+use super::graph::{Branch, SchemaGraph};
 use crate::text::folded;
 
 pub(super) type Members = Map<String, Value>;
 
 const WRAPPERS: [&str; 6] = ["arguments", "args", "input", "parameters", "params", "properties"];
 
-pub(super) fn are_twins(left: &str, right: &str) -> bool {
-    folded(left).eq(folded(right))
+/// The spelling that a key shares with all its twins.
+pub(super) fn fold(key: &str) -> String {
+    folded(key).collect()
 }
 
-/// The listed keys, absent from `members`, that `key` differs from only in case, `_` or `-`.
-pub(super) fn absent_twins<'a>(shapes: &'a Shapes, ways: &[Way], members: &Members, key: &str) -> Vec<&'a str> {
-    if ways.iter().any(|way| shapes.lists(way, key)) {
+/// Whether a branch lists `key` or a twin of it.
+pub(super) fn lists_twin(graph: &SchemaGraph, branch: &Branch, key: &str) -> bool {
+    graph.keys_folding_to(branch, &fold(key)).next().is_some()
+}
+
+/// The listed keys, absent from `members`, that `key` may be a misspelling of. They are sorted.
+pub(super) fn absent_twins<'a>(
+    graph: &'a SchemaGraph,
+    branches: &[Branch],
+    members: &Members,
+    key: &str,
+) -> Vec<&'a str> {
+    if branches.iter().any(|branch| graph.names(branch, key)) {
         return Vec::new();
     }
-    // Where other keys are invited, this one may be meant as it is, unless the call is wrong without its twin.
-    let is_needed =
-        |way: &Way, name| !shapes.invites_other_keys(way) || shapes.required(way).any(|needed| needed == name);
-    let mut twins: Vec<&str> = (ways.iter().flat_map(|way| shapes.listed(way)))
-        .filter(|name| are_twins(name, key) && !members.contains_key(*name))
-        .filter(|&name| ways.iter().all(|way| is_needed(way, name)))
-        .collect();
+    let spelling = fold(key);
+    let mut twins = Vec::new();
+    for branch in branches {
+        twins.extend(graph.keys_folding_to(branch, &spelling));
+    }
     twins.sort_unstable();
     twins.dedup();
+    // Where other keys are invited, this one may be meant as it is, unless the call is wrong without its twin.
+    let is_meant = |twin: &str, branch: &Branch| !graph.invites_other_keys(branch) || graph.requires(branch, twin);
+    twins.retain(|twin| !members.contains_key(*twin) && branches.iter().all(|branch| is_meant(twin, branch)));
     twins
 }
 
 /// The lone key of `members`, if it can only be a wrapper around the real ones.
-pub(super) fn wrapper<'a>(shapes: &Shapes, ways: &[Way], members: &'a Members) -> Option<&'a str> {
-    let key = members.keys().next().filter(|key| members.len() == 1 && WRAPPERS.contains(&key.as_str()))?;
-    let is_foreign = |way: &Way| {
-        !shapes.lists(way, key)
-            && !shapes.listed(way).any(|name| are_twins(name, key))
-            && (!shapes.invites_other_keys(way) || shapes.required(way).next().is_some())
+pub(super) fn wrapper<'a>(graph: &SchemaGraph, branches: &[Branch], members: &'a Members) -> Option<&'a str> {
+    let key = members.keys().next()?.as_str();
+    if members.len() > 1 || !WRAPPERS.contains(&key) {
+        return None;
+    }
+    let may_be_an_argument = |branch: &Branch| {
+        let takes_any_keys = graph.invites_other_keys(branch) && graph.required_keys(branch).next().is_none();
+        takes_any_keys || graph.names(branch, key) || lists_twin(graph, branch, key)
     };
-    ways.iter().all(is_foreign).then_some(key)
+    if branches.iter().any(may_be_an_argument) { None } else { Some(key) }
 }
 
-/// The object ways that come nearest to `members`. A way that the object satisfies is always among them.
-pub(super) fn likeliest<'a>(shapes: &Shapes, ways: &'a [Way], members: &Members) -> Ways<'a> {
-    let ways = shapes.admitting(ways, Types::OBJECT);
-    if ways.len() < 2 {
-        return ways;
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn twins(schema: Value, sent: Value, key: &str) -> Vec<String> {
+        let graph = SchemaGraph::new(&schema);
+        absent_twins(&graph, graph.root(), sent.as_object().unwrap(), key).into_iter().map(String::from).collect()
     }
-    let distances: Vec<Distance> = ways.iter().map(|way| distance(shapes, way, members)).collect();
-    let least = distances.iter().min();
-    ways.iter().zip(&distances).filter(|(_, distance)| Some(*distance) == least).map(|(way, _)| way.clone()).collect()
-}
 
-/// Compared field by field, so a tag outweighs everything else.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Distance {
-    wrong_tags: usize,
-    wrong_keys: usize,
-    misspelt_tags: usize,
-}
-
-fn distance(shapes: &Shapes, way: &Way, members: &Members) -> Distance {
-    let mut distance = Distance::default();
-    let sent = |name: &str| members.get(name).or_else(|| Some(members.iter().find(|(key, _)| are_twins(key, name))?.1));
-    for name in shapes.listed(way) {
-        let is_required = shapes.required(way).any(|required| required == name);
-        if let Some(tag) = tag(shapes, way, name)
-            && let Some(value) = sent(name).filter(|value| is_required || !value.is_null())
-            && !jsonschema::json::cmp::equal(&tag, value)
-        {
-            match spelling(&tag).zip(spelling(value)) {
-                Some((wanted, sent)) if wanted == sent => distance.misspelt_tags = 1,
-                _ => distance.wrong_tags = 1,
-            }
-        }
+    fn is_wrapped(schema: Value, sent: Value) -> bool {
+        let graph = SchemaGraph::new(&schema);
+        wrapper(&graph, graph.root(), sent.as_object().unwrap()).is_some()
     }
-    let is_refused =
-        |key: &str| shapes.member(way, key).is_empty() && !shapes.listed(way).any(|name| are_twins(name, key));
-    distance.wrong_keys = shapes.required(way).filter(|name| sent(name).is_none()).count()
-        + members.keys().filter(|key| is_refused(key)).count();
-    distance
-}
 
-/// The one value that a way allows under `key`, if there is only one.
-pub(super) fn tag(shapes: &Shapes, way: &Way, key: &str) -> Option<Value> {
-    let member = shapes.member(way, key);
-    let [only] = &member[..] else { return None };
-    let mut choices = shapes.choices(only)?;
-    choices.next().filter(|_| choices.next().is_none()).cloned()
-}
+    #[test]
+    fn a_twin_is_listed_and_not_sent() {
+        let schema = || json!({ "properties": { "dryRun": {}, "dry-run": {}, "other": {} } });
+        assert_eq!(twins(schema(), json!({ "DRY_RUN": 1 }), "DRY_RUN"), ["dry-run", "dryRun"]);
+        assert_eq!(twins(schema(), json!({ "DRY_RUN": 1, "dry-run": 1 }), "DRY_RUN"), ["dryRun"]);
+        assert!(twins(schema(), json!({ "dryRun": 1 }), "dryRun").is_empty());
+    }
 
-fn spelling(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if text.len() <= 256 => Some(text.to_lowercase()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
+    #[test]
+    fn among_invited_keys_only_a_required_twin_counts() {
+        let mut schema = json!({ "properties": { "dryRun": {} }, "additionalProperties": true });
+        assert!(twins(schema.clone(), json!({ "dry_run": 1 }), "dry_run").is_empty());
+        schema["required"] = json!(["dryRun"]);
+        assert_eq!(twins(schema, json!({ "dry_run": 1 }), "dry_run"), ["dryRun"]);
+    }
+
+    #[test]
+    fn a_wrapper_stands_alone_and_cannot_be_an_argument() {
+        let listing = |key: &str| json!({ "properties": { key: {} } });
+        assert!(is_wrapped(listing("a"), json!({ "input": {} })));
+        assert!(!is_wrapped(listing("a"), json!({ "input": {}, "z": 1 })));
+        assert!(!is_wrapped(listing("a"), json!({ "payload": {} })));
+        assert!(!is_wrapped(listing("Input"), json!({ "input": {} })));
+        assert!(!is_wrapped(json!({ "type": "object" }), json!({ "input": {} })));
     }
 }

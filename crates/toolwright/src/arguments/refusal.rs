@@ -1,7 +1,7 @@
 //! Why a call's arguments were refused.
 
-use super::finding::Problem;
-use crate::text::clip;
+use super::problem::Problem;
+use crate::text::{clip, count};
 
 /// The answer to arguments that do not pass, worded for the model.
 #[derive(Debug)]
@@ -26,6 +26,22 @@ impl Refusal {
         Self { kind, message, problems: vec![problem] }
     }
 
+    /// A refusal that lists `problems`, which are the first of `total`.
+    pub(super) fn listing(tool: &str, problems: Vec<Problem>, total: usize) -> Self {
+        let tool = clip(tool, 128);
+        let mut message =
+            format!("`{tool}` did not run. Fix {} in the arguments and call again:", count(total, "problem"));
+        for problem in &problems {
+            let place = if problem.path.is_empty() { "the arguments" } else { &problem.path };
+            message.push_str(&format!("\n- {place}: {}", problem.message));
+        }
+        if total > problems.len() {
+            message.push_str(&format!("\n- and {} more", total - problems.len()));
+        }
+        Self { kind: RefusalKind::Invalid, message, problems }
+    }
+
+    /// The refusal of a call that ends early.
     pub(crate) fn cut_off(tool: &str) -> Self {
         let advice = "The tool did not run. Send the whole call again, in smaller pieces if it is long.";
         let message = format!("The call to `{}` was cut off before its end. {advice}", clip(tool, 128));

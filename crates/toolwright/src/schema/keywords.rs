@@ -1,7 +1,5 @@
 //! What single keywords of a schema say.
 
-use std::ops::RangeInclusive;
-
 use serde_json::{Map, Value};
 
 /// A schema that is an object, as opposed to `true` or `false`.
@@ -24,10 +22,35 @@ pub(crate) const INTEGER_FORMATS: [(&str, i128, i128); 6] = [
     ("uint", 0, usize::MAX as i128),
 ];
 
-/// The integers that a `format` allows, if it is one of [`INTEGER_FORMATS`].
-pub(crate) fn integer_range(format: &str) -> Option<RangeInclusive<i128>> {
-    let (_, low, high) = INTEGER_FORMATS.into_iter().find(|(name, ..)| *name == format)?;
-    Some(low..=high)
+/// A keyword that limits a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bound {
+    Minimum,
+    ExclusiveMinimum,
+    Maximum,
+    ExclusiveMaximum,
+}
+
+impl Bound {
+    pub(crate) fn from_keyword(keyword: &str) -> Option<Self> {
+        match keyword {
+            "minimum" => Some(Self::Minimum),
+            "exclusiveMinimum" => Some(Self::ExclusiveMinimum),
+            "maximum" => Some(Self::Maximum),
+            "exclusiveMaximum" => Some(Self::ExclusiveMaximum),
+            _ => None,
+        }
+    }
+
+    /// Such as "at most 30".
+    pub(crate) fn phrase(self, limit: &Value) -> String {
+        match self {
+            Self::Minimum => format!("at least {limit}"),
+            Self::ExclusiveMinimum => format!("more than {limit}"),
+            Self::Maximum => format!("at most {limit}"),
+            Self::ExclusiveMaximum => format!("less than {limit}"),
+        }
+    }
 }
 
 /// Whether the document declares a draft before 2019-09, where keywords beside `$ref` are ignored.

@@ -20,9 +20,7 @@ pub(crate) use self::compile::{compile, regex};
 pub(crate) use self::derived::{input_schema_of, output_schema_of};
 pub(crate) use self::dialect::{allow_null, standardise};
 pub(crate) use self::flatten::{Flat, flatten};
-pub(crate) use self::keywords::{
-    ANNOTATIONS, INTEGER_FORMATS, Keywords, choices, integer_range, is_old_draft, required_names,
-};
+pub(crate) use self::keywords::{ANNOTATIONS, Bound, INTEGER_FORMATS, Keywords, choices, is_old_draft, required_names};
 pub(crate) use self::types::Types;
 pub(crate) use self::variants::merge_variants;
 pub(crate) use self::walk::{deeper_than, for_each_subschema, resolve};

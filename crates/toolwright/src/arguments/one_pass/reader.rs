@@ -1,4 +1,8 @@
 //! A `Deserializer` that wraps serde_json's and holds each token against its rule.
+//!
+//! serde passes control back and forth: a type asks a deserializer for a value, which calls the type's visitor, which
+//! asks for each item or member with a seed. [`Checked`] wraps all three, so that the rule of the current place goes
+//! along with every call.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -7,17 +11,22 @@ use std::fmt;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::plan::{Plan, Rule, RuleId, is_same};
+use super::plan::Plan;
+use super::rule::{DOUBT, PropertySet, Rule, RuleId};
+use crate::arguments::reserved::is_reserved_key;
 use crate::schema::Types;
 
+/// Reads `text` as a `T`, if it is surely valid. `None` leaves the verdict to the full check.
 #[inline]
-pub(crate) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, depth: usize) -> Option<T> {
-    let reading = Reading { plan, depth_left: Cell::new(depth), doubted: Cell::new(false) };
+pub(crate) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, max_depth: usize) -> Option<T> {
+    let reading = Reading { plan, depth_left: Cell::new(max_depth), doubted: Cell::new(false) };
     let mut json = serde_json::Deserializer::from_str(text);
     let value = T::deserialize(reading.at(plan.root).wrap(&mut json)).ok()?;
-    (json.end().is_ok() && !reading.doubted.get()).then_some(value)
+    json.end().ok()?;
+    if reading.doubted.get() { None } else { Some(value) }
 }
 
+/// What all places share while one text is read.
 struct Reading<'a> {
     plan: &'a Plan,
     depth_left: Cell<usize>,
@@ -32,6 +41,7 @@ impl Reading<'_> {
     }
 }
 
+/// The value that is being read, with its rule.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     reading: &'a Reading<'a>,
@@ -49,24 +59,27 @@ impl<'a> Place<'a> {
         if holds { Ok(()) } else { Err(self.doubt()) }
     }
 
+    /// Gives up. Nobody reads the error, so it has no message.
     #[cold]
     fn doubt<E: Error>(self) -> E {
         self.reading.doubted.set(true);
         E::custom("")
     }
 
+    /// Passes an outcome on, and remembers if it was an error.
     #[inline]
-    fn note<T, E>(self, outcome: Result<T, E>) -> Result<T, E> {
+    fn watch<T, E>(self, outcome: Result<T, E>) -> Result<T, E> {
         if outcome.is_err() {
             self.reading.doubted.set(true);
         }
         outcome
     }
 
+    /// Reads an array or an object, one level down.
     #[inline]
-    fn descend<T, E: Error>(self, kind: Types, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    fn descend<T, E: Error>(self, container: Types, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let depth_left = self.reading.depth_left.get();
-        self.require(depth_left > 0 && self.rule.types.allows(kind))?;
+        self.require(depth_left > 0 && self.rule.types.allows(container))?;
         self.reading.depth_left.set(depth_left - 1);
         let outcome = read();
         self.reading.depth_left.set(depth_left);
@@ -80,10 +93,13 @@ impl<'a> Place<'a> {
         visit: impl FnOnce(&mut Members<'a, '_, 'de, A>) -> Result<T, A::Error>,
     ) -> Result<T, A::Error> {
         self.descend(Types::OBJECT, || {
-            let mut members = Members { place: self, inner, seen: 0, others: &mut None, next: 0, ended: false };
+            let mut members =
+                Members { place: self, inner, seen: 0, seen_others: &mut None, value_rule: DOUBT, has_ended: false };
             let value = visit(&mut members)?;
-            let complete = members.ended || members.next_key::<IgnoredAny>()?.is_none();
-            self.require(complete && members.seen & self.rule.required == self.rule.required)?;
+            // A visitor may stop early, and what it left unread has not been checked.
+            let is_read_in_full = members.has_ended || members.next_key::<IgnoredAny>()?.is_none();
+            let has_required = members.seen & self.rule.required == self.rule.required;
+            self.require(is_read_in_full && has_required)?;
             Ok(value)
         })
     }
@@ -100,12 +116,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Checked<'_, D> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.place.note(self.inner.deserialize_any(self.place.wrap(visitor)))
+        self.place.watch(self.inner.deserialize_any(self.place.wrap(visitor)))
     }
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.place.note(self.inner.deserialize_option(self.place.wrap(visitor)))
+        self.place.watch(self.inner.deserialize_option(self.place.wrap(visitor)))
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, D::Error> {
@@ -122,6 +138,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Checked<'_, D> {
         self.deserialize_any(Variant(visitor))
     }
 
+    // Even an ignored value goes through the visitor below, where it is checked.
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
         unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
@@ -227,6 +244,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Variant<V> {
     }
 }
 
+/// The items of an array, each held to the rule of `place`.
 struct Items<'a, A> {
     place: Place<'a>,
     inner: A,
@@ -238,19 +256,23 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Items<'_, A> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
-        let item = self.place.note(self.inner.next_element_seed(self.place.wrap(seed)))?;
+        let item = self.place.watch(self.inner.next_element_seed(self.place.wrap(seed)))?;
         self.count += usize::from(item.is_some());
         Ok(item)
     }
 }
 
+/// The members of the object at `place`, each held to the rule for its key.
 struct Members<'a, 'b, 'de, A> {
     place: Place<'a>,
     inner: A,
-    seen: u64,
-    others: &'b mut Option<HashSet<&'de str>>,
-    next: RuleId,
-    ended: bool,
+    /// The listed keys so far.
+    seen: PropertySet,
+    /// The other keys so far. Most objects have none, and then no set is made.
+    seen_others: &'b mut Option<HashSet<&'de str>>,
+    /// The rule for the value of the key that was read last.
+    value_rule: RuleId,
+    has_ended: bool,
 }
 
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, '_, 'de, A> {
@@ -258,21 +280,22 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, '_, 'de, A> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
-        let Some(key) = self.place.note(self.inner.next_key::<&'de str>())? else {
-            self.ended = true;
+        // A key with an escape in it cannot be borrowed, so it fails here and goes to the full check.
+        let Some(key) = self.place.watch(self.inner.next_key::<&'de str>())? else {
+            self.has_ended = true;
             return Ok(None);
         };
         let rule = self.place.rule;
-        let is_new = match rule.properties.iter().position(|(name, _)| is_same(name, key)) {
-            Some(index) => {
-                self.next = rule.properties[index].1;
-                let seen = self.seen;
-                self.seen |= 1 << index;
-                seen != self.seen
+        let is_new = match rule.position_of(key) {
+            Some(position) => {
+                self.value_rule = rule.properties[position].rule;
+                let seen_before = self.seen;
+                self.seen |= 1 << position;
+                self.seen != seen_before
             }
             None => {
-                self.next = rule.other_keys;
-                !super::is_reserved_key(key) && self.others.get_or_insert_default().insert(key)
+                self.value_rule = rule.other_keys;
+                !is_reserved_key(key) && self.seen_others.get_or_insert_default().insert(key)
             }
         };
         self.place.require(is_new)?;
@@ -281,6 +304,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Members<'_, '_, 'de, A> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        self.place.note(self.inner.next_value_seed(self.place.reading.at(self.next).wrap(seed)))
+        let value_place = self.place.reading.at(self.value_rule);
+        self.place.watch(self.inner.next_value_seed(value_place.wrap(seed)))
     }
 }

@@ -1,0 +1,104 @@
+//! The check of one tool's arguments, step by step.
+
+use std::borrow::Cow;
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use super::explain::explain;
+use super::findings::Findings;
+use super::graph::SchemaGraph;
+use super::input_type::{Input, InputType};
+use super::mend::Mend;
+use super::mender::Mender;
+use super::one_pass::Plan;
+use super::path::Path;
+use super::raw::{RawArguments, Respelling};
+use super::read::read;
+use super::refusal::Refusal;
+use super::rules::Rules;
+use super::wording::describe_error;
+use crate::schema::{self, Types};
+use crate::text::describe;
+
+/// One tool's input schema, compiled.
+pub(crate) struct Checker {
+    validator: Validator,
+    graph: SchemaGraph,
+    plan: Option<Plan>,
+}
+
+impl Checker {
+    /// With `reads_in_one_pass`, it also prepares for [`read_in_one_pass`](Self::read_in_one_pass).
+    pub(crate) fn new(input: &Value, reads_in_one_pass: bool) -> Result<Self, String> {
+        let validator = compile(input)?;
+        if !input.is_object() || !Types::declared_by(input).allows(Types::OBJECT) {
+            return Err("its input schema must describe an object, because arguments go by name".into());
+        }
+        let plan = reads_in_one_pass.then(|| Plan::new(input));
+        Ok(Self { validator, graph: SchemaGraph::new(input), plan })
+    }
+
+    /// Checks the text while reading it into the input type. `None` means only that [`check`](Self::check) must decide.
+    #[inline]
+    pub(crate) fn read_in_one_pass(&self, input_type: InputType, text: &str, rules: Rules) -> Option<Input> {
+        if text.len() > rules.max_bytes {
+            return None;
+        }
+        (input_type.read_text)(text, self.plan.as_ref()?, rules.max_depth)
+    }
+
+    /// Reads and mends the arguments of the tool named `tool`, and holds them to the schema.
+    pub(crate) fn check(
+        &self,
+        tool: &str,
+        raw: Cow<'_, RawArguments>,
+        respelling: Option<&Respelling>,
+        rules: Rules,
+    ) -> Result<(Value, Vec<Mend>), Refusal> {
+        let mut findings = Findings::with_mending(rules.mending);
+        let mut value = read(raw, rules, &mut findings).map_err(|unreadable| unreadable.into_refusal(tool))?;
+        let mut is_valid = self.is_valid(&value);
+
+        // Even valid arguments can hold a misspelt key, `5.0` for an integer, or a provider's spellings.
+        let may_hide_slips = rules.mending && self.graph.has_open_objects();
+        if !is_valid || may_hide_slips || findings.whole_floats.has_any() || respelling.is_some() {
+            let mender = Mender::new(&self.graph, &mut findings, respelling, rules.max_depth);
+            let has_changed = mender.mend_arguments(&mut value);
+            if has_changed {
+                is_valid = self.is_valid(&value);
+            }
+        }
+
+        if !is_valid {
+            findings.mark_problems_conclusive();
+            self.add_problems(&value, &mut findings);
+        }
+        let mends = findings.into_mends(tool)?;
+        Ok((value, mends))
+    }
+
+    fn is_valid(&self, value: &Value) -> bool {
+        value.is_object() && self.validator.is_valid(value)
+    }
+
+    /// Finds at least one problem in a value that is not valid.
+    fn add_problems(&self, value: &Value, findings: &mut Findings) {
+        if !value.is_object() {
+            let message = || format!("expected an object of named arguments, got {}", describe(value));
+            findings.add_problem(&Path::Root, message);
+            return;
+        }
+        if explain(&self.graph, value, findings) > 0 {
+            return;
+        }
+        // The schema uses something that only the validator follows.
+        if let Err(error) = self.validator.validate(value) {
+            findings.add_problem_at(error.instance_path().as_str(), describe_error(&error));
+        }
+    }
+}
+
+fn compile(input: &Value) -> Result<Validator, String> {
+    schema::compile(input).map_err(|cause| format!("its input schema is broken: {cause}"))
+}

@@ -1,0 +1,11 @@
+//! The settings under which a call's arguments are checked.
+
+/// What a registry allows of any call's arguments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    pub(crate) max_bytes: usize,
+    /// How deep arrays and objects may nest. The object of arguments is the first level.
+    pub(crate) max_depth: usize,
+    /// Whether slips are mended, rather than refused.
+    pub(crate) mending: bool,
+}
