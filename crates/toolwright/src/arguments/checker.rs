@@ -24,6 +24,9 @@ use crate::text::describe;
 /// One tool's input schema, compiled.
 pub(crate) struct Checker {
     validator: Validator,
+    /// Holds numeric strings to their ranges, if the schema has any that may. It adds to `validator` and never
+    /// replaces it, since a stricter subschema under `not` or `oneOf` would make the whole looser.
+    string_ranges: Option<Validator>,
     graph: SchemaGraph,
     plan: Option<Plan>,
 }
@@ -35,8 +38,11 @@ impl Checker {
         if !input.is_object() || !Types::declared_by(input).allows(Types::OBJECT) {
             return Err("its input schema must describe an object, because arguments go by name".into());
         }
+        let extended = schema::with_string_ranges(input);
+        let string_ranges = extended.as_ref().map(compile).transpose()?;
+        let input = extended.as_ref().unwrap_or(input);
         let plan = reads_in_one_pass.then(|| Plan::new(input));
-        Ok(Self { validator, graph: SchemaGraph::new(input), plan })
+        Ok(Self { validator, string_ranges, graph: SchemaGraph::new(input), plan })
     }
 
     /// Checks the text while reading it into the input type. `None` means only that [`check`](Self::check) must decide.
@@ -78,8 +84,12 @@ impl Checker {
         Ok((value, mends))
     }
 
+    fn validators(&self) -> impl Iterator<Item = &Validator> {
+        std::iter::once(&self.validator).chain(&self.string_ranges)
+    }
+
     fn is_valid(&self, value: &Value) -> bool {
-        value.is_object() && self.validator.is_valid(value)
+        value.is_object() && self.validators().all(|validator| validator.is_valid(value))
     }
 
     /// Finds at least one problem in a value that is not valid.
@@ -93,7 +103,7 @@ impl Checker {
             return;
         }
         // The schema uses something that only the validator follows.
-        if let Err(error) = self.validator.validate(value) {
+        if let Some(error) = self.validators().find_map(|validator| validator.validate(value).err()) {
             findings.add_problem_at(error.instance_path().as_str(), describe_error(&error));
         }
     }

@@ -2,25 +2,34 @@
 
 use std::any::{Any, TypeId};
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::one_pass::{self, Plan};
+use crate::schema::{DeriveSchema, input_schema_of};
 
 /// A handler's input, read before the handler starts.
 pub(crate) type Input = Box<dyn Any + Send>;
 
-/// The two ways to read one type, as plain functions, so that a spec need not be generic.
+/// What the registry needs of one type, as plain functions, so that a spec need not be generic.
 #[derive(Clone, Copy)]
 pub(crate) struct InputType {
     /// Reads text that follows a plan, within a depth limit. `None` leaves the verdict to the full check.
     pub(super) read_text: fn(&str, &Plan, usize) -> Option<Input>,
     read_value: fn(&Value) -> serde_json::Result<Option<Input>>,
+    /// Where the tool's schema came from, if it came from this type.
+    pub(crate) derive_schema: Option<DeriveSchema>,
 }
 
 impl InputType {
     pub(crate) fn of<T: DeserializeOwned + Send + 'static>() -> Self {
-        Self { read_text: read_text::<T>, read_value: read_value::<T> }
+        Self { read_text: read_text::<T>, read_value: read_value::<T>, derive_schema: None }
+    }
+
+    /// For a tool whose schema is derived from `T`, which may declare more than that schema says.
+    pub(crate) fn derived<T: DeserializeOwned + JsonSchema + Send + 'static>() -> Self {
+        Self { derive_schema: Some(input_schema_of::<T>), ..Self::of::<T>() }
     }
 
     /// Reads arguments that have passed the schema. `None` means that the handler takes them as they are.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::graph::{Branch, SchemaGraph};
 use super::keys::{Members, fold};
 use super::number::integer_range;
-use crate::schema::{Bound, Types};
+use crate::schema::{Bound, STRING_RANGE, Types};
 use crate::text::{clip, count, describe, did_you_mean, join_within, quote};
 
 /// Says that `key` is refused, and what the model may have meant.
@@ -63,6 +63,7 @@ pub(super) fn describe_error(error: &ValidationError<'_>) -> String {
         Kind::Maximum { limit } => Bound::Maximum.phrase(limit),
         Kind::ExclusiveMinimum { limit } => Bound::ExclusiveMinimum.phrase(limit),
         Kind::ExclusiveMaximum { limit } => Bound::ExclusiveMaximum.phrase(limit),
+        Kind::Custom { keyword, message } if keyword == STRING_RANGE => message.clone(),
         Kind::MultipleOf { multiple_of } => format!("a multiple of {multiple_of}"),
         Kind::MinLength { limit } => format!("at least {}", count(*limit as usize, "character")),
         Kind::MaxLength { limit } => format!("at most {}", count(*limit as usize, "character")),

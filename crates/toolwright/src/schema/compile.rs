@@ -4,6 +4,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::{Number, Value};
 
 use super::keywords::INTEGER_FORMATS;
+use super::string_range::{STRING_RANGE, compile_string_range};
 use super::walk::{MAX_DEPTH, deeper_than};
 use crate::text::clip;
 
@@ -19,6 +20,7 @@ pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
     }
     // Draft 7 does not know `uuid`, yet its schemas use it.
     options = options.with_format("uuid", is_uuid);
+    options = options.with_keyword(STRING_RANGE, compile_string_range);
     options.build(schema).map_err(|error| describe_defect(&error))
 }
 

@@ -78,6 +78,10 @@ impl Types {
         self.0 & other.0 != 0
     }
 
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     /// The schema names of the set's members.
     pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
         self.members().map(|member| member.name)

@@ -56,6 +56,40 @@ pub(crate) fn for_each_subschema(schema: &mut Keywords, mut visit: impl FnMut(&s
     }
 }
 
+/// A direct subschema, and where it is.
+pub(super) struct Subschema<'a> {
+    pub(super) keyword: &'a str,
+    /// A JSON pointer from its parent.
+    pub(super) pointer: String,
+    pub(super) schema: &'a Value,
+}
+
+/// The subschemas that [`for_each_subschema`] visits, for a reader that needs to say where they are.
+pub(super) fn subschemas(parent: &Keywords) -> Vec<Subschema<'_>> {
+    let mut found = Vec::new();
+    for (keyword, value) in parent {
+        let keyword = keyword.as_str();
+        match value {
+            Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword) => {
+                for (name, schema) in named {
+                    let escaped = name.replace('~', "~0").replace('/', "~1");
+                    found.push(Subschema { keyword, pointer: format!("/{keyword}/{escaped}"), schema });
+                }
+            }
+            Value::Array(listed) if SUBSCHEMAS.contains(&keyword) => {
+                for (index, schema) in listed.iter().enumerate() {
+                    found.push(Subschema { keyword, pointer: format!("/{keyword}/{index}"), schema });
+                }
+            }
+            schema if SUBSCHEMAS.contains(&keyword) => {
+                found.push(Subschema { keyword, pointer: format!("/{keyword}"), schema });
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
 /// Follows a reference within `root`: a JSON pointer fragment, or the name of an anchor among its definitions.
 pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let encoded = reference.strip_prefix('#')?;

@@ -8,18 +8,19 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::choices::Choices;
-use crate::schema::{self, Keywords, Types};
+use crate::schema::{self, Keywords, STRING_RANGE, Types};
 use crate::text::folded;
 
 /// A position in the list of nodes. The root is the first.
 pub(super) type NodeId = usize;
 
 /// Keywords that are left to a validator of their own.
-const CONSTRAINTS: [&str; 27] = [
+const CONSTRAINTS: [&str; 28] = [
     "minimum",
     "maximum",
     "exclusiveMinimum",
     "exclusiveMaximum",
+    STRING_RANGE,
     "multipleOf",
     "minLength",
     "maxLength",

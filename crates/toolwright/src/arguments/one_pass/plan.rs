@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::rule::{ANYTHING, DOUBT, MAX_PROPERTIES, Property, Rule, RuleId};
 use crate::arguments::number::integer_range;
 use crate::arguments::reserved::is_reserved_key;
-use crate::schema::{self, ANNOTATIONS, Bound, Types};
+use crate::schema::{self, ANNOTATIONS, Bound, STRING_RANGE, Types};
 
 /// Bounds the recursion through subschemas and references.
 const MAX_NESTING: usize = 64;
@@ -117,6 +117,8 @@ impl<'a> Builder<'a> {
                 "pattern" => rule.pattern = Some(schema::regex(value.as_str()?)?),
                 "format" => self.add_format(&mut rule, value)?,
                 "items" if !value.is_array() => rule.items = self.id(value),
+                // Numbers still pass here, and the full check reads the strings.
+                STRING_RANGE => rule.types = rule.types.without(Types::STRING),
                 _ => return None,
             }
         }

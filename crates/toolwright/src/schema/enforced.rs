@@ -1,0 +1,52 @@
+//! The schema that a tool's calls are held to, and warnings about the parts of it that can never apply.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::declared::{DeriveSchema, with_dropped_constraints};
+use super::places::{Place, for_each_place};
+use super::types::Types;
+use crate::text::{clip, printable};
+
+/// The input schema of `tool` with all that its Rust type declares. It logs each constraint that can never apply.
+///
+/// `derive` is where `exported` came from, if it came from a type. The result is for the checker, and is never shown.
+pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Option<DeriveSchema>) -> Cow<'a, Value> {
+    let enforced = match derive {
+        Some(derive) => with_dropped_constraints(exported, derive),
+        None => Cow::Borrowed(exported),
+    };
+    for_each_place(&enforced, |place| {
+        for keyword in place.keywords.keys().filter(|keyword| can_never_apply(keyword, place)) {
+            let types: Vec<&str> = place.types.phrases().collect();
+            tracing::warn!(
+                tool = &*clip(tool, 128),
+                place = &*printable(&clip(place.pointer, 512)),
+                keyword = keyword.as_str(),
+                "a constraint in the input schema can never apply, because the value there is {}",
+                types.join(" or "),
+            );
+        }
+    });
+    enforced
+}
+
+fn can_never_apply(keyword: &str, place: &Place<'_>) -> bool {
+    // A `length` is written for both strings and arrays where the type is not plain. The two are one constraint.
+    let is_paired_with = |other: &str| place.keywords.get(other) == place.keywords.get(keyword);
+    let constrained = match keyword {
+        "minLength" if is_paired_with("minItems") => Types::STRING | Types::ARRAY,
+        "maxLength" if is_paired_with("maxItems") => Types::STRING | Types::ARRAY,
+        "minItems" if is_paired_with("minLength") => return false,
+        "maxItems" if is_paired_with("maxLength") => return false,
+
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => Types::NUMBER,
+        "minLength" | "maxLength" | "pattern" => Types::STRING,
+        "minItems" | "maxItems" | "uniqueItems" | "items" => Types::ARRAY,
+        "minProperties" | "maxProperties" => Types::OBJECT,
+        _ => return false,
+    };
+    // Where no value is valid at all, no one keyword is to blame.
+    place.types != Types::NONE && !place.types.allows(constrained)
+}
