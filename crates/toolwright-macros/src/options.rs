@@ -49,13 +49,13 @@ impl Options {
                 return Err(Error::new_spanned(item, advice));
             }
         };
-        let schema = match &self.schema {
-            Some(schema) => quote!(#schema),
-            None => quote!(::toolwright::macro_support::input_schema::<#input>()),
+        let spec = match &self.schema {
+            Some(schema) => quote!(::toolwright::macro_support::spec::<#input>(#name, #description, #schema)),
+            None => quote!(::toolwright::macro_support::derived_spec::<#input>(#name, #description)),
         };
         let (tier, timeout) = (self.tier.iter(), self.timeout.iter());
         Ok(quote! {
-            ::toolwright::macro_support::spec::<#input>(#name, #description, #schema)
+            #spec
                 #(.with_tier(::toolwright::Tier::#tier))*
                 #(.with_timeout(#timeout))*
         })

@@ -8,21 +8,32 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use schemars::JsonSchema;
+pub use regex::escape;
+use schemars::transform::Transform;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use toolwright_macros::erase;
 pub use {anyhow, schemars, serde};
 
+use crate::arguments::InputType;
 use crate::{ToolContext, ToolResult, ToolSpec};
 
 pub fn spec<I: DeserializeOwned + Send + 'static>(name: &str, description: &str, schema: Value) -> ToolSpec {
     ToolSpec::new(name, description, schema).reading::<I>()
 }
 
-pub fn input_schema<I: JsonSchema>() -> Value {
-    crate::schema::input_schema_of::<I>()
+pub fn derived_spec<I: DeserializeOwned + JsonSchema + Send + 'static>(name: &str, description: &str) -> ToolSpec {
+    let mut spec = ToolSpec::new(name, description, crate::schema::input_schema_of::<I>());
+    spec.input_type = Some(InputType::derived::<I>());
+    spec
+}
+
+/// The transform that `derive(Schema)` adds for each constraint on a field.
+pub fn constraint(item_depth: usize, keyword: &'static str, value: impl Into<Value>) -> impl Transform {
+    let value = value.into();
+    move |field: &mut Schema| crate::schema::keep_constraint(field, item_depth, keyword, &value)
 }
 
 pub async fn blocking<Ctx>(

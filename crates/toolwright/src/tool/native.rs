@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Arguments, Tool, ToolContext, ToolResult, ToolSpec};
+use crate::arguments::InputType;
 use crate::schema::{input_schema_of, output_schema_of};
 
 /// A tool from an async function and a schema written by hand.
@@ -55,6 +56,7 @@ where
     F: Handler<M, Input: JsonSchema, Output: JsonSchema>,
 {
     let mut tool = native_tool(name, description, input_schema_of::<F::Input>(), handler);
+    tool.spec.input_type = Some(InputType::derived::<F::Input>());
     if let Some(output) = output_schema_of::<F::Output>() {
         tool.spec = tool.spec.with_output_schema(output);
     }
