@@ -2,6 +2,7 @@
 
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod constraints;
 mod derive;
 mod function;
 mod options;
@@ -28,7 +29,8 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// A parameter takes a doc comment, `#[serde(…)]`, `#[schemars(…)]` and `#[arg(…)]` with any of `description = "…"`,
 /// `rename = "…"`, `default`, `default = value`, `flatten`, `range(min = …, max = …)`, `length(min = …, max = …)`
-/// and `regex(pattern = "…")`.
+/// and `regex(pattern = "…")`. On a type that takes both numbers and strings, a range holds for `"95"` as it does for
+/// `95`. A limit that can never apply, such as a range on a `String`, is logged as a warning at registration.
 ///
 /// ```
 /// use toolwright::prelude::*;
@@ -93,6 +95,7 @@ pub fn derive_schema(item: TokenStream) -> TokenStream {
     item.attrs.retain(|attribute| {
         ["doc", "serde", "schemars", "repr", "deprecated"].iter().any(|name| attribute.path().is_ident(name))
     });
+    constraints::add_transforms(&mut item.data);
     quote! {
         #[derive(::toolwright::macro_support::schemars::JsonSchema)]
         #[::toolwright::macro_support::erase]
