@@ -26,7 +26,9 @@ impl<Ctx> Entry<Ctx> {
         let refuse = |cause| DefinitionError::new(spec.name(), cause);
         // Validators need a `Value`, which is what reading in one pass saves.
         let reads_in_one_pass = spec.input_type.is_some() && spec.validators.is_empty();
-        let checker = Checker::new(spec.input_schema(), reads_in_one_pass).map_err(refuse)?.into();
+        let derive = spec.input_type.and_then(|input_type| input_type.derive_schema);
+        let enforced = crate::schema::enforced_schema(spec.name(), spec.input_schema(), derive);
+        let checker = Checker::new(&enforced, reads_in_one_pass).map_err(refuse)?.into();
         if let Some(output) = spec.output_schema() {
             crate::schema::compile(output).map_err(|cause| refuse(format!("its output schema is broken: {cause}")))?;
         }
