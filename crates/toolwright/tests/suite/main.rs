@@ -3,6 +3,7 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod bad_input;
+mod constraints;
 mod definitions;
 mod dialects;
 mod fast_path;
@@ -13,6 +14,7 @@ mod journal;
 mod journal_processes;
 #[cfg(all(feature = "sqlite", feature = "python"))]
 mod journal_scripts;
+mod large_schemas;
 mod macros;
 #[cfg(all(feature = "mcp", feature = "python"))]
 mod mcp;
