@@ -1,6 +1,5 @@
 //! Tells which variant of a union an object was meant to be, by its tag and then by its keys.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -21,15 +20,27 @@ pub(super) fn nearest_branches<'a>(graph: &SchemaGraph, branches: &'a [Branch], 
         return objects;
     }
     let sent = Sent { members, by_folded: OnceCell::new() };
-    let distances: Vec<Distance> = objects.iter().map(|branch| distance(graph, branch, &sent)).collect();
-    let least = distances.iter().min();
-    let mut nearest = Vec::new();
-    for (branch, distance) in objects.iter().zip(&distances) {
-        if Some(distance) == least {
-            nearest.push(branch.clone());
-        }
+    let candidates = objects.iter().map(|branch| Candidate { branch, tags: compare_tags(graph, branch, &sent) });
+    // A wrong tag outweighs everything else, so the keys of most variants need never be counted.
+    let candidates = keep_least(candidates.collect(), |candidate| candidate.tags.has_wrong);
+    let candidates = keep_least(candidates, |candidate| count_wrong_keys(graph, candidate.branch, &sent));
+    let candidates = keep_least(candidates, |candidate| candidate.tags.has_misspelt);
+    candidates.into_iter().map(|candidate| candidate.branch.clone()).collect()
+}
+
+struct Candidate<'a> {
+    branch: &'a Branch,
+    tags: TagComparison,
+}
+
+/// The items that tie for the least score.
+fn keep_least<T, Score: Ord>(items: Vec<T>, score: impl Fn(&T) -> Score) -> Vec<T> {
+    if items.len() < 2 {
+        return items;
     }
-    Cow::Owned(nearest)
+    let scores: Vec<Score> = items.iter().map(score).collect();
+    let least = scores.iter().min();
+    items.into_iter().zip(&scores).filter(|(_, score)| Some(*score) == least).map(|(item, _)| item).collect()
 }
 
 /// The one value that a branch allows under `key`, if there is only one.
@@ -41,17 +52,15 @@ pub(super) fn tag<'a>(graph: &'a SchemaGraph, branch: &Branch, key: &str) -> Opt
     choices.next().is_none().then_some(first)
 }
 
-/// How far an object is from a branch. The fields compare in order, so a wrong tag outweighs everything else.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Distance {
-    has_wrong_tag: bool,
-    /// Required keys that are missing, and keys that are refused.
-    wrong_keys: usize,
-    has_misspelt_tag: bool,
+/// How the tags that were sent differ from a branch's own.
+#[derive(Default)]
+struct TagComparison {
+    has_wrong: bool,
+    has_misspelt: bool,
 }
 
-fn distance(graph: &SchemaGraph, branch: &Branch, sent: &Sent<'_>) -> Distance {
-    let mut distance = Distance::default();
+fn compare_tags(graph: &SchemaGraph, branch: &Branch, sent: &Sent<'_>) -> TagComparison {
+    let mut comparison = TagComparison::default();
     for key in graph.listed_keys(branch) {
         let Some(tag) = tag(graph, branch, key) else { continue };
         let Some(value) = sent.under_key_or_twin(key) else { continue };
@@ -60,17 +69,19 @@ fn distance(graph: &SchemaGraph, branch: &Branch, sent: &Sent<'_>) -> Distance {
             continue;
         }
         if are_spelt_alike(tag, value) {
-            distance.has_misspelt_tag = true;
+            comparison.has_misspelt = true;
         } else {
-            distance.has_wrong_tag = true;
+            comparison.has_wrong = true;
         }
     }
+    comparison
+}
 
+/// The required keys that are missing, and the keys that are refused.
+fn count_wrong_keys(graph: &SchemaGraph, branch: &Branch, sent: &Sent<'_>) -> usize {
     let is_missing = |key: &&str| sent.under_key_or_twin(key).is_none();
     let is_refused = |key: &&String| graph.member(branch, key).is_empty() && !lists_twin(graph, branch, key);
-    distance.wrong_keys += graph.required_keys(branch).filter(is_missing).count();
-    distance.wrong_keys += sent.members.keys().filter(is_refused).count();
-    distance
+    graph.required_keys(branch).filter(is_missing).count() + sent.members.keys().filter(is_refused).count()
 }
 
 /// Whether two scalars differ only in case or in quotes, which mending can put right.

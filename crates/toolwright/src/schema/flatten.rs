@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::keywords::{ANNOTATIONS, Keywords};
-use super::merge::{merge, take_subschemas, with_implied_type};
+use super::merge::{merge, merge_all, take_subschemas, with_implied_type};
 use super::walk::{for_each_subschema, resolve};
 use crate::spelling::identifier;
 
@@ -68,9 +68,8 @@ impl Flattener<'_> {
         }
         self.nesting -= 1;
 
-        for part in take_subschemas(&mut schema, "allOf") {
-            merge(&mut schema, part);
-        }
+        let parts = take_subschemas(&mut schema, "allOf");
+        merge_all(&mut schema, parts);
         // Of two unions on one value, keeping either is looser than both.
         let any_of = take_subschemas(&mut schema, "anyOf");
         let one_of = take_subschemas(&mut schema, "oneOf");

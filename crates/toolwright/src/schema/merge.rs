@@ -33,10 +33,27 @@ pub(super) fn merge(schema: &mut Keywords, other: Keywords) {
     }
 }
 
-fn merge_required(ours: &mut Vec<Value>, mut theirs: Vec<Value>) {
-    let known: HashSet<&Value> = ours.iter().collect();
-    theirs.retain(|name| !known.contains(name));
-    ours.extend(theirs);
+/// Merges each of `parts` in turn.
+pub(super) fn merge_all(schema: &mut Keywords, parts: Vec<Keywords>) {
+    // Every merge of `required` looks at all the names so far, so the parts' names are gathered and merged once.
+    let mut gathered: Option<Vec<Value>> = None;
+    for mut part in parts {
+        if let Some(Value::Array(names)) = part.get_mut("required") {
+            gathered.get_or_insert_default().append(names);
+            part.remove("required");
+        }
+        merge(schema, part);
+    }
+    if let Some(names) = gathered
+        && let Value::Array(required) = schema.entry("required").or_insert(json!([]))
+    {
+        merge_required(required, names);
+    }
+}
+
+fn merge_required(ours: &mut Vec<Value>, theirs: Vec<Value>) {
+    let mut known: HashSet<Value> = ours.iter().cloned().collect();
+    ours.extend(theirs.into_iter().filter(|name| known.insert(name.clone())));
 }
 
 fn merge_properties(ours: &mut Keywords, theirs: Keywords) {

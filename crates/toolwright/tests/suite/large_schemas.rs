@@ -67,3 +67,13 @@ async fn a_union_of_many_words_is_read_mended_and_refused() {
     assert_eq!(call("WORD12345").await.text(), r#"{"word":"word12345"}"#);
     assert!(call("other").await.text().contains("and 19923 more"));
 }
+
+#[test]
+fn many_unknown_keys_are_held_against_the_tagged_variant_alone() {
+    let variants: Value = names("kind").take(2_000).map(|kind| object(json!({ "kind": { "const": kind } }))).collect();
+    let mut arguments = members("other", json!(1));
+    arguments["kind"] = json!("kind01234");
+    let refusal = check(&echo(json!({ "oneOf": variants })), arguments).unwrap_err();
+    assert_eq!(refusal.problems()[0].message(), "unknown key; the keys are `kind`");
+    assert!(refusal.to_string().ends_with(&format!("and {} more", MANY - 20)));
+}
