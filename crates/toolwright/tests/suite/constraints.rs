@@ -128,6 +128,21 @@ async fn a_range_on_a_field_holds_at_any_depth() {
     }
 }
 
+#[tokio::test]
+async fn a_range_may_come_through_a_macro() {
+    macro_rules! input {
+        ($name:ident, $min:literal, $max:expr) => {
+            #[derive(Deserialize, Serialize, Schema)]
+            struct $name<T> {
+                #[schemars(range(min = $min, max = $max))]
+                days: T,
+            }
+        };
+    }
+    input!(Input, 1, 2 * 15);
+    assert_takes_1_to_30(&typed::<Input<Untagged>>(), r#"{"days": @}"#, "/days").await;
+}
+
 #[test]
 fn lengths_and_patterns_hold_on_an_untagged_enum() {
     #[derive(Deserialize, Serialize, Schema)]
