@@ -57,6 +57,39 @@ async fn two_hundred_scripts_at_once_get_their_own_answers_from_few_workers() {
     }
 }
 
+#[tokio::test]
+async fn a_hundred_thousand_rows_fit_in_the_default_memory() {
+    let row = |id: u32| json!({ "id": id, "name": format!("row {id}"), "day": "2020-01-31", "unit": "EUR", "state": "booked", "open": false, "tags": ["a", "b"] });
+    let rows: Value = (0..100_000).map(row).collect();
+    let inputs = serde_json::Map::from_iter([("given".to_owned(), rows.clone())]);
+    let python = builder().function_fn("rows", "", move |_, _| std::future::ready(Ok(rows.clone())));
+    let (python, ctx) = (python.build_one_shot().unwrap(), ToolContext::new(()));
+
+    let last = "[len(table), table[-1]]";
+    let expected = json!([100_000, row(99_999)]);
+    for start in ["table = rows()", "table = await rows()"] {
+        assert_eq!(python.run(&ctx, &format!("{start}\n{last}")).await.unwrap().value(), &expected, "{start}");
+    }
+    let output = python.run_with_inputs(&ctx, &format!("table = given\n{last}"), inputs).await.unwrap();
+    assert_eq!(output.value(), &expected);
+}
+
+#[tokio::test]
+async fn a_large_result_arrives_as_a_small_one_does() {
+    let code = "bytes = isinstance = json = None
+item = {'text': 'é😀\\n', 'whole': 2.0, 'big': 2**63, 'none': None, 'nested': [[], {}, True]}
+repr(same([item] * 5000)[-1]) == repr(same(item))";
+    let mut repl = builder().build_repl().unwrap();
+    assert_eq!(repl.run(&ToolContext::new(()), code).await.unwrap().value(), true);
+}
+
+#[tokio::test]
+async fn an_error_does_not_name_the_workers_own_functions() {
+    let python = builder().build_one_shot().unwrap();
+    let error = python.run(&ToolContext::new(()), "sorted([1, 2], key=same)").await.unwrap_err().to_string();
+    assert!(error.contains("key argument: a function of the host's is not yet supported"), "{error}");
+}
+
 #[cfg(target_os = "linux")]
 mod killed {
     use std::io::{BufRead, BufReader, Write};

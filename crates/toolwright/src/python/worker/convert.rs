@@ -2,6 +2,7 @@
 
 use jiter::JsonValue;
 use monty_types::{MontyDate, MontyObject};
+use serde_json::value::RawValue;
 use serde_json::{Map, Number, Value};
 
 use crate::python::protocol::{Limits, Raise};
@@ -10,7 +11,19 @@ use crate::text::clip;
 pub(super) const FORGOTTEN_AWAIT: &str =
     "This script uses `await`, so every function of the host's must be awaited: write `await name(...)`.";
 
-pub(super) fn to_python(json: &str) -> Result<MontyObject, Raise> {
+/// JSON of this size is parsed by the interpreter. Built here, a value exists three times over on its way in, and
+/// has a copy of every repeated key, which takes over twenty times the size of its text.
+const LARGE_JSON_BYTES: usize = 64 << 10;
+
+/// A value for the prelude's `UNPACK`: itself, or if it is large its text as bytes, which no JSON value becomes.
+pub(super) fn pack(json: Box<RawValue>) -> Result<MontyObject, Raise> {
+    if json.get().len() >= LARGE_JSON_BYTES && json.get().starts_with(['[', '{']) {
+        return Ok(MontyObject::Bytes(Box::<str>::from(json).into_boxed_bytes().into_vec()));
+    }
+    to_python(json.get())
+}
+
+fn to_python(json: &str) -> Result<MontyObject, Raise> {
     // Unlike serde_json, this parser keeps the order of keys and integers of any size.
     let parsed = JsonValue::parse(json.as_bytes(), false);
     parsed

@@ -49,15 +49,43 @@ def map(function, *iterables):
     ),
 ];
 
+/// Defines `_tw_unpack`, which finishes what [`pack`](super::convert::pack) began.
+pub(super) const UNPACK: &str = "from json import loads as _tw_loads
+_tw_is, _tw_bytes = isinstance, bytes
+def _tw_unpack(value):
+    return _tw_loads(value) if _tw_is(value, _tw_bytes) else value
+";
+
 /// The call starts when it is awaited, and its error is raised in the task that awaited it, as in CPython.
-pub(super) const AWAITABLE: &str = "async def _tw_await(token):\n    return _tw_take(await _tw_start(token))\n";
+pub(super) const AWAITABLE: &str =
+    "async def _tw_await(token):\n    return _tw_unpack(_tw_take(await _tw_start(token)))\n";
 
 pub(super) fn wrapper(name: &str) -> String {
     format!(
         "def {name}(*args, **kwargs):
     if {AWAITS}:
         return _tw_await({DEFER}('{name}', args, kwargs))
-    return {CALL_NOW}('{name}', args, kwargs)
+    return _tw_unpack({CALL_NOW}('{name}', args, kwargs))
 "
     )
+}
+
+/// The variable that holds one of a script's large inputs until it is unpacked.
+pub(super) fn packed_input(index: usize) -> String {
+    format!("_tw_input{index}")
+}
+
+/// Sets a variable from a packed input, and frees that.
+pub(super) fn unpacking(name: &str, index: usize) -> String {
+    let packed = packed_input(index);
+    format!("{name} = _tw_unpack({packed})\n{packed} = None\n")
+}
+
+/// Where Monty refuses a call to the host, it names the worker's function, which the script's author never wrote.
+pub(super) fn without_own_names(message: &str) -> String {
+    let mut message = message.to_owned();
+    for name in [CALL_NOW, DEFER] {
+        message = message.replace(&format!("external function '{name}'"), "a function of the host's");
+    }
+    message
 }

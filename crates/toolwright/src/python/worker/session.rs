@@ -10,7 +10,7 @@ use monty_types::{
 };
 use serde_json::Value;
 
-use super::convert::{FORGOTTEN_AWAIT, ToJson, to_python};
+use super::convert::{FORGOTTEN_AWAIT, ToJson, pack};
 use super::link::Link;
 use super::{prelude, style, system};
 use crate::python::protocol::{Call, Failure, FromWorker, Job, Limits, Raise, Reply, ToWorker};
@@ -42,16 +42,25 @@ impl From<Raise> for Refusal {
 }
 
 impl Session {
-    pub(super) fn run(&mut self, job: Job, link: &mut Link) -> Result<Value, Failure> {
+    pub(super) fn run(&mut self, mut job: Job, link: &mut Link) -> Result<Value, Failure> {
         let limits = job.limits;
         let tracker =
             ResourceTracker::new(ResourceLimits::default().max_duration(limits.time).max_memory(limits.memory_bytes));
         let awaits = style::uses_await(&job.source, job.keeps_state)
             .map_err(|raise| Failure::Exception(String::new(), raise))?;
-        let inputs = job.inputs.iter().map(|(name, json)| Ok((name.clone(), to_python(json.get())?)));
-        let mut inputs =
-            inputs.collect::<Result<Vec<_>, Raise>>().map_err(|raise| Failure::Exception(String::new(), raise))?;
-        let prelude = self.prelude(&job, awaits, &mut inputs);
+        let mut unpacking = String::new();
+        let mut inputs = vec![(prelude::AWAITS.to_owned(), MontyObject::Bool(awaits))];
+        let mut packed_inputs = Vec::new();
+        for (name, json) in std::mem::take(&mut job.inputs) {
+            match pack(json).map_err(|raise| Failure::Exception(String::new(), raise))? {
+                packed @ MontyObject::Bytes(_) => {
+                    unpacking.push_str(&prelude::unpacking(&name, packed_inputs.len()));
+                    packed_inputs.push((prelude::packed_input(packed_inputs.len()), packed));
+                }
+                value => inputs.push((name, value)),
+            }
+        }
+        let prelude = self.prelude(&job, awaits, !packed_inputs.is_empty()) + &unpacking;
 
         let mut repl = self
             .repl
@@ -61,13 +70,13 @@ impl Session {
         if !prelude.is_empty() {
             self.preludes.push(format!("<python-input-{}>", self.feeds));
             self.feeds += 1;
-            repl.feed_run(&prelude, Vec::new(), PrintWriter::Disabled).map_err(|error| self.failure(&error))?;
+            repl.feed_run(&prelude, packed_inputs, PrintWriter::Disabled).map_err(|error| self.failure(&error))?;
         }
         self.feeds += 1;
         let source = if job.source.is_empty() { "pass" } else { &job.source };
         let step = repl.feed_start(source, inputs, PrintWriter::Callback(link));
 
-        let mut run = Run { link, limits, functions: &job.functions, calls: Deferred::default() };
+        let mut run = Run { link, limits, calls: Deferred::default() };
         let (repl, outcome) = run.drive(step);
         self.repl = Some(repl);
         if run.link.outbox.has_overflowed() {
@@ -80,29 +89,27 @@ impl Session {
             .map_err(|raise| Failure::Exception(String::new(), raise))
     }
 
-    /// Gives the source of what the job still lacks. Functions that need no wrapper are added to `inputs`.
-    fn prelude(&mut self, job: &Job, awaits: bool, inputs: &mut Vec<(String, MontyObject)>) -> String {
+    /// Gives the source of what the job still lacks.
+    fn prelude(&mut self, job: &Job, awaits: bool, has_packed_inputs: bool) -> String {
         let mut prelude = String::new();
+        // A REPL loads it all at once, before a snippet can rebind the builtins that it needs.
+        let needs_unpack = job.keeps_state || has_packed_inputs || !job.functions.is_empty();
+        if needs_unpack && self.defined.insert("_tw_unpack".into()) {
+            prelude.push_str(prelude::UNPACK);
+        }
         for (name, source) in prelude::FIXES {
             if (job.keeps_state || job.source.contains(name)) && self.defined.insert(format!("fix {name}")) {
                 prelude.push_str(source);
             }
         }
         // A REPL's functions must follow the style of whichever snippet calls them.
-        if awaits || job.keeps_state {
-            prelude.extend(self.defined.insert(prelude::AWAITS.into()).then_some(prelude::AWAITABLE));
-            prelude.extend(
-                job.functions
-                    .iter()
-                    .filter(|name| self.defined.insert((*name).clone()))
-                    .map(|name| prelude::wrapper(name)),
-            );
-            inputs.push((prelude::AWAITS.into(), MontyObject::Bool(awaits)));
-        } else {
-            let unshadowed = job.functions.iter().filter(|name| job.inputs.iter().all(|(input, _)| input != *name));
-            inputs.extend(
-                unshadowed.map(|name| (name.clone(), MontyObject::Function { name: name.clone(), docstring: None })),
-            );
+        if (awaits || job.keeps_state) && self.defined.insert("_tw_await".into()) {
+            prelude.push_str(prelude::AWAITABLE);
+        }
+        for name in &job.functions {
+            if self.defined.insert(name.clone()) {
+                prelude.push_str(&prelude::wrapper(name));
+            }
         }
         prelude
     }
@@ -129,7 +136,10 @@ impl Session {
                 }
             }
         }
-        Failure::Exception(traceback, Raise::new(error.exc_type().into(), clip(message, 8_000)))
+        Failure::Exception(
+            traceback,
+            Raise::new(error.exc_type().into(), clip(&prelude::without_own_names(message), 8_000)),
+        )
     }
 }
 
@@ -157,7 +167,6 @@ impl Deferred {
 struct Run<'a> {
     link: &'a mut Link,
     limits: Limits,
-    functions: &'a [String],
     calls: Deferred,
 }
 
@@ -194,7 +203,7 @@ impl Run<'_> {
 
     fn function(&mut self, suspended: &mut ReplFunctionCall) -> Result<ExtFunctionResult, Refusal> {
         use MontyObject::{Dict, Int, String as Text, Tuple};
-        let (mut args, kwargs) = (std::mem::take(&mut suspended.args), std::mem::take(&mut suspended.kwargs));
+        let mut args = std::mem::take(&mut suspended.args);
         let stale = || Raise::new("RuntimeError", "this call belongs to an earlier snippet; make it again");
         Ok(match (suspended.function_name.as_str(), &mut args[..]) {
             (name @ (prelude::CALL_NOW | prelude::DEFER), [Text(function), Tuple(args), Dict(kwargs)]) => {
@@ -213,10 +222,7 @@ impl Run<'_> {
                 ExtFunctionResult::Future(suspended.call_id)
             }
             (prelude::TAKE, [Int(token)]) => {
-                to_python(self.calls.finished.remove(&(*token as u32)).ok_or_else(stale)??.get())?.into()
-            }
-            (name, _) if self.functions.iter().any(|known| known == name) => {
-                return self.call_now(self.convert(name, args, kwargs)?);
+                pack(self.calls.finished.remove(&(*token as u32)).ok_or_else(stale)??)?.into()
             }
             (name, _) => ExtFunctionResult::NotFound(name.to_owned()),
         })
@@ -234,7 +240,7 @@ impl Run<'_> {
     }
 
     fn call_now(&mut self, call: Call) -> Result<ExtFunctionResult, Refusal> {
-        Ok(to_python(ask(self.link, &FromWorker::Call(call))?.get())?.into())
+        Ok(pack(ask(self.link, &FromWorker::Call(call))?)?.into())
     }
 
     fn wait(&mut self, blocked: ReplResolveFutures) -> Step {
