@@ -118,7 +118,9 @@ impl Grants {
             return Ok(BASE64.encode(&bytes).into());
         }
         let not_text = |_| io::Error::new(ErrorKind::InvalidData, "the file is not UTF-8, so use read_bytes()");
-        Ok(String::from_utf8(bytes).map_err(not_text)?.into())
+        let text = String::from_utf8(bytes).map_err(not_text)?;
+        // CPython's text mode has universal newlines, and Monty leaves them to us.
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n").into())
     }
 }
 
