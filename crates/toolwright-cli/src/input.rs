@@ -52,12 +52,16 @@ impl Input {
     /// Blanks out comments and trailing commas, leaving every other byte where it was.
     pub(crate) fn into_strict_json(mut self) -> Self {
         let (bytes, mut at, mut comma, mut depth) = (&mut self.bytes, 0, None, 0_usize);
+        // Without this, each comment that is left open would be searched to the end of the file.
+        let last_closing = bytes.windows(2).rposition(|pair| pair == b"*/").unwrap_or(0);
         while let Some(&byte) = bytes.get(at) {
             let rest = &bytes[at..];
             let line_end = || rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len());
             let comment = match rest {
                 [b'/', b'/', ..] | [b'#', ..] => Some(line_end()),
-                [b'/', b'*', body @ ..] => body.windows(2).position(|pair| pair == b"*/").map(|length| length + 4),
+                [b'/', b'*', body @ ..] if at < last_closing => {
+                    body.windows(2).position(|pair| pair == b"*/").map(|length| length + 4)
+                }
                 _ => None,
             };
             if let Some(length) = comment {
@@ -86,18 +90,39 @@ impl Input {
         values.with_context(|| format!("{} is not JSON", self.name))
     }
 
-    /// Such as `tools.json, line 12`, for a value that was read from this file.
-    pub(crate) fn place_of(&self, piece: &[u8]) -> String {
-        format!(
-            "{}, line {}",
-            self.name,
-            line_at(&self.bytes, piece.as_ptr().addr().saturating_sub(self.bytes.as_ptr().addr()))
-        )
+    pub(crate) fn places(&self) -> Places<'_> {
+        Places { input: self, offset: 0, line: 1 }
+    }
+}
+
+/// Says where pieces of an input are. Asked in their order, it counts each line only once.
+pub(crate) struct Places<'a> {
+    input: &'a Input,
+    offset: usize,
+    /// The line that `offset` is in.
+    line: usize,
+}
+
+impl Places<'_> {
+    /// Such as `tools.json, line 12`, for a slice of the input's bytes.
+    pub(crate) fn of(&mut self, piece: &[u8]) -> String {
+        let bytes = &self.input.bytes;
+        let offset = piece.as_ptr().addr().saturating_sub(bytes.as_ptr().addr()).min(bytes.len());
+        self.line = match bytes.get(self.offset..offset) {
+            Some(passed) => self.line + line_breaks(passed),
+            None => line_at(bytes, offset),
+        };
+        self.offset = offset;
+        format!("{}, line {}", self.input.name, self.line)
     }
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {
-    bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() + 1
+    line_breaks(bytes.get(..offset).unwrap_or(bytes)) + 1
+}
+
+fn line_breaks(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
 /// A string that is left open ends with its line, so that it spoils no other.
@@ -109,4 +134,27 @@ fn string_length(text: &[u8]) -> usize {
         ends
     };
     text.iter().position(&mut ends).map_or(text.len(), |end| end + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input(text: &str) -> Input {
+        Input { name: "calls".into(), bytes: text.into() }
+    }
+
+    #[test]
+    fn places_are_right_in_any_order() {
+        let input = input("a\n\nb\nc");
+        let mut places = input.places();
+        for (offset, line) in [(0, 1), (3, 3), (3, 3), (5, 4), (2, 2), (5, 4)] {
+            assert_eq!(places.of(&input.bytes[offset..]), format!("calls, line {line}"));
+        }
+    }
+
+    #[test]
+    fn only_a_closed_comment_is_blanked() {
+        assert_eq!(input("/**/1 /* 2 */ /* 3").into_strict_json().bytes, b"    1         /* 3");
+    }
 }

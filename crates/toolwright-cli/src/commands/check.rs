@@ -34,12 +34,12 @@ impl Action for Check {
         toolbox.load(|_| true).await;
         let registry = toolbox.registry.clone().with_mending(!self.no_mend);
         let mut status = Status::Success;
+        let mut places = input.places();
         for line in lines(&input) {
             let verdict = verdict(&registry, line).unwrap_or_else(|error| {
                 // The position that serde adds is within this line alone.
                 let cause = error.to_string();
-                let message =
-                    format!("{}: {}", input.place_of(line), cause.split(" at line ").next().unwrap_or_default());
+                let message = format!("{}: {}", places.of(line), cause.split(" at line ").next().unwrap_or_default());
                 json!({ "ok": false, "message": message, "problems": [{ "path": "", "message": message }] })
             });
             status = if verdict["ok"] == true { status } else { Status::Failed };

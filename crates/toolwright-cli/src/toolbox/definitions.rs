@@ -28,7 +28,7 @@ pub(super) async fn register(path: &Path, registry: &Registry) -> anyhow::Result
                 |_| Err(ToolError::failed("--tools gave only this tool's definition, so it cannot run.").into());
             anyhow::Ok(registry.register_fn(spec.name().to_owned(), spec, undefined)?)
         };
-        register().with_context(|| input.place_of(definition.get().as_bytes()))?;
+        register().with_context(|| input.places().of(definition.get().as_bytes()))?;
     }
     Ok(())
 }
