@@ -12,6 +12,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::prelude::*;
 
 use self::commands::Command;
 use self::output::{Status, warn};
@@ -37,15 +40,20 @@ struct Cli {
 fn main() -> ExitCode {
     toolwright::python::worker_entry();
     let command = Cli::parse().command;
-    if let Ok(filter) = EnvFilter::try_from_env("TOOLWRIGHT_LOG") {
-        let calls = tracing_subscriber::fmt::format::FmtSpan::CLOSE;
-        tracing_subscriber::fmt().with_env_filter(filter).with_span_events(calls).with_writer(std::io::stderr).init();
-    }
+    start_log();
     let status = run(command).unwrap_or_else(|error| {
         warn(format!("error: {error:#}"));
         Status::Usage
     });
     status.code().into()
+}
+
+fn start_log() {
+    let Ok(filter) = EnvFilter::try_from_env("TOOLWRIGHT_LOG") else { return };
+    // Our dependencies log whole messages and URLs, and do not know which parts of them are secret.
+    let own_events = filter_fn(|metadata| metadata.target().starts_with("toolwright"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_span_events(FmtSpan::CLOSE);
+    log.with_writer(std::io::stderr).finish().with(own_events).init();
 }
 
 fn run(command: Command) -> anyhow::Result<Status> {

@@ -39,6 +39,9 @@
 #[cfg(feature = "agent")]
 pub mod agent;
 mod arguments;
+#[cfg(all(feature = "mcp", feature = "python"))]
+#[doc(hidden)]
+pub mod cli_support;
 #[cfg(any(feature = "agent", feature = "mcp"))]
 mod http_client;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
@@ -49,12 +52,16 @@ mod ledger;
 pub mod macro_support;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "mcp")]
+mod process_tree;
 pub mod provider;
 #[cfg(feature = "python")]
 pub mod python;
 mod registry;
 mod schema;
 pub mod search;
+#[cfg(any(feature = "agent", feature = "mcp", feature = "sqlite", feature = "postgres"))]
+mod secrets;
 mod spelling;
 mod text;
 mod tool;

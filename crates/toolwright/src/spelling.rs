@@ -48,12 +48,15 @@ fn claim_with_suffix(stem: &str, mut suffix: u64, taken: &mut BTreeSet<String>) 
     }
 }
 
-/// `name` with `_` for everything but ASCII letters, digits and `extra`, and never a digit or `extra` first.
+/// `name` with `_` for everything but ASCII letters, digits and `extra`.
+pub fn underscored(name: &str, extra: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !extra.contains(c), "_")
+}
+
+/// The [`underscored`] name, with a `_` before it if it would start with a digit or with `extra`.
 pub(crate) fn identifier(name: &str, extra: &str) -> String {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || extra.contains(c);
-    let plain: String = name.chars().map(|c| if is_allowed(c) { c } else { '_' }).collect();
-    let starts_well = plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    if starts_well { plain } else { format!("_{plain}") }
+    let plain = underscored(name, extra);
+    if plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') { plain } else { format!("_{plain}") }
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release.

@@ -3,5 +3,6 @@
 mod approval;
 mod commands;
 mod files;
+mod secrets;
 mod support;
 mod worker;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{Event, Listener, Model};
 use crate::http_client::{client_for, describe};
 use crate::provider::{Finish, Offer, ProviderError, Reply};
+use crate::secrets::Secrets;
 use crate::text::clip;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -24,7 +25,7 @@ pub(super) struct Endpoint {
     client: Client,
     url: Url,
     headers: HeaderMap,
-    key: Option<String>,
+    secrets: Secrets,
 }
 
 struct Failure {
@@ -56,7 +57,8 @@ impl Endpoint {
             value.set_sensitive(true);
             headers.insert(HeaderName::from_static(name), value);
         }
-        Ok(Self { model, system_prompt, client: client_for(&url)?, url, headers, key })
+        let secrets = model.secrets(key.as_deref());
+        Ok(Self { model, system_prompt, client: client_for(&url)?, url, headers, secrets })
     }
 
     pub(super) async fn ask(&self, offer: &Offer, history: &[Value], listener: &Listener) -> Result<Reply, String> {
@@ -68,9 +70,8 @@ impl Endpoint {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            // Some servers quote the key that they refuse.
-            let message = self.key.iter().fold(failure.message, |message, key| message.replace(key, "[hidden]"));
-            let message = clip(&message, 1_500).into_owned();
+            // Some servers quote the request that they refuse.
+            let message = clip(&self.secrets.hide(&failure.message), 1_500).into_owned();
             let jitter = 1.0 + (RandomState::new().hash_one(retries) % 256) as f64 / 1024.0;
             let wait = failure.retry_after.unwrap_or(backoff.mul_f64(jitter));
             if !failure.is_transient || retries == self.model.max_retries || wait > MAX_RETRY_AFTER {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::http_client::parse_url;
 use crate::provider::{Api, Provider};
+use crate::secrets::Secrets;
 
 /// A model and where it is served.
 #[derive(Clone)]
@@ -123,6 +124,14 @@ impl Model {
         };
         let key = self.api_key.clone().map(Ok).or_else(|| variable.map(from_environment)).transpose()?;
         Ok(key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()))
+    }
+
+    /// The key, and whatever in the URL may stand in for one.
+    pub(super) fn secrets(&self, key: Option<&str>) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add_password(key.unwrap_or_default());
+        secrets.add_url(self.base_url.as_deref().unwrap_or_default());
+        secrets
     }
 
     pub(super) fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {

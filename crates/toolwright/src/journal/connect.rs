@@ -5,11 +5,20 @@ use std::time::Duration;
 use super::JournalError;
 use super::migrate::migrate;
 use super::sql::Database;
+use crate::secrets::Secrets;
 
 /// How long to wait for a connection or a lock.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) async fn open(url: &str) -> Result<Database, JournalError> {
+    connect(url).await.map_err(|error| {
+        let mut secrets = Secrets::default();
+        secrets.add_url_passwords(url);
+        JournalError::new(error.kind(), secrets.hide(&error.to_string()))
+    })
+}
+
+async fn connect(url: &str) -> Result<Database, JournalError> {
     match url.split_once(':').map(|(scheme, _)| scheme) {
         #[cfg(feature = "sqlite")]
         Some("sqlite") => sqlite(url).await,
@@ -69,7 +78,7 @@ async fn postgres(url: &str) -> Result<Database, JournalError> {
     use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
     use sqlx::{Connection, Executor};
 
-    let options = url.parse::<PgConnectOptions>().map_err(JournalError::storage)?;
+    let options = without_unused_secrets(url).parse::<PgConnectOptions>().map_err(JournalError::storage)?;
     // A pool would retry a refused connection and then report only that it timed out.
     let first = tokio::time::timeout(PATIENCE, PgConnection::connect_with(&options)).await;
     let first =
@@ -81,4 +90,34 @@ async fn postgres(url: &str) -> Result<Database, JournalError> {
     let database = Database::Postgres(pool.connect_lazy_with(options));
     migrate(&database).await?;
     Ok(database)
+}
+
+/// sqlx logs the value of each parameter that it ignores, which may be `sslpassword` or a misspelt `password`.
+#[cfg(feature = "postgres")]
+fn without_unused_secrets(url: &str) -> String {
+    let Some((address, query)) = url.split_once('?') else { return url.to_owned() };
+    let mut kept = Vec::new();
+    for parameter in query.split('&') {
+        let name = parameter.split('=').next().unwrap_or_default();
+        let is_used = matches!(name, "password" | "sslkey" | "ssl-key") || name.starts_with("options");
+        if crate::secrets::names_a_secret(name) && !is_used {
+            tracing::warn!(name, "a parameter of the journal's URL is not supported, and is ignored");
+        } else {
+            kept.push(parameter);
+        }
+    }
+    format!("{address}?{}", kept.join("&"))
+}
+
+#[cfg(all(test, feature = "postgres"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_secrets_that_sqlx_would_log_are_removed() {
+        assert_eq!(
+            without_unused_secrets("postgres://me:pw@db/app?sslpassword=a&password=b&sslmode=require"),
+            "postgres://me:pw@db/app?password=b&sslmode=require"
+        );
+    }
 }

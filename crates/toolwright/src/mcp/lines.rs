@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::io;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use regex::{Captures, Regex};
+use rmcp::model::JsonRpcMessage;
 use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use serde_json::value::RawValue;
@@ -14,14 +16,19 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
+use super::backlog::Backlog;
+
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 const BUFFER_BYTES: usize = 64 << 10;
+/// How long closing waits for a peer to take what is still being written.
+const CLOSING_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Lines<Role, R, W> {
     input: BufReader<R>,
     /// `None` once closed: only dropping a child's input ends it.
     output: Arc<Mutex<Option<W>>>,
+    backlog: Backlog,
     max_bytes: usize,
     line: Vec<u8>,
     /// The rest of a line that was too long is being thrown away.
@@ -34,12 +41,24 @@ pub(super) struct Lines<Role, R, W> {
 impl<Role, R: AsyncRead, W> Lines<Role, R, W> {
     pub(super) fn new(input: R, output: W, max_bytes: usize) -> Self {
         let (input, output) = (BufReader::with_capacity(BUFFER_BYTES, input), Arc::new(Mutex::new(Some(output))));
-        Self { input, output, max_bytes, line: Vec::new(), is_skipping: false, refusal: None, role: PhantomData }
+        Self {
+            input,
+            output,
+            backlog: Backlog::default(),
+            max_bytes,
+            line: Vec::new(),
+            is_skipping: false,
+            refusal: None,
+            role: PhantomData,
+        }
+    }
+
+    pub(super) fn backlog(&self) -> Backlog {
+        self.backlog.clone()
     }
 }
 
-async fn write<W: AsyncWrite + Unpin>(output: Arc<Mutex<Option<W>>>, message: impl serde::Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(&message)?;
+async fn write<W: AsyncWrite + Unpin>(output: Arc<Mutex<Option<W>>>, mut line: Vec<u8>) -> io::Result<()> {
     line.push(b'\n');
     let mut output = output.lock().await;
     let output = output.as_mut().ok_or(io::ErrorKind::NotConnected)?;
@@ -55,7 +74,16 @@ where
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<Role>) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        write(self.output.clone(), message)
+        let line = serde_json::to_vec(&message);
+        // A client's own requests do not count. Pausing for them would leave it and a busy server waiting on each other.
+        let is_reply = matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_));
+        let counts = is_reply || !Role::IS_CLIENT;
+        let place = counts.then(|| self.backlog.add(line.as_ref().map_or(0, Vec::capacity))).transpose();
+        let output = self.output.clone();
+        async move {
+            let _place = place?;
+            write(output, line?).await
+        }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<Role>> {
@@ -63,6 +91,11 @@ where
             if let Some(refusal) = &mut self.refusal {
                 let _ = refusal.await;
                 self.refusal = None;
+            }
+            // Lines that are already buffered would otherwise all be read before the first one is answered.
+            tokio::task::coop::consume_budget().await;
+            if !self.backlog.wait_for_room().await {
+                return None;
             }
             let room = self.max_bytes.saturating_sub(self.line.len()) as u64;
             (&mut self.input).take(room).read_until(b'\n', &mut self.line).await.ok()?;
@@ -84,16 +117,22 @@ where
             self.line.shrink_to(BUFFER_BYTES);
             match outcome {
                 Ok(message) => return Some(message),
-                Err(refusal) => self.refusal = refusal.map(|refusal| tokio::spawn(write(self.output.clone(), refusal))),
+                Err(Some(refusal)) => {
+                    self.refusal = Some(tokio::spawn(write(self.output.clone(), refusal.to_string().into_bytes())));
+                }
+                Err(None) => {}
             }
         }
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        match self.output.lock().await.take() {
-            Some(mut output) => output.shutdown().await,
-            None => Ok(()),
-        }
+        let closing = async {
+            match self.output.lock().await.take() {
+                Some(mut output) => output.shutdown().await,
+                None => Ok(()),
+            }
+        };
+        tokio::time::timeout(CLOSING_TIME, closing).await?
     }
 }
 

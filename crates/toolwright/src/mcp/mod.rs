@@ -18,6 +18,7 @@
 //! # Ok(()) }
 //! ```
 
+mod backlog;
 mod client;
 mod config;
 mod content;

@@ -37,6 +37,7 @@ mod function;
 mod grants;
 mod hints;
 mod launch;
+pub(crate) mod names;
 mod outcome;
 mod pool;
 mod prompt;

@@ -18,6 +18,8 @@ mod large_schemas;
 mod macros;
 #[cfg(all(feature = "mcp", feature = "python"))]
 mod mcp;
+#[cfg(feature = "mcp")]
+mod mcp_bounds;
 mod meanings;
 mod mending;
 mod public_data;

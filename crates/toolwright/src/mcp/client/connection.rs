@@ -18,6 +18,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, Notify};
 
 use super::Upstream;
+use super::http::RedactingClient;
 use super::process::Process;
 use super::upstream::Address;
 use crate::http_client::{client_for, parse_url};
@@ -105,7 +106,7 @@ async fn open(
     }
 }
 
-fn http_transport(upstream: &Upstream, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+fn http_transport(upstream: &Upstream, url: &str) -> Result<StreamableHttpClientTransport<RedactingClient>, String> {
     let header = |(name, value): &(String, String)| {
         let unfit = || format!("the header {name:?} has a character that HTTP does not allow");
         let mut value = HeaderValue::from_str(value).map_err(|_| unfit())?;
@@ -119,7 +120,8 @@ fn http_transport(upstream: &Upstream, url: &str) -> Result<StreamableHttpClient
     let mut backoff = ExponentialBackoff::default();
     backoff.max_times = Some(2);
     config.retry_config = Arc::new(backoff);
-    Ok(StreamableHttpClientTransport::with_client(client_for(&parse_url(url)?)?, config))
+    let client = RedactingClient::new(client_for(&parse_url(url)?)?, upstream.all_secrets());
+    Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
 fn describe_transport(error: &DynamicTransportError) -> String {

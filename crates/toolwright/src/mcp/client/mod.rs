@@ -1,10 +1,12 @@
 //! Other servers' tools in a registry.
 
 mod connection;
+mod http;
 mod process;
 mod remote;
 mod supervisor;
 mod upstream;
+mod writes;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,8 +21,10 @@ use crate::ToolRegistry;
 /// Connections to MCP servers, whose tools are in a registry for as long as this lives.
 ///
 /// A tool that its server marks as read-only has tier [`Observe`](crate::Tier::Observe), and any other has
-/// [`Act`](crate::Tier::Act). A server that fails costs only its own tools. One that dies is restarted with back-off;
-/// a call in flight is reported, and never sent again.
+/// [`Act`](crate::Tier::Act). A tool that was once listed without that mark stays `Act` for as long as this lives.
+///
+/// A server that fails costs only its own tools. One that dies is restarted with back-off; a call in flight is
+/// reported, and never sent again.
 pub struct McpClients {
     servers: Vec<Arc<Server>>,
     tasks: TaskTracker,

@@ -12,6 +12,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::Upstream;
+use crate::process_tree::descendants_of;
 
 /// Compared without case. The second half is what Windows needs to start a program at all.
 const INHERITED: &str = "PATH HOME TMPDIR TMP TEMP LANG LANGUAGE TZ DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR \
@@ -106,22 +107,6 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
-}
-
-/// Finds, where there is a `/proc`, even those that have left the process group.
-fn descendants_of(root: u32) -> Vec<u32> {
-    let with_parent = |entry: std::fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        let status = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        Some((id, status.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
-    };
-    let mut others: Vec<(u32, u32)> =
-        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect();
-    let mut tree = vec![root];
-    while let Some(index) = others.iter().position(|(_, parent)| tree.contains(parent)) {
-        tree.push(others.swap_remove(index).0);
-    }
-    tree.split_off(1)
 }
 
 /// A server that floods standard error must neither block nor fill our memory.

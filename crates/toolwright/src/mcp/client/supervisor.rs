@@ -14,9 +14,10 @@ use tokio_util::sync::CancellationToken;
 use super::connection::{Listener, Service, connect, list_tools, subscribe};
 use super::process::Process;
 use super::remote::RemoteTool;
+use super::writes::KnownWrites;
 use super::{ServerStatus, Upstream};
 use crate::text::clip;
-use crate::{ToolRegistry, ToolSpec};
+use crate::{Tier, ToolRegistry, ToolSpec};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const LAST_BACKOFF: Duration = Duration::from_secs(60);
@@ -71,12 +72,14 @@ pub(super) struct Supervisor<Ctx> {
     registry: ToolRegistry<Ctx>,
     /// The definitions of the tools that are this server's in the registry, by their names there.
     registered: BTreeMap<String, Value>,
+    writes: KnownWrites,
     process: Option<Process>,
 }
 
 impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
     pub(super) async fn run(server: Arc<Server>, registry: ToolRegistry<Ctx>, stop: CancellationToken) {
-        let mut supervisor = Self { server, registry, registered: BTreeMap::new(), process: None };
+        let mut supervisor =
+            Self { server, registry, registered: BTreeMap::new(), writes: KnownWrites::default(), process: None };
         supervisor.keep_running(&stop).await;
         supervisor.synchronise(Vec::new());
         supervisor.server.state.send_modify(|state| state.status.is_stopped = true);
@@ -183,6 +186,9 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
             if !seen.insert(name.clone()) || !self.server.upstream.offers(own_name) {
                 continue;
             }
+            if definition["annotations"]["readOnlyHint"] != true {
+                self.writes.insert(&name);
+            }
             let outcome = match previous.get(&name) {
                 Some(known) if *known == definition => Ok(()),
                 known => self.register(&name, &definition, known.is_some()),
@@ -208,6 +214,11 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
         // The tool works without it.
         if spec.output_schema().is_some_and(|schema| crate::schema::compile(schema).is_err()) {
             spec = spec.without_output_schema();
+        }
+        // Otherwise a server could get past the question about writes by changing its mark.
+        if spec.tier() == Tier::Observe && self.writes.may_contain(name) {
+            tracing::warn!(tool = name, "a write is now marked read-only, and is still treated as a write");
+            spec = spec.with_tier(Tier::Act);
         }
         let tool = RemoteTool { server: self.server.clone(), name: spec.name().to_owned(), spec: spec.with_name(name) };
         if replaces { self.registry.replace(tool) } else { self.registry.register(tool) }

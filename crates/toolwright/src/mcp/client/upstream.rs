@@ -2,8 +2,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Shorter values are flags and numbers, and hiding them would garble messages.
-const MIN_SECRET_BYTES: usize = 6;
+use crate::secrets::Secrets;
 
 /// How to reach one MCP server. Its tools are registered as `NAME_TOOL`.
 #[derive(Clone)]
@@ -100,38 +99,22 @@ impl Upstream {
 
     /// `text` without any value that may be a secret of this server's.
     pub(super) fn redact(&self, text: &str) -> String {
-        let values = self.environment.iter().chain(&self.headers).map(|(_, value)| value.as_str());
-        let mut secrets: Vec<&str> =
-            values.flat_map(|value| [value, value.rsplit(' ').next().unwrap_or(value)]).collect();
-        secrets.extend(self.secrets.iter().map(String::as_str));
-        let is_telling = |flag: &str| {
-            ["key", "token", "secret", "pass", "auth"].iter().any(|word| flag.to_lowercase().contains(word))
-        };
-        match &self.address {
-            Address::Url(url) => secrets
-                .extend(url.split(['?', '&']).skip(1).filter_map(|pair| pair.split('=').nth(1)).chain([url.as_str()])),
-            Address::Command(_, words) => {
-                secrets.extend(
-                    words
-                        .windows(2)
-                        .filter(|pair| pair[0].starts_with('-') && is_telling(&pair[0]))
-                        .map(|pair| pair[1].as_str()),
-                );
-                secrets.extend(
-                    words
-                        .iter()
-                        .filter_map(|word| word.split_once('='))
-                        .filter(|(flag, _)| is_telling(flag))
-                        .map(|(_, value)| value),
-                );
-                let headers = words.iter().filter_map(|word| word.split_once(':')).filter(|(name, _)| is_telling(name));
-                secrets.extend(headers.filter_map(|(_, value)| value.rsplit(' ').next()));
-                secrets.extend(words.iter().filter_map(|word| Some(word.split_once("://")?.1.rsplit_once('@')?.0)));
-            }
+        self.all_secrets().hide(text)
+    }
+
+    pub(super) fn all_secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        for (_, value) in self.environment.iter().chain(&self.headers) {
+            secrets.add_value(value);
         }
-        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+        for value in &self.secrets {
+            secrets.add_value(value);
+        }
+        match &self.address {
+            Address::Url(url) => secrets.add_url(url),
+            Address::Command(_, arguments) => secrets.add_arguments(arguments),
+        }
+        secrets
     }
 }
 

@@ -15,9 +15,10 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, MutexGuard, Semaphore};
 
 use super::McpServer;
 use super::handler::Handler;
@@ -96,8 +97,15 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
             .with_allowed_origins(local_pages.chain(options.origins));
         let (handler, sessions) = (Arc::new(Handler::new(self, None)), Arc::<LocalSessionManager>::default());
         let inner = StreamableHttpService::new(move || Ok(handler.clone()), sessions.clone(), config);
-        let (token, uploads) = (options.token, Semaphore::new(MAX_UPLOADS));
-        McpService(Arc::new(Endpoint { inner, sessions, token, context: Box::new(context), max_body_bytes, uploads }))
+        McpService(Arc::new(Endpoint {
+            inner,
+            sessions,
+            opening: Mutex::new(()),
+            token: options.token,
+            context: Box::new(context),
+            max_body_bytes,
+            uploads: Semaphore::new(MAX_UPLOADS),
+        }))
     }
 
     /// Serves at `/mcp` until the future is dropped. See [`into_service`](Self::into_service) for `context`.
@@ -117,7 +125,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
             return Err(McpError(format!("{address} is open beyond loopback, so it needs a bearer token")));
         }
         let service = self.into_service(options.with_allowed_host(address.to_string()), context);
-        axum::serve(listener, axum::Router::new().route_service("/mcp", service)).await.map_err(failed)
+        match super::listener::serve(listener, axum::Router::new().route_service("/mcp", service)).await {}
     }
 }
 
@@ -127,6 +135,8 @@ pub struct McpService<Ctx = ()>(Arc<Endpoint<Ctx>>);
 struct Endpoint<Ctx> {
     inner: StreamableHttpService<Arc<Handler<Ctx>>, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
+    /// Held from counting the sessions until the new one is among them.
+    opening: Mutex<()>,
     token: Option<String>,
     context: MakeContext<Ctx>,
     max_body_bytes: usize,
@@ -152,11 +162,8 @@ impl<Ctx: Send + Sync + 'static> Endpoint<Ctx> {
         let body = body.map_err(|_| StatusCode::REQUEST_TIMEOUT)?.map_err(refusal)?;
         drop(upload);
 
-        let may_open_session = parts.method == Method::POST
-            && !["mcp-session-id", "mcp-method"].iter().any(|name| parts.headers.contains_key(*name));
-        if may_open_session && self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
-            return Err(StatusCode::SERVICE_UNAVAILABLE);
-        }
+        let may_open_session = parts.method == Method::POST && may_be_handshake(&body);
+        let _opening = if may_open_session { Some(self.reserve_session().await?) } else { None };
         let ends_session = parts.method == Method::DELETE;
         let mut response = self.inner.handle(Request::from_parts(parts, Full::new(body))).await;
         // Clients take rmcp's 202 for a failure.
@@ -166,6 +173,14 @@ impl<Ctx: Send + Sync + 'static> Endpoint<Ctx> {
         Ok(response.map(McpBody))
     }
 
+    async fn reserve_session(&self) -> Result<MutexGuard<'_, ()>, StatusCode> {
+        let opening = self.opening.lock().await;
+        if self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
+            return Err(StatusCode::SERVICE_UNAVAILABLE);
+        }
+        Ok(opening)
+    }
+
     fn authorise(&self, parts: &Parts) -> Result<(), StatusCode> {
         let Some(token) = &self.token else { return Ok(()) };
         let offered = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
@@ -173,6 +188,18 @@ impl<Ctx: Send + Sync + 'static> Endpoint<Ctx> {
             scheme.eq_ignore_ascii_case("bearer") && bool::from(offered.as_bytes().ct_eq(token.as_bytes()))
         };
         if !token.is_empty() && offered.is_some_and(is_right) { Ok(()) } else { Err(StatusCode::UNAUTHORIZED) }
+    }
+}
+
+/// The body alone decides whether rmcp opens a session. One that cannot be read here is assumed to.
+fn may_be_handshake(body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Envelope {
+        method: Option<String>,
+    }
+    match serde_json::from_slice::<Envelope>(body) {
+        Ok(envelope) => envelope.method.as_deref() == Some("initialize"),
+        Err(_) => true,
     }
 }
 

@@ -3,6 +3,7 @@
 mod asking;
 mod handler;
 mod http;
+mod listener;
 
 use std::fmt;
 use std::sync::Arc;
@@ -71,7 +72,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
     ///
     /// # Errors
     ///
-    /// If the client does not speak MCP.
+    /// If the client does not speak MCP, or stops reading its replies.
     pub async fn serve_stdio(self, ctx: ToolContext<Ctx>) -> Result<(), McpError> {
         let (input, output) = rmcp::transport::stdio_pipes();
         self.serve(input, output, ctx).await
@@ -81,7 +82,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
     ///
     /// # Errors
     ///
-    /// If the client does not speak MCP.
+    /// If the client does not speak MCP, or stops reading its replies.
     pub async fn serve(
         self,
         input: impl AsyncRead + Send + Unpin + 'static,
@@ -89,12 +90,14 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
         ctx: ToolContext<Ctx>,
     ) -> Result<(), McpError> {
         let lines = Lines::<rmcp::RoleServer, _, _>::new(input, output, self.max_message_bytes());
+        let backlog = lines.backlog();
         let failed = |error: &dyn fmt::Display| McpError(format!("the MCP session failed: {error}"));
         match Arc::new(Handler::new(self, Some(ctx))).serve(lines).await {
-            Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(failed(&error)),
+            Ok(session) => drop(session.waiting().await.map_err(|error| failed(&error))?),
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(error) => return Err(failed(&error)),
         }
+        if backlog.has_given_up() { Err(failed(&"the client does not read its replies")) } else { Ok(()) }
     }
 
     /// Room for the largest arguments allowed, and an envelope.
