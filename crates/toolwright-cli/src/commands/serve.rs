@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
+use toolwright::cli_support::parent_of;
 use toolwright::mcp::{HttpOptions, McpServer};
 
 use super::{Action, Mode};
@@ -10,6 +11,7 @@ use crate::toolbox::{Guard, SandboxFlags, Toolbox};
 
 const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";
 const MAX_GATEWAYS_IN_A_ROW: usize = 4;
+const MAX_ANCESTORS: usize = 200;
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -66,6 +68,7 @@ impl Action for Serve {
             loop {
                 tokio::time::sleep(Duration::from_millis(250)).await;
                 toolbox.start(|_| true).warn_of_trouble();
+                toolbox.warn_of_unmatched_rules();
             }
         };
         tokio::select! {
@@ -103,14 +106,8 @@ impl Serve {
 /// How many ancestors are this same program, where `/proc` tells. A script or a second file can hide a circle that
 /// reading the configuration does not find.
 fn gateways_above() -> usize {
-    let parent = |id: &String| {
-        let status = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-        Some(status.rsplit_once(") ")?.1.split(' ').nth(1)?.to_owned())
-    };
-    let program = |id: &str| std::fs::read_link(format!("/proc/{id}/exe")).ok();
-    std::iter::successors(Some("self".to_owned()), parent)
-        .skip(1)
-        .take(200)
-        .filter(|id| program(id).is_some_and(|path| Some(path) == program("self")))
-        .count()
+    let program_of = |process: u32| std::fs::read_link(format!("/proc/{process}/exe")).ok();
+    let Some(program) = program_of(std::process::id()) else { return 0 };
+    let ancestors = std::iter::successors(parent_of(std::process::id()), |process| parent_of(*process));
+    ancestors.take(MAX_ANCESTORS).filter(|process| program_of(*process).as_ref() == Some(&program)).count()
 }

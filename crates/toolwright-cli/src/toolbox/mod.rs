@@ -2,10 +2,11 @@
 
 mod definitions;
 mod files;
-mod folder;
 mod policy;
 mod readiness;
+mod rules;
 mod sandbox;
+mod terminal;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -16,11 +17,14 @@ use toolwright::journal::Journal;
 use toolwright::mcp::{McpClients, McpConfig, Upstream};
 use toolwright::{ToolContext, ToolRegistry};
 
-use self::folder::Folder;
-pub(crate) use self::policy::{Guard, KEYBOARD};
-use self::policy::{Policy, Terminal};
+use self::files::Folder;
+pub(crate) use self::policy::Guard;
+use self::policy::{GatewayPolicy, Policy};
 pub(crate) use self::readiness::Servers;
+use self::rules::{Rule, Rules, Verdict};
 pub(crate) use self::sandbox::SandboxFlags;
+pub(crate) use self::terminal::KEYBOARD;
+use self::terminal::Terminal;
 use crate::output::warn;
 
 /// The state of every call: the folder of `--files`.
@@ -60,6 +64,19 @@ pub(crate) struct ToolFlags {
     journal: Option<String>,
 }
 
+impl ToolFlags {
+    fn rules(&self) -> anyhow::Result<Vec<Rule>> {
+        let mut rules = Vec::new();
+        for (verdict, globs) in [(Verdict::Allow, &self.allow), (Verdict::Ask, &self.ask), (Verdict::Deny, &self.deny)]
+        {
+            for glob in globs {
+                rules.push(Rule::new(verdict, glob)?);
+            }
+        }
+        Ok(rules)
+    }
+}
+
 fn seconds(text: &str) -> Result<Duration, String> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or_else(|| "write a number of seconds above 0".into())
@@ -74,6 +91,10 @@ pub(crate) struct Toolbox {
     upstreams: Vec<Upstream>,
     has_files: bool,
     servers: OnceLock<Arc<Servers>>,
+    rules: Arc<Rules>,
+    terminal: Option<Terminal>,
+    /// The names of code mode's own tools, once a command uses them.
+    gateway_tools: OnceLock<Vec<String>>,
 }
 
 impl Toolbox {
@@ -87,11 +108,15 @@ impl Toolbox {
         for path in &flags.tools {
             definitions::register(path, &registry).await?;
         }
-        if let Some(policy) = Policy::new(flags, guard)? {
-            registry = registry.with_hook(policy);
+        let rules = Arc::new(Rules::new(flags.rules()?, &registry));
+        let asks_about_writes = guard != Guard::Client && !flags.config.is_empty();
+        // A registry without hooks takes a faster path.
+        if asks_about_writes || rules.may_object() {
+            registry = registry.with_hook(Policy { rules: rules.clone(), asks_about_writes });
         }
-        if let Some(terminal) = Terminal::find().filter(|_| guard == Guard::Terminal) {
-            registry = registry.with_approver(terminal);
+        let terminal = Terminal::find().filter(|_| guard == Guard::Terminal);
+        if let Some(terminal) = &terminal {
+            registry = registry.with_approver(terminal.clone());
         }
         let mut journal = None;
         if let Some(url) = &flags.journal {
@@ -116,7 +141,19 @@ impl Toolbox {
             skipped,
             upstreams,
             servers: OnceLock::new(),
+            rules,
+            terminal,
+            gateway_tools: OnceLock::new(),
         })
+    }
+
+    /// Puts code mode's own tools under the rules.
+    fn guard_gateway(&self, mut front: Registry) -> Registry {
+        self.gateway_tools.get_or_init(|| front.specs().iter().map(|spec| spec.name().to_owned()).collect());
+        if let Some(terminal) = &self.terminal {
+            front = front.with_approver(terminal.clone());
+        }
+        front.with_hook(GatewayPolicy(self.rules.clone()))
     }
 
     /// Starts the servers whose names pass the test, without waiting for them. Only the first call counts.
@@ -133,6 +170,7 @@ impl Toolbox {
         let servers = self.start(is_needed);
         servers.clients.ready().await;
         servers.warn_of_trouble();
+        self.warn_of_unmatched_rules();
     }
 
     /// Loads the server that a tool belongs to. If there is none, all are loaded, for the sake of near names.
@@ -147,12 +185,24 @@ impl Toolbox {
         if self.registry.spec(tool).is_none() {
             self.load(|server| !has_owner || owns(server)).await;
         }
+        self.warn_of_unmatched_rules();
     }
 
     pub(crate) fn warn_of_skipped(&self, is_needed: impl Fn(&str) -> bool) {
         for (name, reason) in self.skipped.iter().filter(|(name, _)| is_needed(name)) {
             warn(format!("warning: the server {name} is skipped: {reason}"));
         }
+    }
+
+    /// Names the rules that are by now known to match no tool.
+    pub(crate) fn warn_of_unmatched_rules(&self) {
+        let statuses = self.servers.get().map(|servers| servers.clients.statuses()).unwrap_or_default();
+        let is_up = |server: &str| {
+            statuses.iter().any(|status| status.name() == server && !status.is_starting() && status.error().is_none())
+        };
+        let mut unlisted: Vec<&str> = self.upstreams.iter().map(Upstream::name).filter(|name| !is_up(name)).collect();
+        unlisted.extend(self.skipped.iter().map(|(name, _)| name.as_str()));
+        self.rules.warn_of_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &unlisted);
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &str> {
@@ -162,6 +212,7 @@ impl Toolbox {
     pub(crate) async fn close(&self) {
         self.ctx.cancel();
         if let Some(servers) = self.servers.get() {
+            self.warn_of_unmatched_rules();
             servers.clients.shutdown().await;
         }
     }

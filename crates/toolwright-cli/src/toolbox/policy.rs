@@ -1,13 +1,11 @@
-//! `--allow`, `--ask` and `--deny`, and the person at the terminal.
+//! The hooks that enforce the rules, and the question about writes.
 
-use std::io::{BufRead, BufReader, IsTerminal, Read, Write};
+use std::sync::Arc;
 
-use anyhow::Context as _;
-use globset::{Glob, GlobSet};
 use toolwright::prelude::*;
 
-use super::{Context, State, ToolFlags};
-use crate::output::warn;
+use super::rules::{Rules, Verdict};
+use super::{Context, State};
 
 /// Who stands between a model and a server's tool that is not marked read-only.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,98 +18,49 @@ pub(crate) enum Guard {
     Client,
 }
 
+/// Guards the tools of the files and the servers.
 pub(super) struct Policy {
-    allow: GlobSet,
-    ask: GlobSet,
-    deny: GlobSet,
-    asks_about_writes: bool,
-}
-
-impl Policy {
-    /// `None` if it would never object.
-    pub(super) fn new(flags: &ToolFlags, guard: Guard) -> anyhow::Result<Option<Self>> {
-        let set = |flag: &str, globs: &[String]| {
-            let globs = globs.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>();
-            globs.and_then(GlobSet::new).with_context(|| format!("{flag} is not valid"))
-        };
-        let policy = Self {
-            allow: set("--allow", &flags.allow)?,
-            ask: set("--ask", &flags.ask)?,
-            deny: set("--deny", &flags.deny)?,
-            asks_about_writes: guard != Guard::Client && !flags.config.is_empty(),
-        };
-        Ok((policy.asks_about_writes || !policy.ask.is_empty() || !policy.deny.is_empty()).then_some(policy))
-    }
+    pub(super) rules: Arc<Rules>,
+    pub(super) asks_about_writes: bool,
 }
 
 #[async_trait]
 impl Hook<State> for Policy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
-        let name = call.name();
-        // A rule written as scripts spell the name must not miss.
-        let covers = |globs: &GlobSet| globs.is_match(name) || globs.is_match(python_spelling(name));
-        if covers(&self.deny) {
-            Decision::deny("--deny covers it")
-        } else if covers(&self.ask) {
-            Decision::ask(
-                "--ask covers it, and nobody can be asked here. Run it at a terminal, or queue it with --journal.",
-            )
-        } else if self.asks_about_writes && call.spec().tier() != Tier::Observe && !covers(&self.allow) {
-            let flag = format!("--allow {}", shell_word(&globset::escape(name)));
-            Decision::ask(format!(
-                "It is not marked read-only, and nobody can be asked here. The user can allow it with: {flag}"
-            ))
-        } else {
-            Decision::Continue
+        match self.rules.verdict(call.name()) {
+            Some(verdict) => decision(verdict),
+            None if self.asks_about_writes && call.spec().tier() != Tier::Observe => {
+                let flag = format!("--allow {}", shell_word(&globset::escape(call.name())));
+                Decision::ask(format!(
+                    "It is not marked read-only, and nobody can be asked here. The user can allow it with: {flag}"
+                ))
+            }
+            None => Decision::Continue,
         }
     }
 }
 
-pub(super) fn python_spelling(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+/// Guards the gateway's own tools. It does not ask about writes, because each call that they make meets [`Policy`].
+pub(super) struct GatewayPolicy(pub(super) Arc<Rules>);
+
+#[async_trait]
+impl Hook<State> for GatewayPolicy {
+    async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
+        self.0.gateway_verdict(call.name()).map_or(Decision::Continue, decision)
+    }
+}
+
+fn decision(verdict: Verdict) -> Decision {
+    match verdict {
+        Verdict::Allow => Decision::Continue,
+        Verdict::Ask => Decision::ask(
+            "--ask covers it, and nobody can be asked here. Run it at a terminal, or queue it with --journal.",
+        ),
+        Verdict::Deny => Decision::deny("--deny covers it"),
+    }
 }
 
 fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-/// Held while a line is read from the terminal. Such a read goes on even when its question has been given up.
-pub(crate) static KEYBOARD: std::sync::Mutex<()> = std::sync::Mutex::new(());
-
-/// Asks one question at a time.
-pub(super) struct Terminal(tokio::sync::Mutex<()>);
-
-impl Terminal {
-    pub(super) fn find() -> Option<Self> {
-        (std::io::stderr().is_terminal() && keyboard().is_some()).then(|| Self(tokio::sync::Mutex::new(())))
-    }
-}
-
-/// Standard input may be carrying the script.
-fn keyboard() -> Option<Box<dyn Read>> {
-    match std::io::stdin() {
-        stdin if stdin.is_terminal() => Some(Box::new(stdin)),
-        _ => Some(Box::new(std::fs::File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).ok()?)),
-    }
-}
-
-fn read_line() -> Option<String> {
-    let _reading = KEYBOARD.lock();
-    BufReader::new(keyboard()?.take(1_000)).lines().next()?.ok()
-}
-
-#[async_trait]
-impl Approver<State> for Terminal {
-    async fn approve(&self, _: &Context, call: &CheckedCall<'_>) -> Approval {
-        let _turn = self.0.lock().await;
-        warn(format!("{} {:#}", call.name(), call.arguments().to_value()));
-        let _ = write!(std::io::stderr(), "Run it? [y/N] ");
-        let answer = tokio::task::spawn_blocking(read_line).await;
-        match answer.ok().flatten().map(|answer| answer.trim().to_lowercase()).as_deref() {
-            Some("y" | "yes") => Approval::Granted,
-            Some(_) => Approval::refused("the user declined"),
-            None => Approval::Deferred,
-        }
-    }
 }

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
+use toolwright::cli_support::underscored;
 use toolwright::mcp::{McpClients, ServerStatus};
 use toolwright::prelude::*;
 
-use super::policy::python_spelling;
 use super::{Context, State};
 use crate::output::{excerpt, warn};
 
@@ -51,7 +51,7 @@ impl Servers {
 }
 
 fn mentions(text: &str, server: &str) -> bool {
-    format!("_{}_", python_spelling(text)).contains(&format!("_{}_", python_spelling(server)))
+    format!("_{}_", underscored(text, "")).contains(&format!("_{}_", underscored(server, "")))
 }
 
 fn absence(status: &ServerStatus) -> Option<String> {

@@ -59,6 +59,8 @@ impl SandboxFlags {
         let front =
             CodeMode::new(self.builder(toolbox)?.build_one_shot()?).with_sources(toolbox.sources()).into_registry()?;
         toolbox.warn_of_skipped(|_| true);
-        Ok(front.with_hook(Readiness(toolbox.start(|_| true).clone())))
+        let front = toolbox.guard_gateway(front).with_hook(Readiness(toolbox.start(|_| true).clone()));
+        toolbox.warn_of_unmatched_rules();
+        Ok(front)
     }
 }

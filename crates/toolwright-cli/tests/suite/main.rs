@@ -3,6 +3,7 @@
 mod approval;
 mod commands;
 mod files;
+mod rules;
 mod secrets;
 mod support;
 mod worker;
