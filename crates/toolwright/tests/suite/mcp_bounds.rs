@@ -4,13 +4,38 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::Request;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use toolwright::mcp::{HttpOptions, McpClients, McpServer, Upstream};
 use toolwright::prelude::*;
 use tower_service::Service;
 
 use crate::support::*;
+
+fn meta() -> Value {
+    json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    })
+}
+
+#[tokio::test]
+async fn one_subscription_too_many_is_refused() {
+    let ((mut input, its_input), (output, its_output)) = (tokio::io::duplex(1 << 20), tokio::io::duplex(1 << 20));
+    tokio::spawn(McpServer::new(ToolRegistry::new()).serve(its_input, its_output, ctx()));
+    let params = json!({ "notifications": { "toolsListChanged": true }, "_meta": meta() });
+    for id in 0..1_025 {
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": "subscriptions/listen", "params": params });
+        input.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+    }
+    let (mut lines, mut refusals) = (BufReader::new(output).lines(), 0);
+    // Each request is acknowledged, and one is then refused.
+    for _ in 0..1_026 {
+        let line = tokio::time::timeout(Duration::from_secs(60), lines.next_line()).await.unwrap().unwrap().unwrap();
+        refusals += usize::from(line.contains("too many subscriptions"));
+    }
+    assert_eq!(refusals, 1);
+}
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_never_reads_is_not_read_from_and_then_dropped() {
@@ -19,13 +44,9 @@ async fn a_client_that_never_reads_is_not_read_from_and_then_dropped() {
     let ((mut input, its_input), (_unread, its_output)) = (tokio::io::duplex(1 << 10), tokio::io::duplex(1 << 10));
     let server = tokio::spawn(McpServer::new(registry).serve(its_input, its_output, ctx()));
 
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
     let mut sent = 0;
     loop {
-        let request = json!({ "jsonrpc": "2.0", "id": sent, "method": "tools/list", "params": { "_meta": meta } });
+        let request = json!({ "jsonrpc": "2.0", "id": sent, "method": "tools/list", "params": { "_meta": meta() } });
         if input.write_all(format!("{request}\n").as_bytes()).await.is_err() {
             break;
         }

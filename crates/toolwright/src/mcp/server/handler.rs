@@ -18,6 +18,7 @@ use crate::mcp::content::{Audience, export};
 use crate::tool::{ErrorKind, Progress, ToolCall, ToolContext};
 
 const MAX_WAITING: usize = 16_384;
+const MAX_SUBSCRIPTIONS: usize = 1_024;
 const MAX_QUEUED_PROGRESS: usize = 256;
 
 pub(super) struct Handler<Ctx> {
@@ -27,6 +28,7 @@ pub(super) struct Handler<Ctx> {
     asking: Option<Asking>,
     admitted: Semaphore,
     running: Semaphore,
+    subscriptions: Semaphore,
 }
 
 impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
@@ -37,6 +39,7 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
             asking: server.elicits.then(Asking::new).flatten(),
             admitted,
             running: Semaphore::new(running),
+            subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS),
             server,
             ctx,
         }
@@ -171,6 +174,8 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
     }
 
     async fn listen(&self, cx: SubscriptionContext) -> Result<(), ErrorData> {
+        let busy = |_| ErrorData::internal_error("the server has too many subscriptions; try again later", None);
+        let _subscription = self.subscriptions.try_acquire().map_err(busy)?;
         let mut changes = self.server.registry.changes();
         let notify = async {
             while next_change(&mut changes).await.is_some() {
