@@ -7,7 +7,7 @@ use super::catalog::Catalog;
 use crate::ToolRegistry;
 
 /// The name of each tool's function. It follows the registry, since a new tool can change another's name.
-#[expect(missing_debug_implementations, reason = "it is not part of the API")]
+#[allow(missing_debug_implementations, reason = "it is not part of the API")]
 pub struct FunctionNames<Ctx> {
     registry: ToolRegistry<Ctx>,
     cache: Mutex<Cache>,
