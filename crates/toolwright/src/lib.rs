@@ -38,31 +38,36 @@
 
 #[cfg(feature = "agent")]
 pub mod agent;
+#[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
+mod approval;
 mod arguments;
 #[cfg(all(feature = "mcp", feature = "python"))]
 #[doc(hidden)]
 pub mod cli_support;
+mod context;
 #[cfg(any(feature = "agent", feature = "mcp"))]
 mod http_client;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub mod journal;
-#[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
-mod ledger;
 #[doc(hidden)]
 pub mod macro_support;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod pipeline;
 #[cfg(feature = "mcp")]
 mod process_tree;
 pub mod provider;
 #[cfg(feature = "python")]
 pub mod python;
 mod registry;
+#[cfg(feature = "python")]
+mod replay;
 mod schema;
 pub mod search;
 #[cfg(any(feature = "agent", feature = "mcp", feature = "sqlite", feature = "postgres"))]
 mod secrets;
 mod spelling;
+mod stored;
 mod text;
 mod tool;
 
@@ -72,15 +77,13 @@ pub use schemars::JsonSchema;
 pub use toolwright_macros::{Schema, Tool, TypedTool, tool};
 
 pub use self::arguments::{Mend, MendKind, Problem};
-pub use self::registry::{
-    Approval, Approver, Checked, CheckedCall, Decision, Hook, ToolRegistry, ToolRegistryExt, execute_native,
-    execute_native_with,
-};
+pub use self::context::{Effect, Progress, ToolContext};
+pub use self::pipeline::{Checked, execute_native, execute_native_with};
+pub use self::registry::{Approval, Approver, CheckedCall, Decision, Hook, ToolRegistry, ToolRegistryExt};
 pub use self::text::printable;
 pub use self::tool::{
-    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, NativeTool, Part, Progress, Resource,
-    Tier, Tool, ToolCall, ToolContext, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, native_tool,
-    typed_tool,
+    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, NativeTool, Part, Resource, Tier, Tool,
+    ToolCall, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, native_tool, typed_tool,
 };
 
 /// What nearly every program that writes or calls tools needs: `use toolwright::prelude::*`.

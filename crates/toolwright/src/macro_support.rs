@@ -26,7 +26,7 @@ pub fn spec<I: DeserializeOwned + Send + 'static>(name: &str, description: &str,
 
 pub fn derived_spec<I: DeserializeOwned + JsonSchema + Send + 'static>(name: &str, description: &str) -> ToolSpec {
     let mut spec = ToolSpec::new(name, description, crate::schema::input_schema_of::<I>());
-    spec.input_type = Some(InputType::derived::<I>());
+    spec.handler.input_type = Some(InputType::derived::<I>());
     spec
 }
 

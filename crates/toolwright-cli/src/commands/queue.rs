@@ -75,6 +75,7 @@ fn to_json(record: &Record) -> Value {
         "decided_by": record.decided_by(),
         "decided_at": record.decided_at().map(timestamp),
         "reason": record.reason(),
+        "ask_reason": record.ask_reason(),
     })
 }
 
@@ -83,6 +84,9 @@ pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Resu
     let principal = record.principal().map(|principal| format!(" for {}", json!(principal))).unwrap_or_default();
     let mut text = format!("{}  {}, queued {}{principal}", record.id(), record.state(), timestamp(record.created_at()));
     text += &format!("\n{} {:#}", record.tool(), record.arguments()).replace('\n', "\n  ");
+    if let Some(reason) = record.ask_reason() {
+        text += &format!("\n  asked because: {}", json!(reason));
+    }
     if let Some(id) = record.script_id()
         && let Some(script) = journal.get(id).await?
     {

@@ -27,15 +27,18 @@ impl Action for Resume {
         if record.state() == State::Approved {
             warn(describe(journal, &record).await?);
         }
-        if is_script {
-            return super::run::report(
-                &self.sandbox.code_mode(toolbox)?.resume(&toolbox.ctx, &self.id).await,
-                self.json,
-            );
-        }
-        if record.state() == State::Approved {
-            toolbox.load_for(record.tool()).await;
-        }
-        output::call_result(&toolbox.registry.resume(&toolbox.ctx, &self.id).await, self.json)
+
+        // A call is resumed at the door that it first came through, so that the rules there meet it again.
+        let came_through_gateway = is_script || matches!(record.called_as(), "call_tool" | "search_tools");
+        let registry = if came_through_gateway {
+            self.sandbox.code_mode(toolbox)?
+        } else {
+            if record.state() == State::Approved {
+                toolbox.load_for(record.tool()).await;
+            }
+            toolbox.registry.clone()
+        };
+        let result = registry.resume(&toolbox.ctx, &self.id).await;
+        if is_script { super::run::report(&result, self.json) } else { output::call_result(&result, self.json) }
     }
 }

@@ -110,7 +110,7 @@ impl Toolbox {
         }
         let rules = Arc::new(Rules::new(flags.rules()?, &registry));
         let asks_about_writes = guard != Guard::Client && !flags.config.is_empty();
-        // A registry without hooks takes a faster path.
+        // A hook that could never object would only cost time.
         if asks_about_writes || rules.may_object() {
             registry = registry.with_hook(Policy { rules: rules.clone(), asks_about_writes });
         }

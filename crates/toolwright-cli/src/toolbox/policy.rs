@@ -31,9 +31,7 @@ impl Hook<State> for Policy {
             Some(verdict) => decision(verdict),
             None if self.asks_about_writes && call.spec().tier() != Tier::Observe => {
                 let flag = format!("--allow {}", shell_word(&globset::escape(call.name())));
-                Decision::ask(format!(
-                    "It is not marked read-only, and nobody can be asked here. The user can allow it with: {flag}"
-                ))
+                Decision::ask(format!("It is not marked read-only. The user can allow it with: {flag}"))
             }
             None => Decision::Continue,
         }
@@ -50,12 +48,11 @@ impl Hook<State> for GatewayPolicy {
     }
 }
 
+/// Whoever is asked sees the reason, and the model does if nobody can be asked. It must make sense to both.
 fn decision(verdict: Verdict) -> Decision {
     match verdict {
         Verdict::Allow => Decision::Continue,
-        Verdict::Ask => Decision::ask(
-            "--ask covers it, and nobody can be asked here. Run it at a terminal, or queue it with --journal.",
-        ),
+        Verdict::Ask => Decision::ask("--ask covers it. The user can be asked at a terminal, or through --journal."),
         Verdict::Deny => Decision::deny("--deny covers it"),
     }
 }

@@ -39,6 +39,9 @@ impl Approver<State> for Terminal {
     async fn approve(&self, _: &Context, call: &CheckedCall<'_>) -> Approval {
         let _turn = self.0.lock().await;
         warn(format!("{} {:#}", call.name(), call.arguments().to_value()));
+        if let Some(reason) = call.ask_reason() {
+            warn(reason);
+        }
         let _ = write!(std::io::stderr(), "Run it? [y/N] ");
         let answer = tokio::task::spawn_blocking(read_line).await;
         match answer.ok().flatten().map(|answer| answer.trim().to_lowercase()).as_deref() {

@@ -32,7 +32,8 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
         self.resume(ctx, Run { history, ..Run::default() }).await
     }
 
-    /// Goes on with a run that was pending or failed. If its calls are still undecided, it is pending again.
+    /// Goes on with a run that was pending or failed. If its calls are still undecided, or the journal cannot be read,
+    /// it is pending again.
     ///
     /// # Errors
     ///
@@ -90,10 +91,12 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
         let failed = |cause: String| AgentError::new(AgentErrorKind::Model, format!("the model failed: {cause}"));
         let offer = self.endpoint.model.provider.offer(&self.registry).map_err(|error| failed(error.to_string()))?;
         tokio::select! {
-                    biased;
-                    () = ctx.cancelled() => Err(AgentError::new(AgentErrorKind::Cancelled, "the run was cancelled or is out of time")),
-        reply = self.endpoint.ask(&offer, history, &self.listener) => reply.map_err(failed),
-                }
+            biased;
+            () = ctx.cancelled() => {
+                Err(AgentError::new(AgentErrorKind::Cancelled, "the run was cancelled or is out of time"))
+            }
+            reply = self.endpoint.ask(&offer, history, &self.listener) => reply.map_err(failed),
+        }
     }
 
     async fn call(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> Vec<ToolResult> {
@@ -115,8 +118,12 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
             match result.pending_id() {
                 #[cfg(any(feature = "sqlite", feature = "postgres"))]
                 Some(id) => {
-                    *result = self.registry.resume(ctx, id).await;
-                    (self.listener)(Event::Result(call, result));
+                    let resumed = self.registry.resume(ctx, id).await;
+                    (self.listener)(Event::Result(call, &resumed));
+                    // The call may yet run, or may have run. Only its id can tell, so the run must keep that.
+                    if !journal_failed(&resumed) {
+                        *result = resumed;
+                    }
                 }
                 None if result.error_kind() == Some(ErrorKind::Skipped) && !is_blocked => {
                     *result = self.call(ctx, std::slice::from_ref(call)).await.pop().unwrap_or_default();
@@ -127,4 +134,17 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
         }
         results
     }
+}
+
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+fn journal_failed(result: &ToolResult) -> bool {
+    use std::error::Error;
+
+    use crate::journal::{JournalError, JournalErrorKind};
+
+    let first_cause = result.as_error().and_then(Error::source);
+    let mut causes = std::iter::successors(first_cause, |&cause| cause.source());
+    causes.any(|cause| {
+        cause.downcast_ref::<JournalError>().is_some_and(|error| error.kind() == JournalErrorKind::Storage)
+    })
 }

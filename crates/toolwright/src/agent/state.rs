@@ -2,15 +2,20 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::ToolResult;
 use crate::provider::{Finish, Reply, Usage};
 
 /// A conversation as a run left it. It serialises, so a pending one can be resumed by another process.
+///
+/// The stored form has a `version`. Every later release reads it, and one from a later release is refused.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
+    #[serde(default)]
+    pub(super) version: Version,
     pub(super) history: Vec<Value>,
     pub(super) text: String,
     pub(super) finish: Option<Finish>,
@@ -18,6 +23,33 @@ pub struct Run {
     pub(super) turns: usize,
     /// The reply whose calls are not all answered, and the results so far.
     pub(super) paused: Option<(Reply, Vec<ToolResult>)>,
+}
+
+/// The `version` of a stored run. One without it is version 1, whose results have no effect.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Version;
+
+impl Version {
+    const CURRENT: u64 = 2;
+}
+
+impl Serialize for Version {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::CURRENT.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let version = u64::deserialize(deserializer)?;
+        if version > Self::CURRENT {
+            let known = Self::CURRENT;
+            return Err(D::Error::custom(format!(
+                "the run has version {version}, and this release reads up to {known}"
+            )));
+        }
+        Ok(Self)
+    }
 }
 
 impl Run {

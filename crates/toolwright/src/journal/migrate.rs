@@ -1,10 +1,10 @@
 //! The stored format, version by version. A released migration is never edited: add one.
 
 use super::sql::{Database, on_pool};
-use super::{JournalError, JournalErrorKind};
+use crate::approval::{JournalError, JournalErrorKind};
 
 /// Each is valid in both SQLite and PostgreSQL.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 pub(super) async fn migrate(database: &Database) -> Result<(), JournalError> {
     let locked_start = match database {

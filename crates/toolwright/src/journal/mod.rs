@@ -1,4 +1,4 @@
-//! Approval that survives a restart, and effects that never happen twice. Features `sqlite` and `postgres`.
+//! Approval that survives a restart, and approved calls that start at most once. Features `sqlite` and `postgres`.
 //!
 //! A registry with a [`Journal`] stores each call that needs an approval it cannot get at once. Any process can then
 //! approve it, and any can [`resume`](ToolRegistry::resume) it; it runs once, however many do.
@@ -38,15 +38,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::sql::Database;
-pub use crate::ledger::{JournalError, JournalErrorKind, Record, State};
-use crate::ledger::{Ledger, now};
-use crate::{ToolContext, ToolRegistry, ToolResult};
+use crate::approval::{Answer, Lifetime, Queue, millis, now};
+pub use crate::approval::{JournalError, JournalErrorKind, Record};
+pub use crate::stored::record::State;
+use crate::{Effect, ToolContext, ToolRegistry, ToolResult};
+
+/// How long a script that could go on is kept from [`Journal::prune`], at the least.
+const ABANDONED_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// The calls that wait for approval, and what became of them. Cheap to clone.
 #[derive(Clone)]
 pub struct Journal {
     database: Arc<Database>,
-    ledger: Ledger,
+    queue: Queue,
 }
 
 /// What a person found out about a call whose outcome was unknown.
@@ -61,7 +65,7 @@ pub enum Settlement {
 
 impl Journal {
     /// The most records that one listing gives.
-    pub const PAGE: usize = 1_000;
+    pub const PAGE: usize = sql::PAGE;
 
     /// Opens `sqlite://PATH` or `postgres://…`, creating or upgrading the tables. A new file is private to its owner.
     ///
@@ -70,13 +74,13 @@ impl Journal {
     /// If the database cannot be reached, or a later release wrote it.
     pub async fn open(url: &str) -> Result<Self, JournalError> {
         let database = Arc::new(connect::open(url).await?);
-        Ok(Self { ledger: Ledger::new(database.clone()), database })
+        Ok(Self { queue: Queue::new(database.clone()), database })
     }
 
     /// Sets how long calls queued through this handle wait for a decision. Seven days by default.
     #[must_use]
     pub fn with_expiry(mut self, expiry: Duration) -> Self {
-        self.ledger.expiry = expiry;
+        self.queue.timing.expiry = expiry;
         self
     }
 
@@ -84,7 +88,7 @@ impl Journal {
     /// least a tenth of one. It must be well above the difference between the clocks of the processes.
     #[must_use]
     pub fn with_lease(mut self, lease: Duration) -> Self {
-        self.ledger.lease = lease.max(Duration::from_millis(100));
+        self.queue.timing.lease = lease.max(Duration::from_millis(100));
         self
     }
 
@@ -94,7 +98,7 @@ impl Journal {
     ///
     /// If the database fails.
     pub async fn get(&self, id: &str) -> Result<Option<Record>, JournalError> {
-        self.ledger.get(id).await
+        self.queue.get(id).await
     }
 
     /// The first page of the calls that wait for a person.
@@ -122,7 +126,7 @@ impl Journal {
     ///
     /// If there is no such call, or it was denied or has expired.
     pub async fn approve(&self, id: &str, by: &str) -> Result<Record, JournalError> {
-        self.ledger.decide(id, by, None).await
+        self.queue.decide(id, by, Answer::Approve).await
     }
 
     /// Denies a call that has not started. The model is told the reason.
@@ -131,7 +135,7 @@ impl Journal {
     ///
     /// If there is no such call, or it has started or expired.
     pub async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<Record, JournalError> {
-        self.ledger.decide(id, by, Some(reason)).await
+        self.queue.decide(id, by, Answer::Deny { reason }).await
     }
 
     /// Says how a call in [`State::OutcomeUnknown`] ended.
@@ -142,26 +146,33 @@ impl Journal {
     pub async fn settle(&self, id: &str, by: &str, settlement: Settlement) -> Result<Record, JournalError> {
         let seen = self.get(id).await?.ok_or_else(|| JournalError::not_found(id))?;
         let (state, result) = match settlement {
-            Settlement::Finished(result) => (State::Done, Some(result)),
+            Settlement::Finished(mut result) => {
+                result.set_effect(Effect::Finished);
+                (State::Done, Some(result))
+            }
             Settlement::RunAgain => (State::Approved, None),
         };
         let mut record = seen.clone();
-        (record.body.settled_by, record.body.result) = (Some(by.to_owned()), result);
-        if seen.state() == State::OutcomeUnknown && self.ledger.advance(&mut record, state).await? {
+        record.body.settled_by = Some(by.to_owned());
+        record.body.result = result;
+        if seen.state() == State::OutcomeUnknown && self.queue.advance(&mut record, state).await? {
             return Ok(record);
         }
         Err(JournalError::wrong_state(&self.get(id).await?.unwrap_or(seen), "settled"))
     }
 
     /// Removes the calls and scripts that have been over for longer than `age`, and says how many.
-    /// Whatever still waits for a person or a `resume` stays.
+    /// Whatever still waits for a person or a `resume` stays. The exception is a paused script whose calls have all
+    /// been decided: it goes once nobody has resumed it for `age`, and for at least 30 days.
     ///
     /// # Errors
     ///
     /// If the database fails.
     pub async fn prune(&self, age: Duration) -> Result<u64, JournalError> {
         self.move_overdue_records_on().await?;
-        self.database.prune(now().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX))).await
+        let over_before = now().saturating_sub(millis(age));
+        let abandoned_before = now().saturating_sub(millis(age.max(ABANDONED_AFTER)));
+        self.database.prune(over_before, abandoned_before).await
     }
 
     async fn move_overdue_records_on(&self) -> Result<(), JournalError> {
@@ -169,7 +180,7 @@ impl Journal {
         loop {
             let overdue = self.database.overdue(now).await?;
             for record in &overdue {
-                self.ledger.get(record.id()).await?;
+                self.queue.get(record.id()).await?;
             }
             if overdue.len() < Self::PAGE {
                 return Ok(());
@@ -185,21 +196,22 @@ impl fmt::Debug for Journal {
 }
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
-    /// Queues in `journal` each call that needs an approval which no approver gives.
-    /// A call that needs none never touches the database.
+    /// Queues in `journal` each call that needs an approval which no approver gives, and records each one that an
+    /// approver grants. A call that needs no approval never touches the database, unless a resumed script makes it.
     #[must_use]
     pub fn with_journal(self, journal: Journal) -> Self {
-        self.with_policy(|policy| policy.queue = Some(Arc::new(journal.ledger)))
+        self.with_policy(|policy| policy.queue = Some(Arc::new(journal.queue)))
     }
 
-    /// Runs an approved call, or gives the result that it had. The schema, validators and hooks all see it again, and
-    /// the context's principal must be the one that made it. Once claimed, it runs on even if this future is dropped.
+    /// Runs an approved call, or gives the result that it had. The context's principal must be the one that made it.
+    ///
+    /// Resuming is calling again. Resume on the registry that was first called, and the call takes the same way, through
+    /// `call_tool` and merges too, and meets every filter, check and hook on it. Only nobody is asked to approve it.
+    /// Once claimed, it runs on even if this future is dropped.
     ///
     /// For a call that a script made, this continues the script, so the registry must hold its `run_python` tool.
+    /// If `ctx` is cancelled, the script stops at its next request to the host, and can be resumed again.
     pub async fn resume(&self, ctx: &ToolContext<Ctx>, id: &str) -> ToolResult {
-        match self.policy.queue.as_ref().and_then(Ledger::behind) {
-            Some(ledger) => ledger.resume(self, ctx, id, true).await,
-            None => ToolResult::error("This registry has no journal to resume the call from."),
-        }
+        crate::approval::resume(self, ctx, id, Lifetime::OutlivesCaller).await
     }
 }

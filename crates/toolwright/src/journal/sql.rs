@@ -3,8 +3,12 @@
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use super::{Journal, JournalError, Record, State};
-use crate::ledger::{Body, Step, Store};
+use crate::approval::{JournalError, Record, Store};
+use crate::stored::record::{Body, State};
+use crate::stored::step::Step;
+
+/// The most records that one listing gives.
+pub(super) const PAGE: usize = 1_000;
 
 pub(super) enum Database {
     #[cfg(feature = "sqlite")]
@@ -57,7 +61,8 @@ type Row = (String, String, i64, i64, i64, Option<i64>, Option<String>, Option<S
 fn record(
     (id, state, version, created_at, updated_at, due_at, open_key, script_id, body): Row,
 ) -> Result<Record, JournalError> {
-    let (state, body) = (decode(&id, &format!("\"{state}\""))?, decode(&id, &body)?);
+    let state = decode(&id, &format!("\"{state}\""))?;
+    let body = decode(&id, &body)?;
     Ok(Record { id, state, version, created_at, updated_at, due_at, open_key, script_id, body })
 }
 
@@ -72,7 +77,7 @@ fn encode(value: &impl serde::Serialize) -> Result<String, JournalError> {
 impl Database {
     pub(super) async fn list(&self, state: State, after: Option<&Record>) -> Result<Vec<Record>, JournalError> {
         let (time, id) = after.map_or((i64::MIN, ""), |record| (record.created_at, record.id()));
-        let (state, limit) = (state.to_string(), Journal::PAGE as i64);
+        let (state, limit) = (state.to_string(), PAGE as i64);
         select!(
             self,
             "state = $1 AND (created_at, id) > ($2, $3) ORDER BY created_at, id LIMIT $4",
@@ -84,21 +89,25 @@ impl Database {
     }
 
     pub(super) async fn overdue(&self, now: i64) -> Result<Vec<Record>, JournalError> {
-        select!(self, "due_at <= $1 ORDER BY due_at LIMIT $2", now, Journal::PAGE as i64)
+        select!(self, "due_at <= $1 ORDER BY due_at LIMIT $2", now, PAGE as i64)
     }
 
+    /// Removes what was over by one time, and the paused scripts that nothing has touched since the other.
     /// A script's calls and steps go with it, and not before.
-    pub(super) async fn prune(&self, before: i64) -> Result<u64, JournalError> {
+    pub(super) async fn prune(&self, over_before: i64, abandoned_before: i64) -> Result<u64, JournalError> {
         const BATCH: &str = "DELETE FROM toolwright_calls WHERE id IN (
             SELECT root.id FROM toolwright_calls AS root
-            WHERE root.state IN ('done', 'denied', 'expired', 'paused') AND root.script_id IS NULL AND root.updated_at <= $1
+            WHERE root.state IN ('done', 'denied', 'expired', 'paused') AND root.script_id IS NULL
+            AND root.updated_at <= CASE root.state WHEN 'paused' THEN $2 ELSE $1 END
             AND NOT EXISTS (
-                SELECT 1 FROM toolwright_calls AS child WHERE child.script_id = root.id
-                AND (child.updated_at > $1 OR child.state NOT IN ('done', 'denied', 'expired'))
+                SELECT 1 FROM toolwright_calls AS child WHERE child.script_id = root.id AND (
+                    child.updated_at > CASE root.state WHEN 'paused' THEN $2 ELSE $1 END
+                    OR child.state NOT IN ('done', 'denied', 'expired')
+                )
             ) LIMIT 5000)";
         let mut removed = 0;
         loop {
-            match execute!(self, BATCH, before)? {
+            match execute!(self, BATCH, over_before, abandoned_before)? {
                 0 => return Ok(removed),
                 more => removed += more,
             }
@@ -114,6 +123,10 @@ impl Database {
 
 #[async_trait]
 impl Store for Database {
+    fn is_durable(&self) -> bool {
+        true
+    }
+
     async fn insert(&self, record: &Record) -> Result<bool, JournalError> {
         let query = "INSERT INTO toolwright_calls (id, state, version, created_at, updated_at, due_at, open_key, script_id, body)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING";
@@ -128,6 +141,12 @@ impl Store for Database {
         Ok(select!(self, "open_key = $1", open_key)?.pop())
     }
 
+    async fn get_started(&self, call_key: &str) -> Result<Vec<Record>, JournalError> {
+        // Few records are in these states, so the index on the state serves. A key is hexadecimal, and has no wildcard.
+        let pattern = format!("{call_key}%");
+        select!(self, "state IN ('running', 'outcome_unknown') AND open_key LIKE $1", &pattern)
+    }
+
     async fn swap(&self, record: &Record) -> Result<bool, JournalError> {
         let query =
             "UPDATE toolwright_calls SET state = $2, version = $3, created_at = $4, updated_at = $5, due_at = $6,
@@ -135,11 +154,13 @@ impl Store for Database {
         self.write(query, record).await
     }
 
-    async fn remove(&self, id: &str) -> Result<(), JournalError> {
-        execute!(self, "DELETE FROM toolwright_calls WHERE id = $1", id).map(drop)
+    async fn remove(&self, record: &Record) -> Result<bool, JournalError> {
+        let query = "DELETE FROM toolwright_calls WHERE id = $1 AND version = $2";
+        Ok(execute!(self, query, record.id(), record.version)? == 1)
     }
 
     async fn put_steps(&self, script: &Record, steps: &[(usize, Step)]) -> Result<(), JournalError> {
+        // The update changes nothing. It locks the script's row, so that nobody claims it while the steps are written.
         const LOCK: &str = "UPDATE toolwright_calls SET version = version WHERE id = $1 RETURNING body";
         const PUT: &str = "INSERT INTO toolwright_steps (script_id, number, body) VALUES ($1, $2, $3)
             ON CONFLICT (script_id, number) DO UPDATE SET body = excluded.body";

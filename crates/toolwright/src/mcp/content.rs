@@ -39,7 +39,7 @@ pub(super) fn export(result: ToolResult, audience: &Audience, has_output_schema:
                 .then(|| json.to_value().ok())
                 .flatten()
         }
-        (None, [Part::Text(text)]) if audience.takes_any_value && !result.is_imported() && has_output_schema() => {
+        (None, [Part::Text(text)]) if audience.takes_any_value && !result.text_may_be_json() && has_output_schema() => {
             Some(cut_for_model(text, audience.max_text_bytes).into())
         }
         _ => None,
@@ -77,7 +77,7 @@ pub(super) fn import(result: &Value, redact: impl Fn(&str) -> String) -> ToolRes
     match imported.text() {
         text if is_error && text.is_empty() => ToolResult::error("The tool failed and did not say why."),
         text if is_error => ToolResult::error(redact(&text)),
-        _ => imported.imported(structured),
+        _ => imported.with_json_as_text(structured),
     }
 }
 

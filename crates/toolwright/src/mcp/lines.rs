@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::{Captures, Regex};
+use rmcp::ErrorData;
 use rmcp::model::JsonRpcMessage;
 use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
 use rmcp::transport::Transport;
@@ -20,6 +21,8 @@ use super::backlog::Backlog;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
+/// The `data` of the error that is put in the place of such a reply.
+const UNREADABLE_REPLY: &str = "toolwright/unreadable-reply";
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long closing waits for a peer to take what is still being written.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
@@ -164,7 +167,10 @@ fn without_lone_surrogates(text: &str) -> String {
 fn unreadable<Role: ServiceRole>(line: &[u8], code: i32, cause: &str) -> Salvaged<Role> {
     let fields = envelope(&String::from_utf8_lossy(line));
     let has = |key| fields.contains_key(key);
-    let error = json!({ "code": code, "message": format!("a message cannot be read: {cause}") });
+    let mut error = json!({ "code": code, "message": format!("a message cannot be read: {cause}") });
+    if !has("method") && (has("result") || has("error")) {
+        error["data"] = UNREADABLE_REPLY.into();
+    }
     let failure = json!({ "jsonrpc": "2.0", "id": fields.get("id"), "error": error });
     match (has("method"), has("id")) {
         (true, false) => Err(None),
@@ -173,6 +179,11 @@ fn unreadable<Role: ServiceRole>(line: &[u8], code: i32, cause: &str) -> Salvage
         // A server's noise is not answered.
         (false, _) => Err((!Role::IS_CLIENT && !has("error")).then_some(failure)),
     }
+}
+
+/// Whether the error stands for a reply that could not be read, and so says nothing of how the request went.
+pub(super) fn is_unreadable_reply(error: &ErrorData) -> bool {
+    error.data.as_ref().is_some_and(|data| data == UNREADABLE_REPLY)
 }
 
 /// A message's top-level keys and its id, as far as they can be read.

@@ -11,6 +11,7 @@ use super::catalog::{is_identifier, is_reserved};
 use super::executor::Sandbox;
 use super::function::ClosureFunction;
 use super::grants::Grants;
+use super::paused::PausedScripts;
 use super::pool::{Launch, Pool};
 use super::protocol::{Limits, normalise};
 use super::{Access, HostFunction, HostFunctionError, MontyExecutor, MontyRepl};
@@ -132,6 +133,9 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
     }
 
     /// Sets how many scripts run at once; the others wait. 8 by default.
+    ///
+    /// Up to 64 more keep their workers while they wait for an approver. So do as many paused scripts as may run,
+    /// for ten minutes.
     #[must_use]
     pub fn max_workers(self, workers: usize) -> Self {
         self.with(|options| options.max_workers = workers)
@@ -227,6 +231,7 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
             grants: Arc::new(grants),
             launch: launch.map_or_else(own_program, Ok)?,
             pool: Pool::new(max_workers),
+            paused: PausedScripts::new(max_workers),
             settings,
             catalog: Mutex::new(None),
         };

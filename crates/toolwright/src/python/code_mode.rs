@@ -10,8 +10,10 @@ use super::MontyExecutor;
 use super::catalog::Catalog;
 use super::stubs::declare;
 use crate::ToolRegistry;
+use crate::approval::{Door, relay, with_door};
+use crate::context::ToolContext;
 use crate::search::{Ranker, ToolIndex};
-use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolContext, ToolResult, ToolSpec};
+use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, ToolResult, ToolSpec};
 
 /// Puts `search_tools`, `call_tool` and `run_python` in front of an executor's tools, so that a model reads only the
 /// definitions that it needs. The three never change, whatever happens behind them.
@@ -58,17 +60,17 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
     }
 
     /// A registry of the three tools. It shares the journal and the limits of the one behind it, and resumes both
-    /// that one's calls and scripts.
+    /// that one's calls and scripts, also after it is merged into another.
     ///
     /// # Errors
     ///
     /// If one of the three cannot be registered.
     pub fn into_registry(self) -> Result<ToolRegistry<Ctx>, DefinitionError> {
         let behind = &self.executor.sandbox.registry;
-        let mut front = ToolRegistry::new().with_policy(|policy| {
-            (policy.queue, policy.settings) = (behind.policy.queue.clone(), behind.policy.settings);
+        let front = ToolRegistry::new().with_policy(|policy| {
+            policy.queue = behind.policy.queue.clone();
+            policy.settings = behind.policy.settings;
         });
-        front.behind = Some(Arc::new(behind.clone()));
         let from = match crate::text::join_within(self.sources.iter().cloned(), 500) {
             none if none.is_empty() => none,
             sources => format!(" of {sources}"),
@@ -101,6 +103,7 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         front
             .register(self.executor.tool_described_as(format!("{scripts}\n{}", self.executor.sandbox.rules(false))))?;
         let call = call.with_timeout(self.executor.slowest_call().saturating_mul(2));
+        let call = with_door(call, CallDoor(behind.clone()));
         let mode = Arc::new(self);
         front.register(SearchTools(mode.clone(), search.with_tier(Tier::Observe)))?;
         front.register(CallTool(mode, call))?;
@@ -165,13 +168,25 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
         let kwargs = args["arguments"].as_object_mut().map(std::mem::take).unwrap_or_default();
         let name = args["name"].as_str().unwrap_or_default();
         // The model has seen only the Python spellings, of the name and of the parameters.
-        let call = match sandbox.catalog().find(name) {
+        let bind = || match sandbox.catalog().find(name) {
             Some((name, function)) => {
                 let call = super::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
-                function.bind(call).map_err(|raise| crate::ToolError::invalid(raise.message))?
+                function.bind(call).map_err(|raise| ToolError::invalid(raise.message))
             }
-            None => ToolCall::from_value(name, kwargs.into()),
+            None => Ok(ToolCall::from_value(name, kwargs.into())),
         };
-        Ok(sandbox.registry.call(ctx, call).await)
+        Ok(relay(&sandbox.registry, ctx, bind).await)
+    }
+}
+
+struct CallDoor<Ctx>(ToolRegistry<Ctx>);
+
+impl<Ctx: Send + Sync + 'static> Door<Ctx> for CallDoor<Ctx> {
+    fn behind(&self) -> &ToolRegistry<Ctx> {
+        &self.0
+    }
+
+    fn arguments_for(&self, name: &str, arguments: &Value) -> Option<Value> {
+        Some(json!({ "name": name, "arguments": arguments }))
     }
 }

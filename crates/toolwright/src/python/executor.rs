@@ -11,10 +11,13 @@ use super::catalog::Catalog;
 use super::grants::Grants;
 use super::launch::{Script, no_worker};
 use super::outcome::{Trace, to_result};
+use super::paused::PausedScripts;
 use super::pool::{Launch, Pool, Worker};
 use super::{HostFunction, ScriptError, ScriptOutput};
 use crate::ToolRegistry;
-use crate::tool::{Arguments, ErrorKind, Stop, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
+use crate::approval::{Door, with_door};
+use crate::context::{Effect, Stop, ToolContext};
+use crate::tool::{Arguments, ErrorKind, Tool, ToolError, ToolResult, ToolSpec};
 
 /// How many calls, one after another, may each use all of their time before `run_python` has used its own.
 const SLOW_CALLS: u32 = 10;
@@ -26,6 +29,7 @@ pub(super) struct Sandbox<Ctx> {
     pub(super) grants: Arc<Grants>,
     pub(super) launch: Launch,
     pub(super) pool: Pool,
+    pub(super) paused: PausedScripts,
     pub(super) settings: Settings,
     /// With the version of the registry that it was made from.
     pub(super) catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
@@ -45,17 +49,14 @@ async fn supervised<Ctx>(
     ctx: &ToolContext<Ctx>,
     work: impl Future<Output = Result<Value, ToolError>>,
 ) -> Result<Value, ToolError> {
-    let outcome = match ctx.scope.stopped() {
-        Some(stop) => Err(stop),
-        None => ctx.scope.run(work).await,
+    let effect = if ctx.is_cancelled() { Effect::NotStarted } else { Effect::Unknown };
+    let error = match ctx.scope.run(work).await {
+        Ok(outcome) => return outcome,
+        Err(Stop::Panicked(message)) => ToolError::panicked("The script's host", &message),
+        Err(Stop::TimedOut) => ToolError::new(ErrorKind::TimedOut, "The script was stopped at its caller's deadline."),
+        Err(Stop::Cancelled) => ToolError::new(ErrorKind::Cancelled, "The script was cancelled."),
     };
-    outcome.unwrap_or_else(|stop| {
-        Err(match stop {
-            Stop::Panicked(message) => ToolError::panicked("The script's host", &message),
-            Stop::TimedOut => ToolError::new(ErrorKind::TimedOut, "The script was stopped at its caller's deadline."),
-            Stop::Cancelled => ToolError::new(ErrorKind::Cancelled, "The script was cancelled."),
-        })
-    })
+    Err(error.with_effect(effect))
 }
 
 fn conclude(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOutput, ScriptError> {
@@ -94,15 +95,18 @@ impl<Ctx: Send + Sync + 'static> MontyExecutor<Ctx> {
         code: &str,
         inputs: Map<String, Value>,
     ) -> Result<ScriptOutput, ScriptError> {
-        self.run_script(ctx, Script { code, inputs, keeps_state: false, is_own_call: false }).await
+        self.run_script(ctx, Script { code, inputs, keeps_state: false, tool_arguments: None }).await
     }
 
     async fn run_script(&self, ctx: &ToolContext<Ctx>, script: Script<'_>) -> Result<ScriptOutput, ScriptError> {
         let (sandbox, ctx, mut trace) = (&*self.sandbox, ctx.child(), Trace::default());
         let work = async {
-            let (_place, mut worker) = sandbox.pool.take().await.map_err(no_worker)?;
-            let outcome = sandbox.run(&ctx, script, &mut worker, &mut trace).await;
-            worker.into_iter().for_each(|worker| sandbox.pool.put_back(worker));
+            let place = sandbox.pool.wait_for_place().await.map_err(no_worker)?;
+            let mut worker = None;
+            let outcome = sandbox.run(&ctx, script, Some(place), &mut worker, &mut trace).await;
+            if let Some(worker) = worker {
+                sandbox.pool.put_back(worker);
+            }
             outcome
         };
         conclude(supervised(&ctx, work).await, trace)
@@ -125,7 +129,8 @@ impl<Ctx: Send + Sync + 'static> MontyExecutor<Ctx> {
     pub(super) fn tool_described_as(&self, description: String) -> RunPython<Ctx> {
         let sandbox = &self.sandbox;
         let timeout = sandbox.settings.limits.time.saturating_add(self.slowest_call().saturating_mul(SLOW_CALLS));
-        RunPython { spec: run_python_spec(description).with_timeout(timeout), executor: self.clone() }
+        let spec = run_python_spec(description).with_timeout(timeout);
+        RunPython { spec: with_door(spec, ScriptDoor(sandbox.registry.clone())), executor: self.clone() }
     }
 
     pub(super) fn slowest_call(&self) -> Duration {
@@ -135,7 +140,6 @@ impl<Ctx: Send + Sync + 'static> MontyExecutor<Ctx> {
     }
 }
 
-/// Paused scripts are bound to this schema, so it must never change.
 pub(super) fn run_python_spec(description: String) -> ToolSpec {
     let schema = json!({
         "type": "object",
@@ -143,9 +147,15 @@ pub(super) fn run_python_spec(description: String) -> ToolSpec {
         "required": ["code"],
         "additionalProperties": false,
     });
-    let mut spec = ToolSpec::new("run_python", description, schema);
-    spec.resumable = true;
-    spec
+    ToolSpec::new("run_python", description, schema)
+}
+
+struct ScriptDoor<Ctx>(ToolRegistry<Ctx>);
+
+impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
+    fn behind(&self) -> &ToolRegistry<Ctx> {
+        &self.0
+    }
 }
 
 pub(super) struct RunPython<Ctx> {
@@ -165,9 +175,12 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RunPython<Ctx> {
             code: args["code"].as_str().unwrap_or_default(),
             inputs: Map::new(),
             keeps_state: false,
-            is_own_call: true,
+            tool_arguments: Some(&args),
         };
-        Ok(to_result(self.executor.run_script(ctx, script).await))
+        let result = to_result(self.executor.run_script(ctx, script).await);
+        // A script that pauses before its first effect has done nothing yet.
+        ctx.scope.effect().report(result.effect());
+        Ok(result)
     }
 }
 
@@ -202,8 +215,8 @@ impl<Ctx: Send + Sync + 'static> MontyRepl<Ctx> {
         inputs: Map<String, Value>,
     ) -> Result<ScriptOutput, ScriptError> {
         let (ctx, mut trace, had_state) = (ctx.child(), Trace::default(), self.worker.is_some());
-        let script = Script { code, inputs, keeps_state: true, is_own_call: false };
-        let mut outcome = supervised(&ctx, self.sandbox.run(&ctx, script, &mut self.worker, &mut trace)).await;
+        let script = Script { code, inputs, keeps_state: true, tool_arguments: None };
+        let mut outcome = supervised(&ctx, self.sandbox.run(&ctx, script, None, &mut self.worker, &mut trace)).await;
         if had_state && self.worker.is_none() {
             outcome =
                 outcome.map_err(|error| error.reworded(format!("{error}\nThe variables of earlier runs are lost.")));

@@ -8,6 +8,7 @@ use data_encoding::BASE64;
 use serde_json::{Value, json};
 
 use super::protocol::{FileOperation, Raise, Status, SystemCall, normalise};
+use crate::stored::step::Need;
 use crate::text::{clip, join_within};
 
 const MAX_ENTRIES: usize = 100_000;
@@ -32,12 +33,17 @@ pub(super) struct Grants {
 
 impl Grants {
     /// Each grant in words, without any value.
-    pub(super) fn names(&self) -> impl Iterator<Item = String> {
-        let writable = self.mounts.iter().filter(|(_, (_, access))| *access == Access::ReadWrite);
-        (self.mounts.keys().map(|path| format!("the folder {path}")))
-            .chain(writable.map(|(path, _)| format!("leave to write in {path}")))
-            .chain(self.environment.keys().map(|name| format!("the variable {name}")))
-            .chain(self.has_clock.then(|| "the clock".into()))
+    pub(super) fn needs(&self) -> Vec<Need<'_>> {
+        let mut needs = Vec::new();
+        for (path, (_, access)) in &self.mounts {
+            needs.push(Need::Folder(path));
+            if *access == Access::ReadWrite {
+                needs.push(Need::WritableFolder(path));
+            }
+        }
+        needs.extend(self.environment.keys().map(|name| Need::Variable(name)));
+        needs.extend(self.has_clock.then_some(Need::Clock));
+        needs
     }
 
     /// It may block.

@@ -7,71 +7,114 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
 use super::catalog::is_identifier;
-use super::driver::{Run, over_limit};
+use super::driver::{Opening, Run, WorkerState, over_limit};
 use super::executor::{Sandbox, run_python_spec};
 use super::outcome::Trace;
-use super::pool::Worker;
+use super::paused::PausedScript;
+use super::pool::{Place, Worker};
 use super::protocol::Job;
 use super::steps::Steps;
-use crate::ledger::{Ledger, Replay, Start};
-use crate::registry::{Ambient, ScriptCall};
-use crate::tool::{ToolContext, ToolError};
+use crate::approval::{Continuation, JournalError, Queue};
+use crate::context::{Effect, ToolContext};
+use crate::pipeline::{Entrance, choose_queue};
+use crate::replay::Replay;
+use crate::stored::step::{Need, Start};
+use crate::tool::ToolError;
 
 pub(super) struct Script<'a> {
     pub(super) code: &'a str,
     pub(super) inputs: Map<String, Value>,
     pub(super) keeps_state: bool,
-    /// The context is that of the `run_python` call that this script is.
-    pub(super) is_own_call: bool,
+    /// Present if the script is a call of `run_python`, whose context it then has.
+    pub(super) tool_arguments: Option<&'a Value>,
+}
+
+/// A script that is ready for its worker's first message.
+struct Prepared<'a, Ctx> {
+    steps: Steps<'a, Ctx>,
+    worker: Worker,
+    opening: Opening,
 }
 
 pub(super) fn no_worker(error: std::io::Error) -> ToolError {
-    ToolError::failed(format!("No Python worker could be had: {error}"))
+    ToolError::failed(format!("No Python worker could be had: {error}")).with_effect(Effect::NotStarted)
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    /// `slot` holds a worker to use, and afterwards one that is fit to be used again.
+    /// `slot` may hold a worker to use, and afterwards holds one that is fit to be used again.
     pub(super) async fn run(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        script: Script<'_>,
+        place: Option<Place<'_>>,
+        slot: &mut Option<Worker>,
+        trace: &mut Trace,
+    ) -> Result<Value, ToolError> {
+        let prepared = self.prepare(ctx, script, slot, trace).await;
+        let Prepared { steps, mut worker, opening } =
+            prepared.map_err(|error| error.with_effect(Effect::NotStarted))?;
+        let (outcome, state) = Run::new(&steps, place, trace).drive(&mut worker, opening).await;
+        match state {
+            WorkerState::Idle => *slot = Some(worker),
+            WorkerState::Spent => {}
+            WorkerState::Paused(bookmark, conversation) => {
+                let catalog = steps.catalog.clone();
+                self.paused.keep(PausedScript { worker, bookmark, conversation, trace: trace.clone(), catalog });
+            }
+        }
+        outcome
+    }
+
+    async fn prepare(
         &self,
         ctx: &ToolContext<Ctx>,
         script: Script<'_>,
         slot: &mut Option<Worker>,
         trace: &mut Trace,
-    ) -> Result<Value, ToolError> {
-        if script.code.len() > self.settings.max_source_bytes {
-            return Err(over_limit(format!(
-                "its source is over the limit of {} bytes",
-                self.settings.max_source_bytes
-            )));
+    ) -> Result<Prepared<'_, Ctx>, ToolError> {
+        let max_source_bytes = self.settings.max_source_bytes;
+        if script.code.len() > max_source_bytes {
+            return Err(over_limit(format!("its source is over the limit of {max_source_bytes} bytes")));
         }
-        let replay = self.replay(ctx, &script)?;
-        let ctx = ctx.child();
-        let steps = Steps { sandbox: self, catalog: self.catalog(), replay, readers: ctx.child(), ctx };
+        let catalog = self.catalog();
+        let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
+        if let Some(continuation) = continuation
+            && let Some(paused) = self.paused.take(continuation, &catalog)
+        {
+            *trace = paused.trace;
+            let steps = Steps::new(self, ctx, catalog, Some(Replay::from_bookmark(continuation, paused.bookmark)));
+            return Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) });
+        }
+
+        let replay = match continuation {
+            Some(continuation) => Replay::load(continuation).await.map(Some),
+            None => self.new_replay(ctx, &script),
+        };
+        let steps = Steps::new(self, ctx, catalog, replay.map_err(JournalError::for_model)?);
         let job = job(&steps, script)?;
-        let mut worker = match slot.take() {
+        let worker = match slot.take().or_else(|| self.pool.take_warm()) {
             Some(worker) => worker,
             None => Worker::start(&self.launch).await.map_err(no_worker)?,
         };
-        let (outcome, is_reusable) = Run::new(&steps, trace).drive(&mut worker, job).await;
-        *slot = is_reusable.then_some(worker);
-        outcome
+        Ok(Prepared { steps, worker, opening: Opening::Start(job) })
     }
 
-    /// The record to follow or to keep, if the script could pause.
-    fn replay(&self, ctx: &ToolContext<Ctx>, script: &Script<'_>) -> Result<Option<Arc<Replay>>, ToolError> {
-        let own_call = ctx.scope.own::<ScriptCall>().filter(|_| script.is_own_call);
-        if let Some(resumed) = Replay::resumed(ctx).filter(|_| script.is_own_call) {
-            return Ok(Some(resumed));
+    /// The record to keep of a script that is starting, if it could pause.
+    fn new_replay(&self, ctx: &ToolContext<Ctx>, script: &Script<'_>) -> Result<Option<Replay>, JournalError> {
+        if script.keeps_state {
+            return Ok(None);
         }
-        let queue = (self.registry.policy.queue.as_ref())
-            .or_else(|| own_call?.queue.as_ref())
-            .or_else(|| ctx.scope.inherited::<Ambient<Ctx>>()?.queue.as_ref());
-        let Some(ledger) = queue.and_then(Ledger::behind).filter(|_| !script.keeps_state) else { return Ok(None) };
-        let (spec, arguments) = match own_call {
-            Some(call) => (call.spec.clone(), call.arguments.clone()),
-            None => (run_python_spec(String::new()), json!({ "code": script.code })),
+        let entrance = script.tool_arguments.and(Entrance::of(ctx));
+        let Some(queue) = choose_queue(&self.registry, None, entrance, ctx).and_then(Queue::of) else {
+            return Ok(None);
         };
-        Ok(Some(Arc::new(Replay::new(ledger, &spec, arguments, ctx.principal())?)))
+        let replay = match (entrance, script.tool_arguments) {
+            (Some(entrance), Some(arguments)) => {
+                Replay::new(queue, ctx, &entrance.spec, arguments.clone(), &entrance.route.names)?
+            }
+            _ => Replay::new(queue, ctx, &run_python_spec(String::new()), json!({ "code": script.code }), &[])?,
+        };
+        Ok(Some(replay))
     }
 }
 
@@ -81,8 +124,8 @@ fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolE
         words.filter(|word| steps.sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word));
     let functions: Vec<String> = mentioned.collect::<BTreeSet<_>>().into_iter().map(String::from).collect();
     if let Some(replay) = &steps.replay {
-        let needs =
-            functions.iter().map(|name| format!("the function {name}")).chain(steps.sandbox.grants.names()).collect();
+        let needs = functions.iter().map(|name| Need::Function(name)).chain(steps.sandbox.grants.needs());
+        let needs = needs.map(|need| need.key()).collect();
         script.inputs = replay.start(Start { inputs: script.inputs, needs })?;
     }
     let input = |(name, value): (String, Value)| match to_raw_value(&value) {

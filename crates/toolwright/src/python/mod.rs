@@ -39,6 +39,7 @@ mod hints;
 mod launch;
 pub(crate) mod names;
 mod outcome;
+mod paused;
 mod pool;
 mod prompt;
 mod protocol;

@@ -17,6 +17,8 @@ use super::worker::serve_in_process;
 
 const START_TIME: Duration = Duration::from_secs(10);
 const QUEUE_TIME: Duration = Duration::from_secs(600);
+/// How many scripts may wait for an approver without holding a place. Each still has its worker.
+const MAX_SET_ASIDE: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) enum Launch {
@@ -31,6 +33,8 @@ pub(super) struct Worker {
     line: Vec<u8>,
     child: Option<Child>,
     stop: Arc<AtomicBool>,
+    /// The runtime that its pipes belong to.
+    home: tokio::runtime::Id,
 }
 
 impl Worker {
@@ -58,7 +62,7 @@ impl Worker {
         let (output, input) =
             child.stdin.take().zip(child.stdout.take()).ok_or_else(|| io::Error::other("it has no pipes"))?;
         let (input, output) = (BufReader::new(Box::new(input) as _), Box::new(output));
-        Ok(Self { input, output, line: Vec::new(), child: Some(child), stop: Arc::default() })
+        Ok(Self { input, output, line: Vec::new(), child: Some(child), stop: Arc::default(), home: current_runtime() })
     }
 
     fn thread() -> io::Result<Self> {
@@ -71,6 +75,7 @@ impl Worker {
             line: Vec::new(),
             child: None,
             stop,
+            home: current_runtime(),
         })
     }
 
@@ -97,8 +102,10 @@ impl Worker {
         Ok(serde_json::from_slice(&line)?)
     }
 
-    fn is_alive(&mut self) -> bool {
-        self.child.as_mut().is_none_or(|child| matches!(child.try_wait(), Ok(None)))
+    /// Whether a worker that was put aside is alive, and belongs to this runtime.
+    pub(super) fn is_usable(&mut self) -> bool {
+        let is_alive = self.child.as_mut().is_none_or(|child| matches!(child.try_wait(), Ok(None)));
+        is_alive && self.home == current_runtime()
     }
 
     /// How the process ended, if it has.
@@ -113,32 +120,77 @@ impl Drop for Worker {
     }
 }
 
+fn current_runtime() -> tokio::runtime::Id {
+    tokio::runtime::Handle::current().id()
+}
+
 pub(super) struct Pool {
-    /// Each with the runtime that its pipes belong to.
-    idle: Mutex<Vec<(tokio::runtime::Id, Worker)>>,
+    idle: Mutex<Vec<Worker>>,
+    max_workers: usize,
+    /// One permit for each script that may run at once.
     places: Semaphore,
+    set_aside: Semaphore,
+}
+
+/// A script's turn to run.
+pub(super) struct Place<'a> {
+    pool: &'a Pool,
+    /// One of the pool's `places`, or of its `set_aside`.
+    _permit: SemaphorePermit<'a>,
+    is_set_aside: bool,
 }
 
 impl Pool {
     pub(super) fn new(max_workers: usize) -> Self {
-        Self { idle: Mutex::default(), places: Semaphore::new(max_workers.clamp(1, Semaphore::MAX_PERMITS)) }
+        let max_workers = max_workers.clamp(1, Semaphore::MAX_PERMITS);
+        Self {
+            idle: Mutex::default(),
+            max_workers,
+            places: Semaphore::new(max_workers),
+            set_aside: Semaphore::new(MAX_SET_ASIDE),
+        }
     }
 
-    /// Waits for a place, and gives a warm worker if there is one.
-    pub(super) async fn take(&self) -> io::Result<(SemaphorePermit<'_>, Option<Worker>)> {
-        let place = tokio::time::timeout(QUEUE_TIME, self.places.acquire()).await;
-        let place = place
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(|| io::Error::other(format!("all were busy for {QUEUE_TIME:?}")))?;
-        let runtime = tokio::runtime::Handle::current().id();
+    pub(super) async fn wait_for_place(&self) -> io::Result<Place<'_>> {
+        match tokio::time::timeout(QUEUE_TIME, self.places.acquire()).await {
+            Ok(Ok(permit)) => Ok(Place { pool: self, _permit: permit, is_set_aside: false }),
+            _ => Err(io::Error::other(format!("all were busy for {QUEUE_TIME:?}"))),
+        }
+    }
+
+    pub(super) fn take_warm(&self) -> Option<Worker> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let warm = std::iter::from_fn(|| idle.pop())
-            .find_map(|(home, mut worker)| (home == runtime && worker.is_alive()).then_some(worker));
-        Ok((place, warm))
+        while let Some(mut worker) = idle.pop() {
+            if worker.is_usable() {
+                return Some(worker);
+            }
+        }
+        None
     }
 
     pub(super) fn put_back(&self, worker: Worker) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((tokio::runtime::Handle::current().id(), worker));
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        if idle.len() < self.max_workers {
+            idle.push(worker);
+        }
+    }
+}
+
+impl Place<'_> {
+    /// Lets another script run while this one waits for a person, unless too many wait already.
+    pub(super) fn set_aside(&mut self) {
+        if !self.is_set_aside
+            && let Ok(permit) = self.pool.set_aside.try_acquire()
+        {
+            *self = Self { pool: self.pool, _permit: permit, is_set_aside: true };
+        }
+    }
+
+    /// Waits for the script's turn again, if it has given it up.
+    pub(super) async fn take_again(&mut self) -> io::Result<()> {
+        if self.is_set_aside {
+            *self = self.pool.wait_for_place().await?;
+        }
+        Ok(())
     }
 }

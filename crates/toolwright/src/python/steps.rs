@@ -2,32 +2,56 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
 use super::executor::Sandbox;
-use super::protocol::{Call, Raise, Reply, SystemCall};
-use crate::ledger::{Halt, Replay};
-use crate::registry::{Admission, Gate};
-use crate::tool::{Attachment, ErrorKind, Part, Stop, Tier, ToolContext, ToolError, ToolResult};
+use super::function::HostFunction;
+use super::protocol::{Call, FileOperation, Raise, Reply, SystemCall};
+use crate::context::{Scope, Stop, ToolContext};
+use crate::pipeline::Origin;
+use crate::replay::{self, Halt, NeverWaits, Replay};
+use crate::stored::step as stored;
+use crate::tool::{ErrorKind, Part, ToolError, ToolResult};
 
 /// The metadata key for the class of exception, where it is not `ToolError`.
 const CLASS: &str = "exception";
 
+#[derive(Clone)]
 pub(super) enum Request {
     Call(Call),
     System(SystemCall),
 }
 
 impl Request {
-    pub(super) fn to_value(&self) -> Value {
+    /// The request in the stored format, which does not change when the protocol does.
+    pub(super) fn to_stored(&self) -> stored::Request<'_> {
         match self {
-            Self::Call(call) => json!(call),
-            Self::System(call) => json!(call),
+            Self::Call(Call { name, args, kwargs }) => stored::Request::Call { name, args, kwargs },
+            Self::System(call) => stored_system_call(call),
         }
     }
+}
+
+fn stored_system_call(call: &SystemCall) -> stored::Request<'_> {
+    use stored::FileOperation as Stored;
+    let (path, operation) = match call {
+        SystemCall::Environment => return stored::Request::Environment,
+        SystemCall::Clock => return stored::Request::Clock,
+        SystemCall::File(path, operation) => (path, operation),
+    };
+    let operation = match *operation {
+        FileOperation::Inspect { follows_links } => Stored::Inspect { follows_links },
+        FileOperation::Read { is_binary } => Stored::Read { is_binary },
+        FileOperation::Write { ref contents, is_binary, appends } => Stored::Write { contents, is_binary, appends },
+        FileOperation::List => Stored::List,
+        FileOperation::MakeFolder { parents, may_exist } => Stored::MakeFolder { parents, may_exist },
+        FileOperation::RemoveFile => Stored::RemoveFile,
+        FileOperation::RemoveFolder => Stored::RemoveFolder,
+        FileOperation::Rename(ref target) => Stored::Rename(target),
+    };
+    stored::Request::File(path, operation)
 }
 
 /// What the requests of one run share.
@@ -40,80 +64,129 @@ pub(super) struct Steps<'a, Ctx> {
     pub(super) readers: ToolContext<Ctx>,
 }
 
-impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
+impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
+    pub(super) fn new(
+        sandbox: &'a Sandbox<Ctx>,
+        ctx: &ToolContext<Ctx>,
+        catalog: Arc<Catalog>,
+        replay: Option<Replay>,
+    ) -> Self {
+        let ctx = ctx.child();
+        Self { sandbox, catalog, replay: replay.map(Arc::new), readers: ctx.child(), ctx }
+    }
+
     /// The name that the host knows a function by.
     pub(super) fn own_name(&self, call: &Call) -> String {
         let tool = self.catalog.0.get(&call.name).filter(|_| !self.sandbox.functions.contains_key(&call.name));
         tool.map_or(call.name.as_str(), |tool| tool.spec.name()).to_owned()
     }
 
+    /// A host function has no tier, so any may have effects.
+    pub(super) fn has_effects(&self, request: &Request) -> bool {
+        match request {
+            Request::Call(call) if self.sandbox.functions.contains_key(&call.name) => true,
+            Request::Call(call) => self.catalog.0.get(&call.name).is_some_and(|tool| tool.spec.has_effects()),
+            Request::System(call) => call.has_effects(),
+        }
+    }
+
     pub(super) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
+        if let Some(replay) = &self.replay {
+            replay.halt_if_abandoned()?;
+        }
         let result = match request {
             Request::Call(call) => self.call(number, call).await?,
             // Its values may be secrets, so they are read again rather than stored.
-            Request::System(call @ SystemCall::Environment) => return Ok(self.system(call).await),
-            Request::System(call) if call.has_effects() => {
-                self.raw(number, "file", || json!(call), self.system(call.clone())).await?
-            }
-            Request::System(call) => self.system(call).await,
+            Request::System(call @ SystemCall::Environment) => return self.system(number, call).await,
+            Request::System(call) => self.system(number, call).await?,
         };
-        // A tool of the script's passed up a pause of its own.
+        // The call waits to be settled, or its tool passed up a pause of its own.
         if result.pending_id().is_some() {
-            return Err(Halt::Stop(result));
+            return Err(Halt::at_open_call(&result));
         }
-        self.replay.iter().for_each(|replay| replay.record(number, &result));
+        if let Some(replay) = &self.replay {
+            if result.is_error() {
+                replay.halt_if_abandoned()?;
+            }
+            replay.record(number, &result);
+        }
         Ok(result)
     }
 
     async fn call(&self, number: usize, call: Call) -> Result<ToolResult, Halt> {
         if let Some(function) = self.sandbox.functions.get(&call.name) {
-            let described = self.replay.as_ref().map(|_| json!({ "args": call.args, "kwargs": call.kwargs }));
-            let work = async {
-                function.call(call.args, call.kwargs).await.map_err(|error| ToolResult::error(error.to_string()))
-            };
-            return self
-                .raw(number, function.name(), || described.unwrap_or_default(), self.bounded(function.name(), work))
-                .await;
+            return self.call_function(number, &**function, call).await;
         }
-        let Some(function) = self.catalog.0.get(&call.name) else {
-            return Ok(raised(Raise::new(
-                "NameError",
-                format!("name '{}' is not defined", crate::text::clip(&call.name, 100)),
-            )));
+        let Some(tool) = self.catalog.0.get(&call.name) else {
+            let message = format!("name '{}' is not defined", crate::text::clip(&call.name, 100));
+            return Ok(raised(Raise::new("NameError", message)));
         };
-        let ctx = if function.spec.tier() == Tier::Observe { &self.readers } else { &self.ctx };
-        match (function.bind(call), &self.replay) {
-            (Err(raise), _) => Ok(raised(raise)),
-            (Ok(call), Some(replay)) => replay.call_tool(number, &self.sandbox.registry, ctx, call).await,
-            (Ok(call), None) => Ok(self.sandbox.registry.call_through(ctx, call, &NeverQueue).await),
-        }
-    }
-
-    async fn raw(
-        &self,
-        number: usize,
-        name: &str,
-        arguments: impl FnOnce() -> Value,
-        run: impl Future<Output = ToolResult>,
-    ) -> Result<ToolResult, Halt> {
+        let call = match tool.bind(call) {
+            Ok(call) => call,
+            Err(raise) => return Ok(raised(raise)),
+        };
+        let registry = &self.sandbox.registry;
+        let ctx = if tool.spec.has_effects() { &self.ctx } else { &self.readers };
         match &self.replay {
-            Some(replay) => Box::pin(replay.call_raw(number, name, arguments(), run)).await,
-            None => Ok(run.await),
+            Some(replay) => replay::call_tool(replay, number, registry, ctx, call).await,
+            None => {
+                let origin = Origin { recorder: Some(&NeverWaits), ..Origin::default() };
+                Ok(registry.call_from(origin, ctx, call.into()).await)
+            }
         }
     }
 
-    async fn system(&self, call: SystemCall) -> ToolResult {
+    async fn call_function(&self, number: usize, function: &dyn HostFunction, call: Call) -> Result<ToolResult, Halt> {
+        let recorded = self.replay.as_ref().map(|replay| (replay, json!({ "args": call.args, "kwargs": call.kwargs })));
+        let scope = self.host_call_scope();
+        let work = self.supervised(function.name(), &scope, async {
+            function.call(call.args, call.kwargs).await.map_err(|error| ToolResult::error(error.to_string()))
+        });
+        match recorded {
+            Some((replay, arguments)) => {
+                Box::pin(replay::call_host(replay, number, function.name(), arguments, &scope, work)).await
+            }
+            None => Ok(work.await),
+        }
+    }
+
+    async fn system(&self, number: usize, call: SystemCall) -> Result<ToolResult, Halt> {
+        let replay = self.replay.as_ref().filter(|_| call.has_effects());
+        let recorded = replay.map(|replay| (replay, stored_system_call(&call).to_value()));
         let grants = self.sandbox.grants.clone();
-        let work = async {
+        let scope = self.host_call_scope();
+        let work = self.supervised("the file operation", &scope, async {
             let outcome = tokio::task::spawn_blocking(move || grants.perform(&call)).await;
             outcome.unwrap_or_else(|error| Err(Raise::new("OSError", error.to_string()))).map_err(raised)
-        };
-        self.bounded("the file operation", work).await
+        });
+        match recorded {
+            Some((replay, arguments)) => {
+                Box::pin(replay::call_host(replay, number, "file", arguments, &scope, work)).await
+            }
+            None => Ok(work.await),
+        }
     }
 
-    async fn bounded(&self, name: &str, work: impl Future<Output = Result<Value, ToolResult>>) -> ToolResult {
+    fn host_call_scope(&self) -> Arc<Scope> {
+        self.ctx.scope.call(None, self.sandbox.settings.function_timeout)
+    }
+
+    /// Runs work that is no tool's under its time-out, and gives its result an effect.
+    async fn supervised(
+        &self,
+        name: &str,
+        scope: &Scope,
+        work: impl Future<Output = Result<Value, ToolResult>>,
+    ) -> ToolResult {
+        let effect = scope.effect();
+        let watched = async {
+            effect.handler_started();
+            let outcome = work.await;
+            effect.handler_returned();
+            outcome
+        };
         let timeout = self.sandbox.settings.function_timeout;
-        match self.ctx.scope.call(None, timeout).run(work).await {
+        let mut result = match scope.run(watched).await {
             Ok(Ok(value)) => ToolResult::json(&value).unwrap_or_else(|error| ToolResult::error(error.to_string())),
             Ok(Err(failure)) => failure,
             Err(Stop::Panicked(message)) => ToolError::panicked(name, &message).into(),
@@ -121,17 +194,9 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
                 ToolError::new(ErrorKind::TimedOut, format!("{name} timed out after {timeout:?}")).into()
             }
             Err(Stop::Cancelled) => ToolError::new(ErrorKind::Cancelled, format!("{name} was cancelled")).into(),
-        }
-    }
-}
-
-/// A script that keeps no record cannot be resumed, so its calls must not wait in a journal.
-struct NeverQueue;
-
-#[async_trait]
-impl Gate for NeverQueue {
-    async fn admit(&self, admission: Admission<'_>) -> Result<Option<Attachment>, ToolError> {
-        admission.unapproved.map_or(Ok(None), Err)
+        };
+        result.set_effect(effect.get());
+        result
     }
 }
 
@@ -150,7 +215,7 @@ pub(super) fn to_reply(result: ToolResult) -> Reply {
         |text: &str| text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(text).is_ok();
     let direct = match (result.structured(), result.parts()) {
         (Some(json), _) | (None, [Part::Json(json)]) => parsed(json.as_str()),
-        (None, parts) if result.is_imported() && parts.iter().all(|part| matches!(part, Part::Text(_))) => {
+        (None, parts) if result.text_may_be_json() && parts.iter().all(|part| matches!(part, Part::Text(_))) => {
             let text = result.text();
             if is_json(&text) { parsed(&text) } else { to_raw_value(&text).ok() }
         }

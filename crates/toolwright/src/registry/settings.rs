@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Approver, Hook, Policy, ToolRegistry};
+use super::approver::Approver;
+use super::handle::ToolRegistry;
+use super::hook::Hook;
+use super::policy::Policy;
 
 /// Checking recurses, and must fit a thread's stack.
 const DEPTH_CEILING: usize = 256;

@@ -1,3 +1,5 @@
+//! A call as it arrives.
+
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
@@ -72,7 +74,10 @@ impl ToolCall {
 
     #[inline]
     pub(crate) fn text(&self) -> Option<&str> {
-        if let RawArguments::Text(text) = &self.arguments { Some(text) } else { None }
+        match &self.arguments {
+            RawArguments::Text(text) => Some(text),
+            RawArguments::Value(_) => None,
+        }
     }
 
     /// Whether the reply ended before the call did.

@@ -1,10 +1,16 @@
+//! Tools from synchronous closures.
+
 use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Arguments, Tool, ToolContext, ToolResult, ToolSpec};
+use super::checked::Arguments;
+use super::result::ToolResult;
+use super::spec::ToolSpec;
+use super::traits::Tool;
+use crate::context::ToolContext;
 
 /// A tool made of a spec and a synchronous closure, which runs on the blocking pool.
 ///
@@ -33,6 +39,8 @@ impl ClosureTool {
         if name != spec.name() {
             spec.defect = Some(format!("it was given the name {name:?}, which is not its spec's"));
         }
+        // The spec may be another tool's, and the closure takes any JSON.
+        spec.handler = Default::default();
         Self { name, spec, closure: Arc::new(closure) }
     }
 
@@ -54,7 +62,8 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for ClosureTool {
     }
 
     async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
-        let (closure, args) = (self.closure.clone(), args.parse()?);
+        let closure = self.closure.clone();
+        let args = args.parse()?;
         run_blocking(ctx, move || Ok(ToolResult::json(&closure(args)?)?)).await
     }
 }
@@ -71,7 +80,9 @@ pub(crate) async fn run_blocking<Ctx>(
     handler: impl FnOnce() -> anyhow::Result<ToolResult> + Send + 'static,
 ) -> anyhow::Result<ToolResult> {
     // The handler outlives a time-out, and must count against the concurrency limit for as long.
-    let (slot, scope, span) = (ctx.scope.slot(), ctx.scope.clone(), tracing::Span::current());
+    let slot = ctx.scope.slot();
+    let scope = ctx.scope.clone();
+    let span = tracing::Span::current();
     let task = tokio::task::spawn_blocking(move || {
         let _slot = slot;
         anyhow::ensure!(!scope.is_cancelled(), "the call ended before a thread was free for it");

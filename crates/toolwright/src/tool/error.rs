@@ -1,23 +1,27 @@
+//! Why a call failed, and why a tool cannot be registered.
+
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::json_text::MapText;
 use crate::arguments::{Problem, Refusal, RefusalKind};
+use crate::context::Effect;
 
-/// Why a call gave no result.
+/// Why a call gave no result. Whether anything was done is told by [`ToolResult::effect`](crate::ToolResult::effect).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// No tool has that name. Nothing ran.
     UnknownTool,
-    /// The arguments do not parse, or the schema, a validator or the handler refused them.
+    /// The arguments do not parse, or the schema, the input type, a validator or the handler refused them.
     InvalidArguments,
     /// The call was cut off. Nothing ran.
     Truncated,
-    /// The arguments are over the size or depth limit. Nothing ran.
+    /// The arguments are over the size or depth limit, or a script passed a limit.
     TooLarge,
     /// A hook or an approver refused. Nothing ran.
     Denied,
@@ -29,9 +33,9 @@ pub enum ErrorKind {
     Failed,
     /// The handler, a hook or a validator panicked.
     Panicked,
-    /// The deadline passed. The effect may still happen.
+    /// The deadline passed.
     TimedOut,
-    /// The caller cancelled. The effect may still happen.
+    /// The caller cancelled.
     Cancelled,
     /// A call with effects started, and how it ended is not known. In a journal, a person must settle it.
     OutcomeUnknown,
@@ -51,32 +55,36 @@ impl fmt::Display for ErrorKind {
 /// let error = ToolError::invalid("from must be before to");
 /// assert_eq!(error.kind(), ErrorKind::InvalidArguments);
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ToolError(Box<Details>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     message: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    effect: Effect,
     problems: Vec<Problem>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pending_id: Option<String>,
-    #[serde(skip)]
     source: Option<Arc<anyhow::Error>>,
     /// It is the outcome of a whole call, so a handler that returns it is passing it up.
-    #[serde(skip)]
-    from_call: bool,
+    is_concluded: bool,
     /// The message was not written for a model.
-    #[serde(skip)]
-    internal: bool,
+    is_internal: bool,
 }
 
 impl ToolError {
+    /// An error whose effect is [`Effect::Finished`], until whoever knows better says otherwise.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        let (problems, pending_id, source) = (Vec::new(), None, None);
-        Self(Box::new(Details { kind, message, problems, pending_id, source, from_call: false, internal: false }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            effect: Effect::Finished,
+            problems: Vec::new(),
+            pending_id: None,
+            source: None,
+            is_concluded: false,
+            is_internal: false,
+        }))
     }
 
     /// The arguments are wrong in a way that the model can put right.
@@ -108,9 +116,13 @@ impl ToolError {
         &self.0.message
     }
 
+    pub(crate) fn effect(&self) -> Effect {
+        self.0.effect
+    }
+
     /// The same failure in other words, as the outcome of the call that now reports it.
     pub(crate) fn reworded(&self, message: String) -> Self {
-        Self(Box::new(Details { message, from_call: false, ..(*self.0).clone() }))
+        Self(Box::new(Details { message, is_concluded: false, ..(*self.0).clone() }))
     }
 
     pub(crate) fn with_problems(mut self, problems: Vec<Problem>) -> Self {
@@ -123,51 +135,85 @@ impl ToolError {
         self
     }
 
-    pub(crate) fn panicked(what: &str, message: &str) -> Self {
-        let mut error = Self::new(ErrorKind::Panicked, format!("{what} panicked: {message}"));
-        error.0.internal = true;
-        error
+    pub(crate) fn with_effect(mut self, effect: Effect) -> Self {
+        self.set_effect(effect);
+        self
     }
 
-    /// Classifies a handler's `Err`.
-    pub(crate) fn from_handler(error: anyhow::Error, hide_internals: bool) -> Self {
-        let made = error.downcast_ref::<Self>().or_else(|| error.chain().find_map(|link| link.downcast_ref()));
-        let mut outcome = made.cloned().unwrap_or_else(|| Self::failed(""));
-        if made.is_none() || (!hide_internals && !error.chain().take(1).all(|link| link.is::<Self>())) {
-            outcome.0.message = chain_text(&error);
-            outcome.0.internal = true;
-        }
-        outcome.0.source = Some(Arc::new(error));
-        outcome
+    pub(super) fn set_effect(&mut self, effect: Effect) {
+        self.0.effect = effect;
     }
 
-    /// A nested call's refusal would tell the caller that nothing ran, though the handler did.
-    pub(crate) fn pass_up(&mut self) {
-        if self.0.from_call && self.0.kind != ErrorKind::ApprovalRequired {
-            self.0.kind = ErrorKind::Failed;
-            self.0.problems.clear();
+    /// Changes what the error says happened, and keeps its words.
+    pub(crate) fn relabel(&mut self, kind: ErrorKind, pending_id: Option<String>) {
+        self.0.kind = kind;
+        self.0.pending_id = pending_id;
+    }
+
+    pub(super) fn map_text(&mut self, map: MapText<'_>) {
+        self.0.message = map(&self.0.message);
+        for problem in &mut self.0.problems {
+            problem.message = map(&problem.message);
         }
     }
 
-    /// Marks the error as the outcome of a call, and logs rather than shows what must be hidden.
-    pub(crate) fn conclude(&mut self, hide_internals: bool) {
-        self.0.from_call = true;
-        if hide_internals && std::mem::take(&mut self.0.internal) {
-            tracing::error!(error = ?self.0.message, "the tool failed");
-            let hidden = std::mem::replace(&mut self.0.message, "The tool failed with an internal error.".into());
-            self.0.source.get_or_insert_with(|| Arc::new(anyhow::Error::msg(hidden)));
-        }
-    }
-}
-
-impl ToolError {
     pub(crate) fn refused(refusal: Refusal) -> Self {
         let kind = match refusal.kind {
             RefusalKind::Invalid => ErrorKind::InvalidArguments,
             RefusalKind::Truncated => ErrorKind::Truncated,
             RefusalKind::TooLarge => ErrorKind::TooLarge,
         };
-        Self::new(kind, refusal.message).with_problems(refusal.problems)
+        Self::new(kind, refusal.message).with_problems(refusal.problems).with_effect(Effect::NotStarted)
+    }
+
+    pub(crate) fn denied(tool: &str, reason: &str) -> Self {
+        let reason = if reason.is_empty() { "no reason was given" } else { reason };
+        let message = format!("`{}` was denied and did not run: {reason}", crate::text::clip(tool, 128));
+        Self::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted)
+    }
+
+    pub(crate) fn panicked(what: &str, message: &str) -> Self {
+        let mut error = Self::new(ErrorKind::Panicked, format!("{what} panicked: {message}"));
+        error.0.is_internal = true;
+        error
+    }
+
+    /// Classifies a handler's `Err`. If a `ToolError` is among its causes, that one gives the kind.
+    pub(crate) fn from_handler(error: anyhow::Error, hides_internals: bool) -> Self {
+        let written_for_model =
+            error.downcast_ref::<Self>().or_else(|| error.chain().find_map(|link| link.downcast_ref()));
+        let has_added_context = error.chain().next().is_some_and(|outermost| !outermost.is::<Self>());
+        let mut outcome = written_for_model.cloned().unwrap_or_else(|| Self::failed(""));
+        if written_for_model.is_none() || (has_added_context && !hides_internals) {
+            outcome.0.message = chain_text(&error);
+            outcome.0.is_internal = true;
+        }
+        outcome.0.source = Some(Arc::new(error));
+        outcome
+    }
+
+    /// Makes a nested call's error the handler's own. Its kind was about that call: `InvalidArguments`, say, would have
+    /// the model correct arguments that were right. Only a wait and an unknown outcome hold for both calls.
+    pub(crate) fn pass_up(&mut self) {
+        let holds_for_both = matches!(self.0.kind, ErrorKind::ApprovalRequired | ErrorKind::OutcomeUnknown);
+        if self.0.is_concluded && !holds_for_both {
+            self.0.kind = ErrorKind::Failed;
+            self.0.problems.clear();
+        }
+    }
+
+    /// Marks the error as the outcome of a call.
+    pub(crate) fn conclude(&mut self) {
+        self.0.is_concluded = true;
+    }
+
+    /// Logs a message that was not written for a model, and puts a plain one in its place.
+    pub(crate) fn hide_internals(&mut self) {
+        if std::mem::take(&mut self.0.is_internal) {
+            tracing::error!(error = ?self.0.message, "the tool failed");
+            let hidden = std::mem::replace(&mut self.0.message, "The tool failed with an internal error.".into());
+            self.0.source.get_or_insert_with(|| Arc::new(anyhow::Error::msg(hidden)));
+        }
     }
 }
 

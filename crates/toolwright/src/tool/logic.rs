@@ -1,6 +1,9 @@
+//! Tools from structs, with a derive.
+
 use serde::de::DeserializeOwned;
 
-use super::{ToolContext, ToolResult};
+use super::result::ToolResult;
+use crate::context::ToolContext;
 
 /// The work of a tool that is a struct, for [`derive(TypedTool)`](macro@crate::TypedTool) and
 /// [`derive(Tool)`](macro@crate::Tool). Use it when a tool has fields of its own.

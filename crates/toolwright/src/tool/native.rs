@@ -10,8 +10,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Arguments, Tool, ToolContext, ToolResult, ToolSpec};
+use super::checked::Arguments;
+use super::result::ToolResult;
+use super::spec::ToolSpec;
+use super::traits::Tool;
 use crate::arguments::InputType;
+use crate::context::ToolContext;
 use crate::schema::{input_schema_of, output_schema_of};
 
 /// A tool from an async function and a schema written by hand.
@@ -56,7 +60,7 @@ where
     F: Handler<M, Input: JsonSchema, Output: JsonSchema>,
 {
     let mut tool = native_tool(name, description, input_schema_of::<F::Input>(), handler);
-    tool.spec.input_type = Some(InputType::derived::<F::Input>());
+    tool.spec.handler.input_type = Some(InputType::derived::<F::Input>());
     if let Some(output) = output_schema_of::<F::Output>() {
         tool.spec = tool.spec.with_output_schema(output);
     }
@@ -107,6 +111,7 @@ impl<F, M> fmt::Debug for NativeTool<F, M> {
     }
 }
 
+/// Implements the traits for one arity of function: its generic state if it has one, its parameters, and how to call it.
 macro_rules! handler {
     ([$($state:ident)?] ($($parameter:ty),+) |$handler:ident, $ctx:pat_param, $input:ident| $call:expr) => {
         impl<$($state,)? F: Fn($($parameter),+) -> Fut, Fut, I> sealed::Sealed<($($parameter,)+)> for F {}

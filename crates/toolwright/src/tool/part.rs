@@ -1,7 +1,11 @@
+//! The pieces that a result is made of.
+
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use super::json_text::{MapText, map_json_text};
 
 /// One piece of a [`ToolResult`](crate::ToolResult).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,8 +36,34 @@ impl Part {
             Self::Json(Json(text)) => text.into(),
             Self::Image(media) => format!("[image: {}]", media.mime_type()).into(),
             Self::Audio(media) => format!("[audio: {}]", media.mime_type()).into(),
+            Self::Resource(resource) => match resource.text() {
+                Some(text) => text.into(),
+                None => format!("[resource: {}]", resource.uri()).into(),
+            },
+        }
+    }
+
+    pub(super) fn map_text(&mut self, map: MapText<'_>) {
+        match self {
+            Self::Text(text) => *text = map(text),
+            Self::Json(json) => json.map_text(map),
+            Self::Resource(Resource(fields)) => match &mut fields.text {
+                Some(text) => *text = map(text),
+                // Its address is then all that a reader of text gets.
+                None => fields.uri = map(&fields.uri),
+            },
+            Self::Image(_) | Self::Audio(_) => {}
+        }
+    }
+
+    /// The bytes that it holds.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Json(Json(text)) => text.len(),
+            Self::Image(media) | Self::Audio(media) => media.mime_type().len() + media.base64().len(),
             Self::Resource(resource) => {
-                resource.text().map_or(format!("[resource: {}]", resource.uri()).into(), Cow::from)
+                let contents = resource.text().or(resource.base64()).unwrap_or_default();
+                resource.uri().len() + contents.len()
             }
         }
     }
@@ -94,6 +124,10 @@ impl Json {
     /// If it is nested more deeply than serde_json reads.
     pub fn to_value(&self) -> serde_json::Result<Value> {
         serde_json::from_str(&self.0)
+    }
+
+    pub(super) fn map_text(&mut self, map: MapText<'_>) {
+        self.0 = map_json_text(&self.0, map);
     }
 }
 
@@ -157,14 +191,16 @@ impl Resource {
     /// Embeds the contents as text.
     #[must_use]
     pub fn with_text(mut self, text: impl Into<String>) -> Self {
-        (self.0.text, self.0.base64) = (Some(text.into()), None);
+        self.0.text = Some(text.into());
+        self.0.base64 = None;
         self
     }
 
     /// Embeds the contents as bytes in standard base64.
     #[must_use]
     pub fn with_base64(mut self, base64: impl Into<String>) -> Self {
-        (self.0.text, self.0.base64) = (None, Some(base64.into()));
+        self.0.text = None;
+        self.0.base64 = Some(base64.into());
         self
     }
 

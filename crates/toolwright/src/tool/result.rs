@@ -1,10 +1,15 @@
+//! What a call gave.
+
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{ErrorKind, Json, Part, ToolError};
+use super::error::{ErrorKind, ToolError};
+use super::json_text::map_value_text;
+use super::part::{Json, Part};
 use crate::arguments::Mend;
+use crate::context::Effect;
 
 /// What a call gave: some [`Part`]s, or a failure that the model can act on.
 ///
@@ -16,17 +21,15 @@ use crate::arguments::Mend;
 /// assert_eq!(ToolResult::error("no such item").error_kind(), Some(ErrorKind::Failed));
 /// # anyhow::Ok(())
 /// ```
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "a result may be an error"]
 pub struct ToolResult {
     parts: Parts,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    details: Option<Box<Details>>,
+    details: Option<Box<ResultDetails>>,
 }
 
 /// Spares the usual result, which has one part, an allocation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug)]
 enum Parts {
     One([Part; 1]),
     Many(Vec<Part>),
@@ -38,21 +41,18 @@ impl Default for Parts {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Details {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<ToolError>,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    metadata: Map<String, Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    mends: Vec<Mend>,
-    /// An MCP server's structured content, which says again what the parts say.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    structured: Option<Json>,
-    /// The result came from an MCP server, whose text is often JSON.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    imported: bool,
+/// What the usual result does not have.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ResultDetails {
+    pub(crate) error: Option<ToolError>,
+    pub(crate) metadata: Map<String, Value>,
+    pub(crate) mends: Vec<Mend>,
+    /// What the parts say, again as one JSON value.
+    pub(crate) structured: Option<Json>,
+    /// The result comes from a source that sends its JSON as text.
+    pub(crate) text_may_be_json: bool,
+    /// The effect of a result that is no error, unless it is [`Effect::Finished`]. An error carries its own.
+    pub(crate) effect: Option<Effect>,
 }
 
 impl ToolResult {
@@ -107,9 +107,45 @@ impl ToolResult {
             (None, [part]) => part.text(),
             (Some(error), []) => error.message().into(),
             (error, parts) => {
-                let message = error.map(|error| Cow::from(error.message()));
-                message.into_iter().chain(parts.iter().map(Part::text)).collect::<Vec<_>>().join("\n").into()
+                let mut lines: Vec<Cow<'_, str>> = Vec::new();
+                lines.extend(error.map(|error| error.message().into()));
+                lines.extend(parts.iter().map(Part::text));
+                lines.join("\n").into()
             }
+        }
+    }
+
+    /// Rewrites the result's text and keeps its shape. Use it to redact a result in [`Hook::after`](crate::Hook::after).
+    ///
+    /// `map` gets each piece of text on its own: a failure's message and problems, each text part, a resource's text
+    /// or else its address, and each key, string and number of a JSON part, of structured content and of a metadata
+    /// value. A number that it changes becomes a string. Images, audio and an error's chain of causes stay as they are.
+    ///
+    /// ```
+    /// use toolwright::prelude::*;
+    ///
+    /// let mut result = ToolResult::json(&json!({ "note": "card 4242", "cents": 250 }))?;
+    /// result.map_text(|text| text.replace("4242", "****"));
+    /// assert_eq!(result.into_value()?, json!({ "note": "card ****", "cents": 250 }));
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn map_text(&mut self, mut map: impl FnMut(&str) -> String) {
+        let parts = match &mut self.parts {
+            Parts::One(part) => part.as_mut_slice(),
+            Parts::Many(parts) => parts.as_mut_slice(),
+        };
+        for part in parts {
+            part.map_text(&mut map);
+        }
+        let Some(details) = &mut self.details else { return };
+        if let Some(error) = &mut details.error {
+            error.map_text(&mut map);
+        }
+        if let Some(structured) = &mut details.structured {
+            structured.map_text(&mut map);
+        }
+        for value in details.metadata.values_mut() {
+            map_value_text(value, &mut map);
         }
     }
 
@@ -121,13 +157,26 @@ impl ToolResult {
     /// If the result is a failure.
     pub fn into_value(mut self) -> Result<Value, ToolError> {
         let mut parts = self.take_parts();
-        let value = match self.details.map(|details| (details.error, details.structured)) {
-            Some((Some(error), _)) => return Err(error),
-            Some((_, Some(structured))) => structured.to_value(),
-            _ if parts.len() > 1 => parts.into_iter().map(Part::into_value).collect(),
-            _ => parts.pop().map_or(Ok(Value::Null), Part::into_value),
+        let details = self.details.map(|details| *details).unwrap_or_default();
+        if let Some(error) = details.error {
+            return Err(error);
+        }
+        let value = match details.structured {
+            Some(structured) => structured.to_value(),
+            None if parts.len() > 1 => parts.into_iter().map(Part::into_value).collect(),
+            None => parts.pop().map_or(Ok(Value::Null), Part::into_value),
         };
         value.map_err(|error| ToolError::failed(format!("The result cannot be read as JSON: {error}")))
+    }
+
+    /// How far the handler got. A result that no registry has given counts as [`Effect::Finished`].
+    #[inline]
+    pub fn effect(&self) -> Effect {
+        let Some(details) = &self.details else { return Effect::Finished };
+        match &details.error {
+            Some(error) => error.effect(),
+            None => details.effect.unwrap_or(Effect::Finished),
+        }
     }
 
     /// Whether the call failed.
@@ -169,8 +218,53 @@ impl ToolResult {
         }
     }
 
-    fn details_mut(&mut self) -> &mut Details {
+    pub(crate) fn from_parts(parts: Vec<Part>, details: Option<ResultDetails>) -> Self {
+        Self { parts: Parts::Many(parts), details: details.map(Box::new) }
+    }
+
+    pub(crate) fn details(&self) -> Option<&ResultDetails> {
+        self.details.as_deref()
+    }
+
+    fn details_mut(&mut self) -> &mut ResultDetails {
         self.details.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(crate) fn set_effect(&mut self, effect: Effect) {
+        if self.effect() == effect {
+            return;
+        }
+        let details = self.details_mut();
+        match &mut details.error {
+            Some(error) => error.set_effect(effect),
+            None => details.effect = Some(effect),
+        }
+    }
+
+    /// Makes the result a failure with no parts. Its metadata stays.
+    pub(crate) fn replace_parts_with(&mut self, error: ToolError) {
+        self.parts = Parts::default();
+        let details = self.details_mut();
+        details.error = Some(error);
+        details.structured = None;
+        details.effect = None;
+    }
+
+    /// Whether the call waits for approval, so that later calls with effects must wait too.
+    pub(crate) fn awaits_approval(&self) -> bool {
+        self.error_kind() == Some(ErrorKind::ApprovalRequired)
+    }
+
+    /// About how many bytes it takes to keep.
+    pub(crate) fn size(&self) -> usize {
+        let mut bytes = self.parts().iter().map(Part::size).sum();
+        if let Some(details) = &self.details {
+            bytes += details.error.as_ref().map_or(0, |error| error.message().len());
+            bytes += details.structured.as_ref().map_or(0, |json| json.as_str().len());
+            bytes += details.metadata.values().map(|value| value.to_string().len()).sum::<usize>();
+        }
+        bytes
     }
 
     #[inline]
@@ -185,14 +279,16 @@ impl ToolResult {
         }
     }
 
-    pub(crate) fn imported(mut self, structured: Option<Json>) -> Self {
+    /// Marks the result as one from a source that sends its JSON as text, and perhaps as a value too.
+    pub(crate) fn with_json_as_text(mut self, structured: Option<Json>) -> Self {
         let details = self.details_mut();
-        (details.imported, details.structured) = (true, structured);
+        details.text_may_be_json = true;
+        details.structured = structured;
         self
     }
 
-    pub(crate) fn is_imported(&self) -> bool {
-        self.details.as_ref().is_some_and(|details| details.imported)
+    pub(crate) fn text_may_be_json(&self) -> bool {
+        self.details.as_ref().is_some_and(|details| details.text_may_be_json)
     }
 
     pub(crate) fn structured(&self) -> Option<&Json> {
@@ -209,7 +305,7 @@ impl From<Part> for ToolResult {
 
 impl From<ToolError> for ToolResult {
     fn from(error: ToolError) -> Self {
-        Self { parts: Parts::default(), details: Some(Box::new(Details { error: Some(error), ..Details::default() })) }
+        Self::from_parts(Vec::new(), Some(ResultDetails { error: Some(error), ..ResultDetails::default() }))
     }
 }
 

@@ -1,3 +1,6 @@
+//! The description of a tool.
+
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -5,7 +8,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::ToolError;
+use super::error::ToolError;
 use crate::arguments::InputType;
 use crate::schema::{required_names, standardise};
 
@@ -67,13 +70,19 @@ pub struct ToolSpec {
     pub(crate) max_concurrency: Option<usize>,
     pub(crate) mending: bool,
     pub(crate) validators: Vec<Arc<dyn ToolValidator>>,
-    /// MCP annotations, kept to pass on.
+    /// The `annotations` of the definition that it was read from, kept to be written out again.
     pub(super) annotations: Option<Arc<Map<String, Value>>>,
-    pub(crate) input_type: Option<InputType>,
-    /// The tool is a script, which can pause and be run again from a record.
-    pub(crate) resumable: bool,
+    pub(crate) handler: HandlerTraits,
     /// A mistake in the definition, to be reported at registration.
     pub(crate) defect: Option<String>,
+}
+
+/// What a spec tells of the handler behind it. It stays with the handler when a tool is registered under another spec.
+#[derive(Clone, Default)]
+pub(crate) struct HandlerTraits {
+    pub(crate) input_type: Option<InputType>,
+    /// Present if the tool leads to the tools of another registry. It holds an `approval::Door`.
+    pub(crate) door: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl ToolSpec {
@@ -93,15 +102,14 @@ impl ToolSpec {
             mending: true,
             validators: Vec::new(),
             annotations: None,
-            input_type: None,
-            resumable: false,
+            handler: HandlerTraits::default(),
             defect: None,
         }
     }
 
     /// Notes the type that the handler reads, which lets the registry check and read in one pass.
     pub(crate) fn reading<T: DeserializeOwned + Send + 'static>(mut self) -> Self {
-        self.input_type = Some(InputType::of::<T>());
+        self.handler.input_type = Some(InputType::of::<T>());
         self
     }
 
@@ -128,6 +136,8 @@ impl ToolSpec {
     #[must_use]
     pub fn with_input_schema(mut self, schema: Value) -> Self {
         self.input_schema = standardised(schema);
+        // A wrapper that changes the schema reads the arguments its own way.
+        self.handler.input_type = None;
         self
     }
 
@@ -221,6 +231,11 @@ impl ToolSpec {
         self.tier
     }
 
+    /// Whether calls must keep their order and never be repeated. Those of any other tool may overlap.
+    pub(crate) fn has_effects(&self) -> bool {
+        self.tier != Tier::Observe
+    }
+
     /// The tool's own time-out, if it does not use the registry's default.
     #[inline]
     pub fn timeout(&self) -> Option<Duration> {
@@ -235,7 +250,8 @@ fn standardised(mut schema: Value) -> Arc<Value> {
 
 impl fmt::Debug for ToolSpec {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("ToolSpec"))
+        formatter
+            .debug_struct("ToolSpec")
             .field("name", &self.name)
             .field("description", &self.description)
             .field("input_schema", &self.input_schema)

@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, StatusCode, Uri};
-use toolwright::agent::{Agent, AgentBuilder, AgentErrorKind, Event, Model};
+use toolwright::agent::{Agent, AgentBuilder, AgentErrorKind, Event, Model, Run};
 use toolwright::prelude::*;
 use toolwright::provider::Provider;
 
@@ -12,7 +12,7 @@ use crate::support::*;
 type Requests = Arc<Mutex<Vec<(String, HeaderMap, Value)>>>;
 
 /// Gives the answers in turn, then hangs.
-async fn scripted(answers: Vec<(u16, String)>) -> (String, Requests) {
+pub(crate) async fn scripted(answers: Vec<(u16, String)>) -> (String, Requests) {
     let (answers, requests) = (Arc::new(Mutex::new(VecDeque::from(answers))), Requests::default());
     let seen = requests.clone();
     let answer = async move |uri: Uri, headers: HeaderMap, body: String| {
@@ -26,11 +26,11 @@ async fn scripted(answers: Vec<(u16, String)>) -> (String, Requests) {
     (url, requests)
 }
 
-fn chat(message: Value) -> (u16, String) {
+pub(crate) fn chat(message: Value) -> (u16, String) {
     (200, json!({ "choices": [{ "message": message, "finish_reason": "stop" }], "usage": { "prompt_tokens": 10, "completion_tokens": 1 } }).to_string())
 }
 
-fn calling(names: &[&str]) -> (u16, String) {
+pub(crate) fn calling(names: &[&str]) -> (u16, String) {
     chat(
         json!({ "tool_calls": names.iter().map(|name| json!({ "id": name, "function": { "name": name, "arguments": r#"{"n": 7}"# } })).collect::<Value>() }),
     )
@@ -226,6 +226,41 @@ async fn a_pending_run_keeps_its_stored_form() {
     let run = agent.run(&ctx(), "Go.").await.unwrap();
 
     let stored = json!(run).to_string().replace(run.pending_ids()[0], "0123456789abcdef0123456789abcdef");
-    let expected: Value = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
+    let mut expected: Value = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
+    expected["version"] = json!(2);
     assert_eq!(serde_json::from_str::<Value>(&stored).unwrap(), expected);
+}
+
+#[test]
+fn a_run_without_a_version_is_read_and_a_later_one_is_refused() {
+    let run: Run = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
+    assert_eq!(run.pending_ids(), ["0123456789abcdef0123456789abcdef"]);
+
+    let mut stored: Value = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
+    stored["version"] = json!(2);
+    assert_eq!(json!(run), stored);
+    stored["version"] = json!(3);
+    assert!(serde_json::from_value::<Run>(stored).unwrap_err().to_string().contains("version 3"));
+}
+
+#[cfg(feature = "sqlite")]
+#[tokio::test]
+async fn a_run_keeps_its_pending_id_while_the_journal_is_away() {
+    let (url, _) = scripted(vec![calling(&["pay", "act"]), chat(json!({ "content": "Paid." }))]).await;
+    let (database, log) = (crate::journal::Database::new(false, "").await, Log::default());
+    let journal = database.open().await;
+    let model = Model::new(Provider::local(), "m").with_base_url(url);
+    let agent = AgentBuilder::new("test").model(model).with_registry(crate::journal::desk(&journal, &log));
+    let agent = agent.build().unwrap();
+    let run = agent.run(&ctx(), "Go.").await.unwrap();
+    let id = run.pending_ids()[0].to_owned();
+    journal.approve(&id, "me").await.unwrap();
+
+    database.execute("ALTER TABLE toolwright_calls RENAME TO away").await;
+    let run = agent.resume(&ctx(), run).await.unwrap();
+    assert_eq!((run.pending_ids(), log.entries()), (vec![&*id], vec![]));
+
+    database.execute("ALTER TABLE away RENAME TO toolwright_calls").await;
+    assert_eq!(agent.resume(&ctx(), run).await.unwrap().text(), "Paid.");
+    assert_eq!(log.entries(), ["pay:7", "act:7"]);
 }

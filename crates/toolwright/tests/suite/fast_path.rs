@@ -1,5 +1,6 @@
 //! A typed tool's text is checked while serde reads it. That must never accept what the ordinary path refuses.
 
+use std::any::type_name;
 use std::cell::Cell;
 
 use futures_util::FutureExt;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use toolwright::prelude::*;
 
 use crate::generate::{cases, seeded};
-use crate::support::ctx;
+use crate::support::{Says, ctx};
 
 /// Reads one field, swallows the errors of another and ignores the rest.
 #[derive(Deserialize, Serialize)]
@@ -23,24 +24,15 @@ fn swallow<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error>
     Ok(IgnoredAny::deserialize(deserializer).is_ok())
 }
 
-/// Notes whether it was read by the fast path, the only one that reads before the hooks have run.
+/// Notes whether it was read by the fast path. The full check reads the input type from a `Value`.
 struct Watched<T>(T);
 
-thread_local!(static WAS_READ: Cell<bool> = const { Cell::new(false) });
+thread_local!(static WAS_FAST: Cell<bool> = const { Cell::new(false) });
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Watched<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::deserialize(deserializer).map(Self).inspect(|_| WAS_READ.set(true))
-    }
-}
-
-struct Witness(std::sync::Arc<std::sync::atomic::AtomicBool>);
-
-#[async_trait]
-impl Hook for Witness {
-    async fn before(&self, _: &ToolContext, _: &CheckedCall<'_>) -> Decision {
-        self.0.store(WAS_READ.get(), std::sync::atomic::Ordering::Relaxed);
-        Decision::Continue
+        WAS_FAST.set(type_name::<D>() != type_name::<&Value>());
+        T::deserialize(deserializer).map(Self)
     }
 }
 
@@ -50,13 +42,12 @@ pub(crate) fn assert_paths_agree<T: DeserializeOwned + Serialize + Send + 'stati
     text: &str,
     mending: bool,
 ) -> bool {
-    let was_fast = std::sync::Arc::default();
-    let registry = ToolRegistry::new().with_mending(mending).with_hook(Witness(std::sync::Arc::clone(&was_fast)));
-    let tool = native_tool("t", "", schema.clone(), |input: Watched<T>| async { Ok(input.0) });
-    registry.register(tool.clone()).unwrap();
+    let registry = ToolRegistry::new().with_mending(mending);
+    registry.register(native_tool("t", "", schema.clone(), |input: Watched<T>| async { Ok(input.0) })).unwrap();
     let call = ToolCall::new("t", text);
-    WAS_READ.set(false);
+    WAS_FAST.set(false);
     let result = registry.call(&ctx(), &call).now_or_never().unwrap();
+    let was_fast = WAS_FAST.get() && !result.is_error();
     match registry.check(&call) {
         Ok(checked) => {
             assert_eq!(result.mends(), checked.mends(), "{schema} {text}");
@@ -70,11 +61,11 @@ pub(crate) fn assert_paths_agree<T: DeserializeOwned + Serialize + Send + 'stati
             assert_eq!(result.as_error().map(ToString::to_string), Some(error.to_string()), "{schema} {text}")
         }
     }
-    // With no hook to ask, the call takes the shortest way of all.
-    let bare = ToolRegistry::new().with_mending(mending);
-    bare.register(tool).unwrap();
-    assert_eq!(json!(bare.call(&ctx(), &call).now_or_never().unwrap()), json!(result), "{schema} {text}");
-    was_fast.load(std::sync::atomic::Ordering::Relaxed)
+    // A hook changes neither the path nor the result.
+    let hooked = registry.with_hook(Says(Decision::Continue));
+    assert_eq!(json!(hooked.call(&ctx(), &call).now_or_never().unwrap()), json!(result), "{schema} {text}");
+    assert_eq!(WAS_FAST.get() && !result.is_error(), was_fast, "{schema} {text}");
+    was_fast
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl Database {
         Journal::open(&self.url).await.unwrap()
     }
 
-    async fn execute(&self, sql: &str) {
+    pub(crate) async fn execute(&self, sql: &str) {
         use sqlx::Connection;
         let sql = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
         #[cfg(feature = "postgres")]

@@ -21,9 +21,9 @@ use super::Upstream;
 use super::http::RedactingClient;
 use super::process::Process;
 use super::upstream::Address;
+use crate::context::{Progress, ToolContext};
 use crate::http_client::{client_for, parse_url};
 use crate::mcp::lines::Lines;
-use crate::tool::{Progress, ToolContext};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const MAX_PAGES: usize = 1_000;

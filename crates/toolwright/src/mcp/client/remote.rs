@@ -10,8 +10,10 @@ use rmcp::{Peer, RoleClient, ServiceError};
 
 use super::connection::{Listener, describe};
 use super::supervisor::Server;
+use crate::context::{Effect, ToolContext};
 use crate::mcp::content::import;
-use crate::tool::{Arguments, ErrorKind, Tier, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
+use crate::mcp::lines::is_unreadable_reply;
+use crate::tool::{Arguments, ErrorKind, Tool, ToolError, ToolResult, ToolSpec};
 
 /// How long a call waits for a server that is being restarted.
 const RESTART_TIME: Duration = Duration::from_secs(10);
@@ -30,32 +32,54 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
     }
 
     async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+        // Until the request is sent, a time-out or a cancellation leaves nothing in doubt.
+        let effect = ctx.scope.effect();
+        effect.report(Effect::NotStarted);
         let upstream = &self.server.upstream;
         let (peer, listener) = self.server.connected(RESTART_TIME).await.map_err(|reason| {
             ToolError::failed(format!("The server {} is down, so the call was not sent: {reason}", upstream.name()))
         })?;
         let request = CallToolRequest::new(CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?));
-        let error = match send(&peer, listener, request, ToolContext::new(()).in_scope(ctx.scope.clone())).await {
+
+        let result = match send(&peer, listener, request, ToolContext::new(()).in_scope(ctx.scope.clone())).await {
             Ok(ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_)) => {
-                return Ok(ToolResult::error("The server wants further input or a task, which is not supported."));
+                ToolResult::error("The server wants further input or a task, which is not supported.")
             }
-            Ok(result) => return Ok(import(&serde_json::to_value(result)?, |text| upstream.redact(text))),
-            Err(error) => error,
+            Ok(result) => import(&serde_json::to_value(result)?, |text| upstream.redact(text)),
+            Err(ServiceError::McpError(error)) if is_unreadable_reply(&error) => {
+                let cause = upstream.redact(&error.message);
+                return Ok(self.unanswered(&format!("The reply of the server {} was lost ({cause})", upstream.name())));
+            }
+            Err(error @ ServiceError::McpError(_)) => {
+                let cause = upstream.redact(&describe(&error));
+                ToolResult::error(format!("The server {} answered with an error: {cause}", upstream.name()))
+            }
+            Err(error) => return Ok(self.lost(&error).await),
         };
-        let cause = upstream.redact(&describe(&error));
-        if matches!(error, ServiceError::McpError(_)) {
-            return Ok(ToolResult::error(format!("The server {} answered with an error: {cause}", upstream.name())));
-        }
+        effect.report(Effect::Finished);
+        Ok(result)
+    }
+}
+
+impl RemoteTool {
+    async fn lost(&self, error: &ServiceError) -> ToolResult {
+        let upstream = &self.server.upstream;
         if matches!(error, ServiceError::TransportSend(_)) {
             self.server.suspect.notify_one();
         }
-        let cause = self.server.cause_of_death().await.unwrap_or(cause);
-        let lost =
-            format!("The server {} was lost during the call ({cause}). The call was not sent again", upstream.name());
-        Ok(match self.spec.tier() {
-            Tier::Observe => ToolResult::error(format!("{lost}.")),
-            _ => ToolError::new(ErrorKind::OutcomeUnknown, format!("{lost}, and it may have taken effect.")).into(),
-        })
+        let cause = self.server.cause_of_death().await.unwrap_or_else(|| upstream.redact(&describe(error)));
+        self.unanswered(&format!("The server {} was lost during the call ({cause})", upstream.name()))
+    }
+
+    /// The result of a call that may have reached the server, and whose answer never came or could not be read.
+    fn unanswered(&self, what_happened: &str) -> ToolResult {
+        let message = format!("{what_happened}. The call was not sent again");
+        let error = if self.spec.has_effects() {
+            ToolError::new(ErrorKind::OutcomeUnknown, format!("{message}, and it may have taken effect."))
+        } else {
+            ToolError::failed(format!("{message}."))
+        };
+        error.with_effect(Effect::Unknown).into()
     }
 }
 
@@ -66,6 +90,7 @@ async fn send(
     ctx: ToolContext,
 ) -> Result<ServerResult, ServiceError> {
     let mut calls = listener.calls.lock().await;
+    ctx.scope.effect().report(Effect::Unknown);
     let handle = peer
         .send_cancellable_request(ClientRequest::CallToolRequest(request), PeerRequestOptions::no_options())
         .await?;

@@ -16,17 +16,19 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::{Value, json};
 
-use crate::ledger::{Ledger, MemoryStore, digest};
-use crate::registry::{Ambient, Approval, Approver, CheckedCall, ToolRegistry};
+use crate::approval::{Answer, ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
+use crate::context::ToolContext;
+use crate::registry::{Approval, Approver, CheckedCall, Requester, ToolRegistry};
+use crate::stored::digest::digest;
 use crate::text::printable;
-use crate::tool::{ErrorKind, ToolCall, ToolContext, ToolResult};
+use crate::tool::{ToolCall, ToolResult};
 
 const QUESTION: &str = "approval";
 const ANSWER_TIME: Duration = Duration::from_secs(3600);
 const DECLINED: &str = "the user declined";
 
 pub(super) struct Asking {
-    memory: Arc<Ledger>,
+    memory: Arc<Queue>,
     /// Signs the id of the queued call, so that a client can answer only what it was asked.
     codec: RequestStateCodec,
 }
@@ -47,8 +49,8 @@ impl Asking {
     pub(super) fn new() -> Option<Self> {
         let mut key = [0; 32];
         getrandom::fill(&mut key).ok()?;
-        let mut memory = Ledger::new(Arc::new(MemoryStore::default()));
-        memory.expiry = ANSWER_TIME;
+        let mut memory = Queue::new(Arc::new(MemoryStore::default()));
+        memory.timing.expiry = ANSWER_TIME;
         Some(Self { memory: Arc::new(memory), codec: RequestStateCodec::try_new(key).ok()? })
     }
 
@@ -61,47 +63,70 @@ impl Asking {
         is_modern: bool,
     ) -> Result<Outcome, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
+        let binding = digest(json!([request.name, arguments, ctx.principal(), ClientName::of(&ctx.scope)]));
+        let call = ToolCall::from_value(request.name, arguments);
         if !is_modern {
-            let ctx = ctx.attach(Ambient::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
-            return Ok(Outcome::Result(registry.call(&ctx, ToolCall::from_value(request.name, arguments)).await));
+            let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
+            return Ok(Outcome::Result(registry.call(&ctx, call).await));
         }
-        let ctx = ctx.attach(Ambient::<Ctx> { approver: None, queue: Some(self.memory.clone()) });
-        let ledger = registry.policy.queue.as_ref().and_then(Ledger::behind).unwrap_or(&self.memory);
-        let binding = digest(json!([request.name, arguments, ctx.principal()]));
+
+        let ctx = ctx.attach(Requester::<Ctx> { approver: None, queue: Some(self.memory.clone()) });
         let result = match request.request_state {
-            None => registry.call(&ctx, ToolCall::from_value(request.name, arguments)).await,
+            None => registry.call(&ctx, call).await,
             Some(state) => {
-                let id =
-                    self.codec.open_with(&state, binding.as_bytes()).ok().and_then(|id| String::from_utf8(id).ok());
-                let id = id.ok_or_else(|| {
-                    ErrorData::invalid_params("the request state has expired or is not this call's", None)
-                })?;
+                let id = self.unseal(&state, &binding)?;
                 if let Some(answer) = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION)) {
-                    // If the call was decided already, that decision stands.
-                    let _ = ledger.decide(&id, "the MCP client's user", (!is_yes(answer)).then_some(DECLINED)).await;
+                    record_answer(registry, &ctx, &id, answer).await;
                 }
-                ledger.resume(registry, &ctx, &id, false).await
+                resume(registry, &ctx, &id, Lifetime::EndsWithCaller).await
             }
         };
-        let pending = result.pending_id().filter(|_| result.error_kind() == Some(ErrorKind::ApprovalRequired));
-        let Some(id) = pending else { return Ok(Outcome::Result(result)) };
-        let Ok(Some(record)) = ledger.get(id).await else { return Ok(Outcome::Result(result)) };
-        let state = self
-            .codec
-            .seal_with(id.as_bytes(), &SealOptions::new().associated_data(binding.as_bytes()).ttl(ANSWER_TIME));
-        let question = InputRequest::Elicitation(ElicitRequest::new(question(record.tool(), record.arguments())));
-        Ok(Outcome::Question(InputRequiredResult::new(
-            Some(BTreeMap::from([(QUESTION.into(), question)])),
-            Some(state),
-        )))
+
+        // A script may have gone on to its next call that needs approval.
+        if result.awaits_approval()
+            && let Some(id) = result.pending_id()
+            && let Ok(Located::Found(_, record)) = locate(registry, &ctx, id).await
+        {
+            let form = question(record.tool(), record.arguments(), record.ask_reason());
+            let questions = BTreeMap::from([(QUESTION.into(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
+            return Ok(Outcome::Question(InputRequiredResult::new(Some(questions), Some(self.seal(id, &binding)))));
+        }
+        Ok(Outcome::Result(result))
+    }
+
+    /// The request state that goes with a question. It opens only for the same `binding`: this call of this client.
+    fn seal(&self, id: &str, binding: &str) -> String {
+        self.codec.seal_with(id.as_bytes(), &SealOptions::new().associated_data(binding.as_bytes()).ttl(ANSWER_TIME))
+    }
+
+    fn unseal(&self, state: &str, binding: &str) -> Result<String, ErrorData> {
+        let id = self.codec.open_with(state, binding.as_bytes()).ok().and_then(|id| String::from_utf8(id).ok());
+        id.ok_or_else(|| ErrorData::invalid_params("the request state has expired or is not this call's", None))
     }
 }
 
-fn question(tool: &str, arguments: &Value) -> ElicitRequestParams {
-    let message = printable(&format!("Allow {tool} to run with these arguments?\n{arguments:#}")).into_owned();
+/// If the call was decided already, that decision stands. Resuming it then says how it stands.
+async fn record_answer<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    id: &str,
+    answer: &Value,
+) {
+    let Ok(Located::Found(queue, _)) = locate(registry, ctx, id).await else { return };
+    let answer = if is_yes(answer) { Answer::Approve } else { Answer::Deny { reason: DECLINED } };
+    if let Err(error) = queue.decide(id, "the MCP client's user", answer).await {
+        tracing::debug!(%error, id, "an answer was not recorded");
+    }
+}
+
+fn question(tool: &str, arguments: &Value, ask_reason: Option<&str>) -> ElicitRequestParams {
+    let mut message = format!("Allow {tool} to run with these arguments?\n{arguments:#}");
+    if let Some(reason) = ask_reason {
+        message.push_str(&format!("\nReason: {reason}"));
+    }
     ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message,
+        message: printable(&message).into_owned(),
         requested_schema: ElicitationSchema::builder().build_unchecked(),
     }
 }
@@ -110,16 +135,14 @@ fn is_yes(answer: &Value) -> bool {
     answer["action"] == "accept"
 }
 
+/// Asks in the middle of the request.
 struct InPlace(Peer<RoleServer>);
 
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Approver<Ctx> for InPlace {
     async fn approve(&self, _: &ToolContext<Ctx>, call: &CheckedCall<'_>) -> Approval {
-        match self
-            .0
-            .create_elicitation_with_timeout(question(call.name(), &call.arguments().to_value()), Some(ANSWER_TIME))
-            .await
-        {
+        let form = question(call.name(), &call.arguments().to_value(), call.ask_reason());
+        match self.0.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await {
             Ok(answer) if is_yes(&json!(answer)) => Approval::Granted,
             Ok(_) => Approval::refused(DECLINED),
             Err(_) => Approval::Deferred,

@@ -14,8 +14,10 @@ use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::McpServer;
 use super::asking::{Asking, Outcome, can_ask};
+use crate::approval::ClientName;
+use crate::context::{Progress, ToolContext};
 use crate::mcp::content::{Audience, export};
-use crate::tool::{ErrorKind, Progress, ToolCall, ToolContext};
+use crate::tool::{ErrorKind, ToolCall};
 
 const MAX_WAITING: usize = 16_384;
 const MAX_SUBSCRIPTIONS: usize = 1_024;
@@ -56,6 +58,10 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         let _running = self.running.acquire().await.map_err(|_| busy())?;
         let (registry, name) = (&self.server.registry, request.name.clone());
         let is_modern = cx.protocol_version().is_some_and(|version| !version.has_initialize());
+        let ctx = &match cx.client_info() {
+            Some(client) => ctx.attach(ClientName(client.name)),
+            None => ctx.clone(),
+        };
         let result = match self.asking.as_ref().filter(|_| can_ask(cx)) {
             Some(asking) => match Box::pin(asking.call(registry, ctx, request, cx, is_modern)).await? {
                 Outcome::Result(result) => result,

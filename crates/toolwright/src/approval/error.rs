@@ -1,0 +1,70 @@
+//! Why a queue could not do what was asked.
+
+use std::fmt;
+
+use super::record::Record;
+use crate::context::Effect;
+use crate::tool::ToolError;
+
+/// Why a journal could not do what was asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JournalError {
+    kind: JournalErrorKind,
+    message: String,
+}
+
+/// The kinds of [`JournalError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JournalErrorKind {
+    /// No record has the id.
+    NotFound,
+    /// The record's state does not allow the change.
+    WrongState,
+    /// The database was written by a later release, and has been left as it is.
+    NewerFormat,
+    /// The database cannot be opened, read or written.
+    Storage,
+}
+
+impl JournalError {
+    pub(crate) fn new(kind: JournalErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn storage(cause: impl fmt::Display) -> Self {
+        Self::new(JournalErrorKind::Storage, format!("the journal failed: {cause}"))
+    }
+
+    pub(crate) fn taken_over() -> Self {
+        Self::storage("another process has taken over the script")
+    }
+
+    pub(crate) fn not_found(id: &str) -> Self {
+        Self::new(JournalErrorKind::NotFound, format!("the journal has no call with the id {}", crate::text::quote(id)))
+    }
+
+    pub(crate) fn wrong_state(record: &Record, wanted: impl fmt::Display) -> Self {
+        let message = format!("the call {} cannot be {wanted}, because its state is {}", record.id, record.state);
+        Self::new(JournalErrorKind::WrongState, message)
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> JournalErrorKind {
+        self.kind
+    }
+
+    /// As the outcome of a call. This error stays among its causes.
+    pub(crate) fn for_model(self) -> ToolError {
+        let error = anyhow::Error::new(self).context("Nothing more was run");
+        ToolError::from_handler(error, false).with_effect(Effect::NotStarted)
+    }
+}
+
+impl fmt::Display for JournalError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for JournalError {}

@@ -1,0 +1,172 @@
+//! A store, and the rules by which its records change state.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::error::JournalError;
+use super::id::is_id;
+use super::record::{Record, Timing};
+use super::store::Store;
+use crate::registry::Recorder;
+use crate::stored::digest;
+use crate::stored::record::State;
+
+/// serde_json reads 128 levels, and a record puts some of its own around the arguments.
+const MAX_ARGUMENT_DEPTH: usize = 100;
+/// How often to try again when a twin is decided between the two looks that find it.
+const HOLD_ATTEMPTS: usize = 8;
+
+#[derive(Clone)]
+pub(crate) struct Queue {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) timing: Timing,
+}
+
+/// A person's word on a pending call.
+#[derive(Clone, Copy)]
+pub(crate) enum Answer<'a> {
+    Approve,
+    Deny { reason: &'a str },
+}
+
+/// Which calls count as the same call.
+pub(crate) struct OpenKey {
+    /// While the outcome of a call with this key is unknown, no other with it may run.
+    call: String,
+    /// While a call with both parts waits, another with both gets the same record.
+    owner: String,
+}
+
+impl OpenKey {
+    /// `within` tells apart the same call in different scripts.
+    pub(crate) fn new(record: &Record, within: &str, owner: String) -> Self {
+        Self { call: digest::call_key(&record.body, within), owner }
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        let timing = Timing { expiry: Duration::from_secs(7 * 24 * 3600), lease: Duration::from_secs(10) };
+        Self { store, timing }
+    }
+
+    /// The queue that a registry knows only as a recorder.
+    pub(crate) fn of(recorder: &Arc<dyn Recorder>) -> Option<&Self> {
+        (&**recorder as &dyn Any).downcast_ref()
+    }
+
+    /// The record as of now: an overdue one is moved on first.
+    pub(crate) async fn get(&self, id: &str) -> Result<Option<Record>, JournalError> {
+        if !is_id(id) {
+            return Ok(None);
+        }
+        loop {
+            let Some(mut record) = self.store.get(id).await? else { return Ok(None) };
+            let Some(state) = record.state_when_overdue() else { return Ok(Some(record)) };
+            if self.advance(&mut record, state).await? {
+                return Ok(Some(record));
+            }
+        }
+    }
+
+    /// Stores a new record in a state. Says whether it did: another may have its id or its open key.
+    pub(crate) async fn insert(&self, record: &mut Record, state: State) -> Result<bool, JournalError> {
+        if crate::schema::deeper_than(record.arguments(), MAX_ARGUMENT_DEPTH) {
+            let cause = format!("the arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep");
+            return Err(JournalError::storage(cause));
+        }
+        record.enter(state, self.timing);
+        self.store.insert(record).await
+    }
+
+    /// Stores a record in a new state, unless someone else has changed it since it was read.
+    pub(crate) async fn advance(&self, record: &mut Record, state: State) -> Result<bool, JournalError> {
+        let mut next = record.clone();
+        next.enter(state, self.timing);
+        let is_stored = self.store.swap(&next).await?;
+        if is_stored {
+            *record = next;
+        }
+        Ok(is_stored)
+    }
+
+    /// Applies a change, which gives the next state or declines, until it sticks. Returns the record either way.
+    pub(super) async fn update(
+        &self,
+        id: &str,
+        change: impl Fn(&mut Record) -> Option<State> + Send,
+    ) -> Result<Record, JournalError> {
+        loop {
+            let mut record = self.get(id).await?.ok_or_else(|| JournalError::not_found(id))?;
+            let Some(state) = change(&mut record) else { return Ok(record) };
+            if self.advance(&mut record, state).await? {
+                return Ok(record);
+            }
+        }
+    }
+
+    /// Records a person's word. Saying the same twice is no error, and the first saying is the one kept.
+    pub(crate) async fn decide(&self, id: &str, by: &str, answer: Answer<'_>) -> Result<Record, JournalError> {
+        let (wanted, reason) = match answer {
+            Answer::Approve => (State::Approved, None),
+            Answer::Deny { reason } => (State::Denied, Some(reason)),
+        };
+        let sign = |record: &mut Record| {
+            // An approval can be withdrawn until the call is claimed.
+            let is_withdrawal = record.state == State::Approved && wanted == State::Denied;
+            if record.body.is_script || !(record.state == State::Pending || is_withdrawal) {
+                return None;
+            }
+            record.sign(by, reason);
+            Some(wanted)
+        };
+        let record = self.update(id, sign).await?;
+        let was_approved = record.decided_by().is_some() && record.state != State::Denied;
+        if record.state == wanted || (wanted == State::Approved && was_approved) {
+            return Ok(record);
+        }
+        Err(JournalError::wrong_state(&record, wanted))
+    }
+
+    /// Gives a record its open key. Nobody can settle a record in memory, so there it would bar the call for ever.
+    pub(super) fn set_open_key(&self, record: &mut Record, key: &OpenKey) {
+        if self.store.is_durable() {
+            record.open_key = Some(format!("{}{}", key.call, key.owner));
+        }
+    }
+
+    /// A record of the same call whose outcome is unknown, whichever client made it.
+    pub(super) async fn unknown_twin(&self, key: &OpenKey) -> Result<Option<Record>, JournalError> {
+        for started in self.store.get_started(&key.call).await? {
+            // One that is stored as running may have lost its process.
+            if let Some(twin) = self.get(started.id()).await?
+                && twin.state == State::OutcomeUnknown
+            {
+                return Ok(Some(twin));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Queues a call, or finds the same call unfinished already. Gives the record that its caller must wait for.
+    pub(crate) async fn hold(&self, mut call: Record, key: &OpenKey) -> Result<Record, JournalError> {
+        if let Some(twin) = self.unknown_twin(key).await? {
+            return Ok(twin);
+        }
+        self.set_open_key(&mut call, key);
+        for _ in 0..HOLD_ATTEMPTS {
+            if self.insert(&mut call, State::Pending).await? {
+                return Ok(call);
+            }
+            let twin = self.store.get_open(call.open_key.as_deref().unwrap_or_default()).await?;
+            let clashing_id = twin.as_ref().map_or(call.id(), Record::id);
+            if let Some(held) = self.get(clashing_id).await?
+                && (held.open_key.is_some() || held.id == call.id)
+            {
+                return Ok(held);
+            }
+        }
+        Err(JournalError::storage("the same call keeps being queued and decided"))
+    }
+}

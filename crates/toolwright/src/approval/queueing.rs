@@ -1,0 +1,77 @@
+//! What a queue does with a call that comes through the pipeline for the first time.
+
+use async_trait::async_trait;
+
+use super::claim::CallClaim;
+use super::error::JournalError;
+use super::id::random_id;
+use super::queue::{OpenKey, Queue};
+use super::record::Record;
+use super::wording::unfinished;
+use crate::context::Scope;
+use crate::registry::{Candidate, Permit, Recorder, Verdict};
+use crate::stored::digest::owner_suffix;
+use crate::tool::ToolError;
+
+/// Attached to a request's context by a server with several clients. One client's answer is then not another's.
+pub(crate) struct ClientName(pub(crate) String);
+
+impl ClientName {
+    pub(crate) fn of(scope: &Scope) -> Option<&str> {
+        scope.inherited::<Self>().map(|client| client.0.as_str())
+    }
+}
+
+#[async_trait]
+impl Recorder for Queue {
+    async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
+        let record = record_of(call, None)?;
+        self.refuse_if_barred(&OpenKey::new(&record, "", String::new())).await
+    }
+
+    async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
+        match verdict {
+            Verdict::Allowed => Ok(Permit::default()),
+            // Nobody could ever read the record.
+            Verdict::Approved { .. } if !self.store.is_durable() => Ok(Permit::default()),
+            Verdict::Approved { ask_reason } => self.claim_approved(call, ask_reason.as_deref()).await,
+            Verdict::Unapproved { ask_reason } => {
+                let record = record_of(call, ask_reason.as_deref())?;
+                let key = OpenKey::new(&record, "", owner_suffix(ClientName::of(call.scope), &call.route.prefix));
+                let held = self.hold(record, &key).await.map_err(JournalError::for_model)?;
+                Err(unfinished(self, &held))
+            }
+        }
+    }
+}
+
+impl Queue {
+    /// Records a call that an approver has just approved, so that it too is not repeated while its outcome is unknown.
+    async fn claim_approved(&self, call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Permit, ToolError> {
+        let mut record = record_of(call, ask_reason)?;
+        record.sign_as_approver();
+        // This approval is for this call alone, so the record shares its whole key with no other.
+        let key = OpenKey::new(&record, "", record.id.clone());
+        // A twin may have ended badly while the approver was being asked.
+        self.refuse_if_barred(&key).await?;
+        self.set_open_key(&mut record, &key);
+        let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
+        Ok(claim.into_permit())
+    }
+
+    async fn refuse_if_barred(&self, key: &OpenKey) -> Result<(), ToolError> {
+        match self.unknown_twin(key).await.map_err(JournalError::for_model)? {
+            Some(twin) => Err(unfinished(self, &twin)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn record_of(call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Record, ToolError> {
+    let id = random_id().map_err(JournalError::for_model)?;
+    let mut record = Record::new(id, call.spec, call.arguments.to_value(), call.principal);
+    record.body.tool = call.queued_as.to_owned();
+    record.body.ask_reason = ask_reason.map(String::from);
+    record.set_route(&call.route.names);
+    Ok(record)
+}

@@ -1,0 +1,203 @@
+//! One call in a queue.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde_json::Value;
+
+use crate::stored::digest::schema_hash;
+use crate::stored::record::{Body, State};
+use crate::tool::{ToolCall, ToolResult, ToolSpec};
+
+/// A call in a journal.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub(crate) id: String,
+    pub(crate) state: State,
+    /// Counts the changes, for compare-and-swap.
+    pub(crate) version: i64,
+    /// Times are milliseconds since 1970.
+    pub(crate) created_at: i64,
+    pub(crate) updated_at: i64,
+    /// When a pending call expires, or a running one's lease ends.
+    pub(crate) due_at: Option<i64>,
+    /// Finds the record from an equal call, until it has a result or never will.
+    pub(crate) open_key: Option<String>,
+    pub(crate) script_id: Option<String>,
+    pub(crate) body: Body,
+}
+
+/// How long a record may stay in a state.
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    /// Pending, without a decision.
+    pub(crate) expiry: Duration,
+    /// Running, without a sign of life from its process.
+    pub(crate) lease: Duration,
+}
+
+impl Record {
+    /// A record that is not stored yet.
+    pub(crate) fn new(id: String, spec: &ToolSpec, arguments: Value, principal: Option<&str>) -> Self {
+        let body = Body {
+            tool: spec.name().to_owned(),
+            schema_hash: schema_hash(spec.input_schema()),
+            arguments,
+            principal: principal.map(String::from),
+            ..Body::default()
+        };
+        let created_at = now();
+        Self {
+            id,
+            state: State::Pending,
+            version: 0,
+            created_at,
+            updated_at: created_at,
+            due_at: None,
+            open_key: None,
+            script_id: None,
+            body,
+        }
+    }
+
+    pub(super) fn enter(&mut self, state: State, timing: Timing) {
+        self.state = state;
+        self.version += 1;
+        self.updated_at = now();
+        self.due_at = match state {
+            State::Pending => Some(self.updated_at.saturating_add(millis(timing.expiry))),
+            State::Running => Some(self.updated_at.saturating_add(millis(timing.lease))),
+            _ => None,
+        };
+        if matches!(state, State::Denied | State::Expired | State::Done) {
+            self.open_key = None;
+        }
+    }
+
+    /// The state that it must move on to, if its time in this one is up.
+    pub(super) fn state_when_overdue(&self) -> Option<State> {
+        if self.due_at? > now() {
+            return None;
+        }
+        Some(if self.state == State::Pending { State::Expired } else { self.state_without_its_process() })
+    }
+
+    /// What a running record becomes when its lease runs out. Running a script again repeats nothing.
+    pub(super) fn state_without_its_process(&self) -> State {
+        if self.body.is_script { State::Approved } else { State::OutcomeUnknown }
+    }
+
+    /// For a call that an approver has granted, and that therefore never waited.
+    pub(crate) fn sign_as_approver(&mut self) {
+        self.sign("the approver", None);
+    }
+
+    pub(super) fn sign(&mut self, by: &str, reason: Option<&str>) {
+        self.body.decided_by = Some(by.to_owned());
+        self.body.decided_at = Some(now());
+        self.body.reason = reason.map(String::from);
+    }
+
+    /// The name that was called in each registry on the way, the outermost first. It is never empty.
+    pub(super) fn route(&self) -> &[String] {
+        if self.body.route.is_empty() { std::slice::from_ref(&self.body.tool) } else { &self.body.route }
+    }
+
+    pub(crate) fn set_route(&mut self, names: &[String]) {
+        if !names.is_empty() && names != self.route() {
+            self.body.route = names.to_vec();
+        }
+    }
+
+    /// The id of the script that made the call, or else its own.
+    pub(super) fn root_id(&self) -> &str {
+        self.script_id().unwrap_or(&self.id)
+    }
+
+    /// The same call again, to the tool under this name.
+    pub(crate) fn to_call(&self, name: &str) -> ToolCall {
+        ToolCall::from_value(name, self.arguments().clone()).with_id(self.id())
+    }
+
+    /// The id to approve, deny or resume.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Where the call is in its life.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.body.tool
+    }
+
+    /// The name that the caller used. It is not [`tool`](Self::tool) if the call came through `call_tool`, or through a
+    /// registry that merged the tool under a prefix and has no journal of its own.
+    pub fn called_as(&self) -> &str {
+        self.body.route.first().unwrap_or(&self.body.tool)
+    }
+
+    /// The arguments, exactly as the handler gets them.
+    pub fn arguments(&self) -> &Value {
+        &self.body.arguments
+    }
+
+    /// Who made the call. Only a context with the same principal can resume it.
+    pub fn principal(&self) -> Option<&str> {
+        self.body.principal.as_deref()
+    }
+
+    /// The record of the script that made the call, whose arguments hold its source.
+    pub fn script_id(&self) -> Option<&str> {
+        self.script_id.as_deref()
+    }
+
+    /// When the call was queued.
+    pub fn created_at(&self) -> SystemTime {
+        time(self.created_at)
+    }
+
+    /// Why hooks asked for approval, with one reason on each line. `None` if only the tool's tier asked.
+    pub fn ask_reason(&self) -> Option<&str> {
+        self.body.ask_reason.as_deref()
+    }
+
+    /// Who approved or denied it. For a call that an [`Approver`](crate::Approver) granted, it is `the approver`.
+    pub fn decided_by(&self) -> Option<&str> {
+        self.body.decided_by.as_deref()
+    }
+
+    /// When it was approved or denied.
+    pub fn decided_at(&self) -> Option<SystemTime> {
+        self.body.decided_at.map(time)
+    }
+
+    /// Why it was denied.
+    pub fn reason(&self) -> Option<&str> {
+        self.body.reason.as_deref()
+    }
+
+    /// Who said how it ended, after its outcome was unknown.
+    pub fn settled_by(&self) -> Option<&str> {
+        self.body.settled_by.as_deref()
+    }
+
+    /// The result, once it is done.
+    pub fn result(&self) -> Option<&ToolResult> {
+        self.body.result.as_ref()
+    }
+}
+
+pub(crate) fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)
+}
+
+pub(crate) fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+fn time(millis: i64) -> SystemTime {
+    UNIX_EPOCH.checked_add(Duration::from_millis(millis.unsigned_abs())).unwrap_or(UNIX_EPOCH)
+}

@@ -1,0 +1,84 @@
+//! The door for a call that has waited: finds its record, and runs it once.
+
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+use super::error::JournalError;
+use super::locate::{Located, locate};
+use super::resumption::{Resumed, resume_call};
+use super::route::way_to;
+use crate::context::{Effect, Scope, Stop, ToolContext};
+use crate::registry::ToolRegistry;
+use crate::text::quote;
+use crate::tool::{ErrorKind, ToolError, ToolResult};
+
+/// Whether a resumed call is stopped when its caller leaves.
+#[derive(Clone, Copy)]
+pub(crate) enum Lifetime {
+    OutlivesCaller,
+    EndsWithCaller,
+}
+
+pub(crate) async fn resume<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    id: &str,
+    lifetime: Lifetime,
+) -> ToolResult {
+    let waiting = ctx.scope.child(None);
+    let working = ctx.in_scope(match lifetime {
+        Lifetime::OutlivesCaller => waiting.detached(),
+        Lifetime::EndsWithCaller => waiting.clone(),
+    });
+    let work = find_and_run(registry.clone(), working, ctx.scope.clone(), id.to_owned());
+
+    // The work is a task of its own, so that it always comes to its record step.
+    let mut is_spawned = false;
+    let spawn_and_wait = async {
+        is_spawned = true;
+        tokio::spawn(work.in_current_span()).await
+    };
+    let outcome = waiting.run(spawn_and_wait).await;
+    let gave_up = |kind| {
+        let effect = if is_spawned { Effect::Unknown } else { Effect::NotStarted };
+        let message = "The wait ended first. Resume the call again to learn how it went.";
+        ToolResult::from(ToolError::new(kind, message).with_pending_id(id).with_effect(effect))
+    };
+    let mut result = match outcome {
+        Ok(Ok(Ok(result))) => result,
+        Ok(Ok(Err(failure))) => failure.for_model().into(),
+        Err(Stop::TimedOut) => gave_up(ErrorKind::TimedOut),
+        Ok(Err(_)) | Err(Stop::Cancelled | Stop::Panicked(_)) => gave_up(ErrorKind::Cancelled),
+    };
+    if let Some(error) = result.error_mut() {
+        error.conclude();
+    }
+    result
+}
+
+async fn find_and_run<Ctx: Send + Sync + 'static>(
+    registry: ToolRegistry<Ctx>,
+    ctx: ToolContext<Ctx>,
+    caller: Arc<Scope>,
+    id: String,
+) -> Result<ToolResult, JournalError> {
+    let refusal = |kind, message: String| ToolError::new(kind, message).with_effect(Effect::NotStarted).into();
+    let (queue, record) = match locate(&registry, &ctx, &id).await? {
+        Located::Found(queue, record) => (queue, record),
+        Located::Missing => {
+            return Ok(refusal(
+                ErrorKind::Denied,
+                format!("The journal holds no call {} of this caller's.", quote(&id)),
+            ));
+        }
+        Located::NoQueue => {
+            return Ok(refusal(ErrorKind::Failed, "This registry has no journal to resume the call from.".into()));
+        }
+    };
+    // A script's call is made by continuing the script.
+    let way = |root: &_| way_to(&registry, &queue, root);
+    match resume_call(&queue, record.root_id(), &registry, &ctx, &caller, way).await? {
+        Resumed::Final(result) | Resumed::Open(result) => Ok(result),
+    }
+}

@@ -1,0 +1,199 @@
+//! Makes a record's call again, through the whole pipeline, and claims the record at the last moment.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::claim::{CallClaim, ScriptClaim};
+use super::error::JournalError;
+use super::queue::Queue;
+use super::record::Record;
+use super::wording::unfinished;
+use crate::context::{Effect, Scope, ToolContext};
+use crate::pipeline::{Entrance, Origin};
+use crate::registry::{Candidate, Permit, Recorder, ToolRegistry, Verdict};
+use crate::stored::digest::schema_hash;
+use crate::stored::record::State;
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
+
+const FIRST_POLL: Duration = Duration::from_millis(5);
+const SLOWEST_POLL: Duration = Duration::from_millis(250);
+
+/// How resuming a record ended.
+pub(crate) enum Resumed {
+    /// It has a result, or never will.
+    Final(ToolResult),
+    /// It is still open, and may be resumed again.
+    Open(ToolResult),
+}
+
+impl Resumed {
+    /// For the result of a call that was meant to run from a record.
+    pub(crate) fn of(result: ToolResult) -> Self {
+        if result.effect() == Effect::Finished { Self::Final(result) } else { Self::Open(result) }
+    }
+}
+
+pub(crate) enum Turn {
+    /// The record is ready to be claimed.
+    Ready(Box<Record>),
+    /// There is nothing to run.
+    Over(Resumed),
+}
+
+/// Waits while someone else runs the record. That ends with their time-out or their lease.
+pub(crate) async fn await_turn(queue: &Queue, id: &str) -> Result<Turn, JournalError> {
+    let mut pause = FIRST_POLL;
+    let mut record = loop {
+        let record = queue.get(id).await?.ok_or_else(|| JournalError::not_found(id))?;
+        if record.state != State::Running {
+            break record;
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(SLOWEST_POLL);
+    };
+    let resumed = match record.state {
+        State::Approved => return Ok(Turn::Ready(Box::new(record))),
+        State::Paused => match queue.get(record.body.waiting_on.as_deref().unwrap_or_default()).await? {
+            Some(call) if matches!(call.state, State::Pending | State::OutcomeUnknown) => {
+                Resumed::Open(unfinished(queue, &call).into())
+            }
+            _ => return Ok(Turn::Ready(Box::new(record))),
+        },
+        State::Done => Resumed::Final(record.body.result.take().unwrap_or_default()),
+        State::Denied | State::Expired => Resumed::Final(unfinished(queue, &record).into()),
+        State::Pending | State::OutcomeUnknown | State::Running => Resumed::Open(unfinished(queue, &record).into()),
+    };
+    Ok(Turn::Over(resumed))
+}
+
+/// Runs the record with this id if it is ready, by the calls that `way` gives for it, and otherwise says how it stands.
+/// `caller` is the scope of whoever asked for this.
+pub(crate) async fn resume_call<Ctx: Send + Sync + 'static>(
+    queue: &Queue,
+    id: &str,
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    caller: &Arc<Scope>,
+    way: impl Fn(&Record) -> Result<Vec<ToolCall>, ToolError>,
+) -> Result<Resumed, JournalError> {
+    loop {
+        let record = match await_turn(queue, id).await? {
+            Turn::Ready(record) => *record,
+            Turn::Over(resumed) => return Ok(resumed),
+        };
+        let calls = match way(&record) {
+            Ok(calls) => calls,
+            Err(refusal) => return Ok(Resumed::Open(refusal.into())),
+        };
+        let attempt = Attempt { queue: queue.clone(), record, calls, caller: caller.clone(), is_lost: false.into() };
+        let resumption = Resumption { attempt: Arc::new(attempt), position: 0 };
+        let result = resumption.call(registry, ctx).await;
+        if !resumption.attempt.is_lost.load(Ordering::Acquire) {
+            return Ok(Resumed::of(result));
+        }
+    }
+}
+
+/// The handler of a door that passes one call on. The call that it gives counts as part of the door's own.
+pub(crate) async fn relay<Ctx: Send + Sync + 'static>(
+    behind: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    call: impl FnOnce() -> Result<ToolCall, ToolError>,
+) -> ToolResult {
+    let result = match ctx.scope.own::<Resumption>() {
+        Some(resumption) => {
+            let mut result = resumption.call(behind, ctx).await;
+            // Whoever resumes a call asks about that call, and not about the door, so its error keeps its kind.
+            if let Some(error) = result.error_mut() {
+                *error = error.reworded(error.to_string());
+            }
+            result
+        }
+        None => match call() {
+            Ok(call) => {
+                let origin = Origin { entrance: Entrance::of(ctx), ..Origin::default() };
+                behind.call_from(origin, ctx, call.into()).await
+            }
+            Err(refusal) => refusal.with_effect(Effect::NotStarted).into(),
+        },
+    };
+    ctx.scope.effect().report(result.effect());
+    result
+}
+
+/// One try at running a record.
+struct Attempt {
+    queue: Queue,
+    record: Record,
+    /// The calls that lead to the record's tool, the outermost first.
+    calls: Vec<ToolCall>,
+    caller: Arc<Scope>,
+    /// Someone else claimed or changed the record first.
+    is_lost: AtomicBool,
+}
+
+/// The recorder of one of an attempt's calls.
+struct Resumption {
+    attempt: Arc<Attempt>,
+    position: usize,
+}
+
+impl Resumption {
+    async fn call<Ctx: Send + Sync + 'static>(
+        &self,
+        registry: &ToolRegistry<Ctx>,
+        ctx: &ToolContext<Ctx>,
+    ) -> ToolResult {
+        let Some(call) = self.attempt.calls.get(self.position) else {
+            return ToolError::failed("The call has no way to its tool.").with_effect(Effect::NotStarted).into();
+        };
+        let entrance = if self.position > 0 { Entrance::of(ctx) } else { None };
+        let origin = Origin { recorder: Some(self), entrance, ..Origin::default() };
+        registry.call_from(origin, ctx, call.into()).await
+    }
+
+    /// An approval holds only for the arguments that were shown, as the schema of that time read them.
+    fn is_as_approved(&self, call: &Candidate<'_>) -> bool {
+        let approved = &self.attempt.record.body;
+        // A door's schema is our own, and a release may extend it.
+        let is_door = call.spec.handler.door.is_some();
+        let has_same_schema = is_door || schema_hash(call.spec.input_schema()) == approved.schema_hash;
+        has_same_schema && *call.arguments.as_value() == approved.arguments
+    }
+
+    async fn claim_record(&self, call: &Candidate<'_>) -> Result<Option<Permit>, JournalError> {
+        let Attempt { queue, record, caller, .. } = &*self.attempt;
+        if record.body.is_script {
+            Ok(ScriptClaim::take(queue, record.clone(), caller).await?.map(ScriptClaim::into_permit))
+        } else {
+            Ok(CallClaim::take(queue, record.clone(), call.spec, call.scope).await?.map(CallClaim::into_permit))
+        }
+    }
+}
+
+#[async_trait]
+impl Recorder for Resumption {
+    fn has_approval(&self) -> bool {
+        true
+    }
+
+    async fn claim(&self, call: &Candidate<'_>, _verdict: &Verdict) -> Result<Permit, ToolError> {
+        let next = self.position + 1;
+        if next < self.attempt.calls.len() {
+            let onward = Self { attempt: self.attempt.clone(), position: next };
+            return Ok(Permit { claim: None, attachment: Some(Box::new(onward)) });
+        }
+        if !self.is_as_approved(call) {
+            let reason = "its input schema has changed since the call was queued; make the call again";
+            return Err(ToolError::denied(call.spec.name(), reason));
+        }
+        let permit = self.claim_record(call).await.map_err(JournalError::for_model)?;
+        permit.ok_or_else(|| {
+            self.attempt.is_lost.store(true, Ordering::Release);
+            ToolError::new(ErrorKind::Skipped, "Another process runs this call.")
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! Who is calling, for how long, and how far the call has got.
+
+mod clock;
+mod effect;
+mod progress;
+mod scope;
+mod tool_context;
+
+pub use self::effect::Effect;
+pub use self::progress::Progress;
+pub(crate) use self::scope::{Attachment, Scope, Stop, poll_once};
+pub(crate) use self::tool_context::IdempotencyKey;
+pub use self::tool_context::ToolContext;

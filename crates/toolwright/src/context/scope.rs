@@ -1,0 +1,272 @@
+//! The tree behind contexts: cancellation, deadlines and what descendants inherit.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::select_all;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::time::Instant;
+
+use super::clock::Clock;
+use super::effect::EffectCell;
+
+/// A value that a scope carries. It is found by its type, so the scope need not know what it is for.
+pub(crate) type Attachment = Box<dyn Any + Send + Sync>;
+
+/// One node of the tree. Each call is a scope, and so is each `with_*` on a context.
+#[derive(Default)]
+pub(crate) struct Scope {
+    parent: Option<Arc<Scope>>,
+    attachment: Option<Attachment>,
+    /// Present if the scope is a call. The id is made up on first use if the model gave none.
+    call_id: Option<OnceLock<String>>,
+    effect: EffectCell,
+    timeout: Option<Duration>,
+    clock: Mutex<Clock>,
+    /// The parent's cancellation and deadlines do not bind this scope.
+    is_detached: bool,
+    cancelled: AtomicBool,
+    on_cancel: Notify,
+    slot: OnceLock<Weak<OwnedSemaphorePermit>>,
+}
+
+/// Why work did not finish.
+pub(crate) enum Stop {
+    Panicked(String),
+    TimedOut,
+    Cancelled,
+}
+
+impl From<Box<dyn Any + Send>> for Stop {
+    fn from(panic: Box<dyn Any + Send>) -> Self {
+        Self::Panicked(crate::text::panic_message(&*panic).to_owned())
+    }
+}
+
+impl Scope {
+    pub(crate) fn child(self: &Arc<Self>, attachment: Option<Attachment>) -> Arc<Self> {
+        Arc::new(Self { parent: Some(self.clone()), attachment, ..Self::default() })
+    }
+
+    /// A child whose time-out starts now.
+    pub(crate) fn timed(self: &Arc<Self>, timeout: Duration) -> Arc<Self> {
+        let clock = Mutex::new(Clock::starting_now());
+        Arc::new(Self { parent: Some(self.clone()), timeout: Some(timeout), clock, ..Self::default() })
+    }
+
+    /// A child that is a call. Its time-out starts when it first waits.
+    #[inline]
+    pub(crate) fn call(self: &Arc<Self>, id: Option<String>, timeout: Duration) -> Arc<Self> {
+        let call_id = Some(id.map_or_else(OnceLock::new, OnceLock::from));
+        Arc::new(Self { parent: Some(self.clone()), call_id, timeout: Some(timeout), ..Self::default() })
+    }
+
+    /// A child that inherits attachments, but neither cancellation nor deadlines.
+    pub(crate) fn detached(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { parent: Some(self.clone()), is_detached: true, ..Self::default() })
+    }
+
+    /// This scope and its ancestors, the nearest first.
+    #[inline]
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |scope| scope.parent.as_deref())
+    }
+
+    /// The scopes whose cancellation and deadlines bind this one.
+    #[inline]
+    fn binding(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |scope| if scope.is_detached { None } else { scope.parent.as_deref() })
+    }
+
+    /// The calls that enclose this scope, the current one first.
+    #[inline]
+    fn calls(&self) -> impl Iterator<Item = &Self> {
+        self.lineage().filter(|scope| scope.call_id.is_some())
+    }
+
+    fn attached<T: Any>(&self) -> Option<&T> {
+        self.attachment.as_ref()?.downcast_ref()
+    }
+
+    /// The nearest attachment of this type.
+    pub(crate) fn inherited<T: Any>(&self) -> Option<&T> {
+        self.lineage().find_map(Self::attached)
+    }
+
+    /// The same, but only if it was attached to the current call. The calls that it makes do not see it.
+    pub(crate) fn own<T: Any>(&self) -> Option<&T> {
+        self.lineage().take_while(|scope| scope.call_id.is_none()).find_map(Self::attached)
+    }
+
+    /// How many calls enclose this scope.
+    #[inline]
+    pub(crate) fn nesting(&self) -> usize {
+        self.calls().count()
+    }
+
+    pub(crate) fn call_id(&self) -> Option<&str> {
+        self.calls().next()?.own_id()
+    }
+
+    pub(crate) fn parent_call_id(&self) -> Option<&str> {
+        self.calls().nth(1)?.own_id()
+    }
+
+    fn own_id(&self) -> Option<&str> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = self.call_id.as_ref()?;
+        Some(id.get_or_init(|| format!("call_{}", NEXT.fetch_add(1, Ordering::Relaxed))))
+    }
+
+    /// How far the current call has got.
+    #[inline]
+    pub(crate) fn effect(&self) -> &EffectCell {
+        &self.calls().next().unwrap_or(self).effect
+    }
+
+    pub(crate) fn hold_slot(&self, slot: &Arc<OwnedSemaphorePermit>) {
+        self.slot.get_or_init(|| Arc::downgrade(slot));
+    }
+
+    /// The current call's place under its tool's concurrency limit.
+    pub(crate) fn slot(&self) -> Option<Arc<OwnedSemaphorePermit>> {
+        self.lineage().find_map(|scope| scope.slot.get())?.upgrade()
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.cancelled.store(true, Ordering::SeqCst);
+        self.on_cancel.notify_waiters();
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.binding().any(|scope| scope.cancelled.load(Ordering::SeqCst))
+    }
+
+    pub(crate) async fn cancelled(&self) {
+        // Listening comes before looking, so that a cancellation between the two is not missed.
+        let signals: Vec<_> = self.binding().map(|scope| Box::pin(scope.on_cancel.notified())).collect();
+        if !self.is_cancelled() {
+            select_all(signals).await;
+        }
+    }
+
+    #[inline]
+    fn clock(&self) -> MutexGuard<'_, Clock> {
+        self.clock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The earliest deadline that binds this scope. This starts the clocks.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.binding().filter_map(|scope| scope.timeout.and_then(|timeout| scope.clock().deadline(timeout))).min()
+    }
+
+    /// Why no new work may start here, if so. This starts the clocks.
+    #[inline]
+    pub(crate) fn stopped(&self) -> Option<Stop> {
+        if self.is_cancelled() {
+            return Some(Stop::Cancelled);
+        }
+        let deadline = self.deadline()?;
+        (deadline <= Instant::now()).then_some(Stop::TimedOut)
+    }
+
+    /// The same as [`stopped`](Self::stopped), but it does not read the time while no clock is running.
+    #[inline]
+    pub(crate) fn stopped_already(&self) -> Option<Stop> {
+        let may_have_stopped = |scope: &Self| {
+            scope.cancelled.load(Ordering::SeqCst) || (scope.timeout.is_some() && scope.clock().has_started())
+        };
+        if self.binding().any(may_have_stopped) { self.stopped() } else { None }
+    }
+
+    pub(crate) async fn expired(&self) {
+        let mut least_wait = Duration::ZERO;
+        while let Some(deadline) = self.deadline() {
+            let now = Instant::now();
+            if deadline <= now {
+                return;
+            }
+            tokio::time::sleep((deadline - now).max(least_wait)).await;
+            // Waking early means that the clock is suspended; do not spin on what little time may be left.
+            least_wait = Duration::from_millis(10);
+        }
+        std::future::pending().await
+    }
+
+    /// Stops the clock of this scope and of all that enclose it, until the guard is dropped.
+    pub(crate) fn suspend(&self) -> Suspension<'_> {
+        for scope in self.binding() {
+            scope.clock().suspend();
+        }
+        Suspension(self)
+    }
+
+    /// Whether this scope, or a call within it, waits for a person.
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.clock().is_suspended()
+    }
+
+    /// Runs `work` under this scope's deadline and cancellation, catching panics. It does not start if the scope has
+    /// stopped. If it does not finish, also because this future is dropped, the scope is cancelled.
+    #[inline]
+    pub(crate) async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        if let Some(stop) = self.stopped_already() {
+            return Err(stop);
+        }
+        let mut work = pin!(work);
+        match poll_once(work.as_mut()).await? {
+            Poll::Ready(output) => Ok(output),
+            Poll::Pending => Box::pin(self.wait_for(work)).await,
+        }
+    }
+
+    /// The slow half of [`run`](Self::run), for work that did not finish at once.
+    pub(crate) async fn wait_for<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> Result<T, Stop> {
+        let mut unfinished = CancelOnDrop(Some(self));
+        tokio::select! {
+            biased;
+            () = self.cancelled() => Err(Stop::Cancelled),
+            outcome = AssertUnwindSafe(work).catch_unwind() => {
+                unfinished.0 = None;
+                Ok(outcome?)
+            }
+            () = self.expired() => Err(Stop::TimedOut),
+        }
+    }
+}
+
+/// Polls `work` once, catching a panic. Most handlers and hooks finish at once, and so need no timer.
+#[inline]
+pub(crate) fn poll_once<F: Future>(mut work: Pin<&mut F>) -> impl Future<Output = Result<Poll<F::Output>, Stop>> {
+    std::future::poll_fn(move |task| {
+        let polled = catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(task)));
+        Poll::Ready(polled.map_err(Stop::from))
+    })
+}
+
+struct CancelOnDrop<'a>(Option<&'a Scope>);
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(scope) = self.0 {
+            scope.cancel();
+        }
+    }
+}
+
+pub(crate) struct Suspension<'a>(&'a Scope);
+
+impl Drop for Suspension<'_> {
+    fn drop(&mut self) {
+        for scope in self.0.binding() {
+            scope.clock().resume();
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The claim step: takes the call's record, if it has one, so that nobody else runs it. An unapproved call is queued.
+
+use super::entrance::{Entrance, outermost_queue};
+use super::in_flight::{Admission, CallInFlight, Stage};
+use crate::registry::{Permit, Verdict};
+use crate::tool::{Arguments, ToolError};
+
+#[inline]
+pub(super) async fn claim<Ctx: Send + Sync + 'static>(
+    call: &mut CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+    verdict: Verdict,
+) -> Result<(), ToolError> {
+    let is_plain = call.origin.recorder.is_none() && call.entry.spec.handler.door.is_none();
+    if is_plain && matches!(verdict, Verdict::Allowed) {
+        return Ok(());
+    }
+    call.admission = Some(Box::pin(admit(call, arguments, verdict)).await?);
+    Ok(())
+}
+
+async fn admit<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+    verdict: Verdict,
+) -> Result<Box<Admission<Ctx>>, ToolError> {
+    // A call that nobody waits for any more must not be left in a queue.
+    if let Some(stop) = call.ctx.scope.stopped_already() {
+        return Err(call.stopped(Stage::Check, stop));
+    }
+    let candidate = call.candidate(arguments);
+    let permit = match call.origin.recorder.or(candidate.queue.map(|queue| &**queue)) {
+        Some(recorder) => recorder.claim(&candidate, &verdict).await?,
+        None if matches!(verdict, Verdict::Unapproved { .. }) => return Err(verdict.refusal(call.entry.spec.name())),
+        None => Permit::default(),
+    };
+
+    let mut handler_ctx = call.ctx.in_scope(call.ctx.scope.child(permit.attachment));
+    if call.entry.spec.handler.door.is_some() {
+        let route = call.route(call.layer(0).spec.name());
+        let queue = outermost_queue(call.registry, Some(call.entry), call.origin.entrance);
+        handler_ctx = handler_ctx.attach(Entrance::new(call.entry.spec.clone(), route, queue.cloned()));
+    }
+    Ok(Box::new(Admission { handler_ctx, claim: permit.claim }))
+}

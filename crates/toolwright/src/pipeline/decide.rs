@@ -1,0 +1,128 @@
+//! The decide step: the hooks, the tier and the approvers say whether a call runs, is refused or waits.
+
+use super::in_flight::{CallInFlight, Stage};
+use crate::context::Stop;
+use crate::registry::{Approval, Approver, CheckedCall, Decision, Layer, Recorder, Requester, Verdict};
+use crate::tool::{Arguments, Tier, ToolError};
+
+/// A demand for approval, by a hook or by the tool's tier.
+struct Ask {
+    /// The number of the layer that made it. The innermost is 0.
+    layer: usize,
+    reason: String,
+}
+
+#[inline]
+pub(super) async fn decide<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+) -> Result<Verdict, ToolError> {
+    let mut asks = Vec::new();
+    if call.has_hooks {
+        let consulted = call.ctx.scope.run(consult_hooks(call, arguments, &mut asks)).await;
+        consulted.map_err(|stop| call.stopped(Stage::HookBefore, stop))??;
+    }
+    if call.entry.spec.tier() == Tier::Confirm {
+        asks.push(Ask { layer: 0, reason: String::new() });
+    }
+    if asks.is_empty() || call.origin.recorder.is_some_and(Recorder::has_approval) {
+        return Ok(Verdict::Allowed);
+    }
+    Box::pin(seek_approval(call, arguments, &asks)).await
+}
+
+/// Asks every hook, the outermost layer's first. One denial ends the call.
+#[inline]
+async fn consult_hooks<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+    asks: &mut Vec<Ask>,
+) -> Result<(), ToolError> {
+    for number in (0..call.entry.layer_count()).rev() {
+        let layer = call.layer(number);
+        let checked = CheckedCall { spec: layer.spec, arguments, ask_reason: None };
+        for hook in &layer.policy.hooks {
+            match hook.before(&call.ctx, &checked).await {
+                Decision::Continue => {}
+                Decision::Ask(reason) => asks.push(Ask { layer: number, reason }),
+                Decision::Deny(reason) => return Err(ToolError::denied(layer.spec.name(), &reason)),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A merged tool is approved by the registry that asked, or by one further out. An inner approver cannot waive an
+/// outer hook. What no registry's approver has answered goes to the requester's.
+async fn seek_approval<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+    asks: &[Ask],
+) -> Result<Verdict, ToolError> {
+    let outermost = call.entry.layer_count() - 1;
+    let mut approvers = Vec::new();
+    for (number, layer) in call.layers().enumerate() {
+        approvers.extend(layer.policy.approver.as_deref().map(|approver| (number, approver)));
+    }
+    if let Some(Requester { approver: Some(approver), .. }) = call.ctx.scope.inherited::<Requester<Ctx>>() {
+        approvers.push((outermost, &**approver));
+    }
+    if !approvers.is_empty() {
+        let candidate = call.candidate(arguments);
+        if let Some(recorder) = call.origin.recorder.or(candidate.queue.map(|queue| &**queue)) {
+            recorder.vet(&candidate).await?;
+        }
+    }
+
+    let mut open: Vec<&Ask> = asks.iter().collect();
+    for (number, approver) in approvers {
+        let answerable: Vec<&Ask> = open.iter().copied().filter(|ask| ask.layer <= number).collect();
+        if answerable.is_empty() {
+            continue;
+        }
+        let layer = call.layer(number);
+        let reason = join_reasons(answerable);
+        let question = CheckedCall { spec: layer.spec, arguments, ask_reason: reason.as_deref() };
+        match ask(call, &layer, approver, &question).await? {
+            Approval::Granted => open.retain(|ask| ask.layer > number),
+            Approval::Refused(reason) => return Err(ToolError::denied(layer.spec.name(), &reason)),
+            Approval::Deferred => {}
+        }
+    }
+    if open.is_empty() {
+        Ok(Verdict::Approved { ask_reason: join_reasons(asks) })
+    } else {
+        Ok(Verdict::Unapproved { ask_reason: join_reasons(open) })
+    }
+}
+
+/// Waits for one approver, with every deadline suspended.
+async fn ask<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    layer: &Layer<'_, Ctx>,
+    approver: &dyn Approver<Ctx>,
+    question: &CheckedCall<'_>,
+) -> Result<Approval, ToolError> {
+    // A deadline that has passed already must not be taken for the approver's own, which only defers the call.
+    if let Some(stop) = call.ctx.scope.stopped() {
+        return Err(call.stopped(Stage::Approver, stop));
+    }
+    let _suspension = call.ctx.scope.suspend();
+    let waiting = call.ctx.clone().with_timeout(layer.policy.settings.approval_timeout);
+    match waiting.scope.run(async { approver.approve(&waiting, question).await }).await {
+        Ok(approval) => Ok(approval),
+        Err(Stop::TimedOut) => Ok(Approval::Deferred),
+        Err(stop) => Err(call.stopped(Stage::Approver, stop)),
+    }
+}
+
+/// Each distinct reason on a line of its own.
+fn join_reasons<'a>(asks: impl IntoIterator<Item = &'a Ask>) -> Option<String> {
+    let mut reasons: Vec<&str> = Vec::new();
+    for ask in asks {
+        if !ask.reason.is_empty() && !reasons.contains(&ask.reason.as_str()) {
+            reasons.push(&ask.reason);
+        }
+    }
+    (!reasons.is_empty()).then(|| reasons.join("\n"))
+}

@@ -1,0 +1,49 @@
+//! The find step: looks the name up among the tools that this handle shows.
+
+use super::in_flight::{Found, Origin, unless_panic};
+use crate::arguments::{Refusal, RefusalKind};
+use crate::registry::{Snapshot, ToolRegistry};
+use crate::text::{did_you_mean, quote};
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec};
+
+#[inline]
+pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    tools: &'a Snapshot<Ctx>,
+    origin: &Origin<'a, Ctx>,
+    request: &ToolCall,
+) -> Result<Found<'a, Ctx>, ToolError> {
+    // Even the name of a call that was cut off may be only the start of one.
+    if request.truncated {
+        return Err(ToolError::refused(Refusal::cut_off(&request.name)));
+    }
+    if let Some(&Found { entry, tool }) = origin.unregistered {
+        return Ok(Found { entry, tool });
+    }
+    unless_panic(|| match tools.get(&request.name) {
+        Some(registered) if registry.shows(registered) => {
+            Ok(Found { entry: &registered.entry, tool: &*registered.tool })
+        }
+        _ => Err(unknown_tool(registry, &request.name)),
+    })
+}
+
+#[cold]
+fn unknown_tool<Ctx: Send + Sync + 'static>(registry: &ToolRegistry<Ctx>, name: &str) -> ToolError {
+    let specs = registry.specs();
+    let hint = did_you_mean(name, specs.iter().map(ToolSpec::name));
+    let message = format!("There is no tool named {}.{hint}", quote(name));
+    let mut error = ToolError::refused(Refusal::whole(RefusalKind::Invalid, &message));
+    error.relabel(ErrorKind::UnknownTool, None);
+    error
+}
+
+/// The result of a call for which [`find`] gave no tool.
+#[cold]
+pub(super) fn not_found<Ctx>(registry: &ToolRegistry<Ctx>, mut refusal: ToolError) -> ToolResult {
+    refusal.conclude();
+    if registry.policy.settings.hides_errors {
+        refusal.hide_internals();
+    }
+    refusal.into()
+}

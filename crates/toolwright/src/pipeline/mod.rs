@@ -1,0 +1,102 @@
+//! The one path that every call takes, whichever door it comes through.
+//!
+//! ```text
+//! find → check → decide → claim → run → review → record → observe
+//! ```
+//!
+//! [`take_steps`] is the only copy of that order, and each step has a file of its name. To add a step, write its file,
+//! put what it must pass to later steps in [`CallInFlight`], and call it from there.
+
+mod batch;
+mod check;
+mod claim;
+mod decide;
+mod entrance;
+mod find;
+mod host;
+mod in_flight;
+mod observe;
+mod record;
+mod review;
+mod run;
+
+use std::borrow::Cow;
+use std::pin::pin;
+
+pub use self::check::Checked;
+pub(crate) use self::entrance::{Entrance, choose_queue};
+pub use self::host::{execute_native, execute_native_with};
+use self::in_flight::CallInFlight;
+pub(crate) use self::in_flight::Origin;
+use crate::context::ToolContext;
+use crate::registry::ToolRegistry;
+use crate::tool::{ToolCall, ToolResult};
+
+impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
+    /// Checks a call and, if it passes and is allowed, runs it. A failure is a result too, for the model to act on.
+    ///
+    /// It takes a [`ToolCall`] or a reference to one. Dropping the future cancels the context that the tool was given.
+    ///
+    /// # Panics
+    ///
+    /// If a handler waits and this is not polled on a Tokio runtime with its timer enabled.
+    #[inline]
+    pub fn call<'a>(
+        &'a self,
+        ctx: &'a ToolContext<Ctx>,
+        call: impl Into<Cow<'a, ToolCall>>,
+    ) -> impl Future<Output = ToolResult> + Send {
+        self.call_from(Origin::default(), ctx, call.into())
+    }
+
+    /// Every door ends here. One that is not a plain call says so in `origin`.
+    #[inline]
+    pub(crate) async fn call_from(
+        &self,
+        origin: Origin<'_, Ctx>,
+        caller: &ToolContext<Ctx>,
+        call: Cow<'_, ToolCall>,
+    ) -> ToolResult {
+        let span = observe::open_span(self, caller, &call);
+        let steps = pin!(take_steps(self, origin, caller, call));
+        match span {
+            Some(span) => observe::within(span, steps).await,
+            None => steps.await,
+        }
+    }
+}
+
+/// The order of the steps. A step with nothing to do costs a branch.
+#[inline]
+async fn take_steps<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    origin: Origin<'_, Ctx>,
+    caller: &ToolContext<Ctx>,
+    mut request: Cow<'_, ToolCall>,
+) -> ToolResult {
+    // A call that fails these two steps is not a call to any tool yet, so no hook sees it.
+    let tools = registry.snapshot();
+    let mut call = match find::find(registry, &tools, &origin, &request) {
+        Ok(found) => CallInFlight::new(registry, found, origin, caller, &request),
+        Err(refusal) => return find::not_found(registry, refusal),
+    };
+    let (mut arguments, mends) = match check::check(&call, &mut request) {
+        Ok(checked) => checked,
+        Err(refusal) => return call.refused(refusal),
+    };
+
+    let admitted = match decide::decide(&call, &arguments).await {
+        Ok(verdict) => claim::claim(&mut call, &arguments, verdict).await,
+        Err(refusal) => Err(refusal),
+    };
+    let mut result = match admitted {
+        Ok(()) => run::run(&call, &mut arguments).await,
+        Err(refusal) => call.refused(refusal),
+    };
+
+    // Review comes first, so that what a hook redacts is never stored.
+    review::review(&call, &arguments, &mut result).await;
+    record::record(&mut call, &mut result).await;
+    result.add_mends(mends);
+    result
+}

@@ -1,0 +1,57 @@
+//! The run step: the handler, under the deadline and the tool's concurrency limit, with panics caught.
+
+use std::sync::Arc;
+
+use super::in_flight::{CallInFlight, Stage};
+use crate::context::{Effect, Stop};
+use crate::tool::{Arguments, ToolError, ToolResult};
+
+#[inline]
+pub(super) async fn run<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &mut Arguments<'_>,
+) -> ToolResult {
+    let ctx = call.handler_ctx();
+    let effect = call.ctx.scope.effect();
+    let work = async {
+        let mut _slot = None;
+        if let Some(slots) = &call.entry.slots {
+            let slot = Arc::new(Box::pin(slots.clone().acquire_owned()).await?);
+            ctx.scope.hold_slot(&slot);
+            _slot = Some(slot);
+        }
+        let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
+        effect.handler_started();
+        let returned = call.tool.execute(ctx, arguments).await;
+        effect.handler_returned();
+        returned
+    };
+    match ctx.scope.run(work).await {
+        Ok(Ok(result)) if result.details().is_none() && effect.get() == Effect::Finished => result,
+        outcome => explain(call, outcome),
+    }
+}
+
+/// Turns any other way that a handler can end into a result, and gives it its effect.
+fn explain<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    outcome: Result<anyhow::Result<ToolResult>, Stop>,
+) -> ToolResult {
+    let mut result = match outcome {
+        Ok(Ok(result)) => result,
+        Ok(Err(error)) => ToolError::from_handler(error, call.hides_errors()).into(),
+        Err(stop) => call.stopped(Stage::Handler, stop).into(),
+    };
+    // A handler that passes up a nested call's unknown outcome does not know its own. It did start, though, even if
+    // the nested call did not.
+    let effect = call.ctx.scope.effect();
+    if result.effect() == Effect::Unknown {
+        effect.report(Effect::Unknown);
+    }
+    result.set_effect(effect.get());
+    if let Some(error) = result.error_mut() {
+        error.pass_up();
+    }
+    call.conclude(&mut result);
+    result
+}

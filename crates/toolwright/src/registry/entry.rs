@@ -1,0 +1,96 @@
+//! A registered tool: its spec, its compiled schema, and the registries that it was merged through.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::policy::Policy;
+use crate::arguments::Checker;
+use crate::tool::{DefinitionError, ToolSpec};
+
+/// All that the pipeline needs of a tool, but its handler.
+pub(crate) struct Entry<Ctx> {
+    pub(crate) spec: ToolSpec,
+    pub(crate) checker: Arc<Checker>,
+    /// One permit for each call that may run at once.
+    pub(crate) slots: Option<Arc<Semaphore>>,
+    /// The registries that the tool was merged from, the innermost first.
+    sources: Vec<Source<Ctx>>,
+}
+
+struct Source<Ctx> {
+    policy: Arc<Policy<Ctx>>,
+    spec: ToolSpec,
+}
+
+/// One registry whose rules bind a tool, and the tool's spec there.
+pub(crate) struct Layer<'a, Ctx> {
+    pub(crate) policy: &'a Policy<Ctx>,
+    pub(crate) spec: &'a ToolSpec,
+}
+
+impl<Ctx> Entry<Ctx> {
+    pub(crate) fn new(spec: ToolSpec) -> Result<Self, DefinitionError> {
+        vet(&spec)?;
+        let refuse = |cause| DefinitionError::new(spec.name(), cause);
+        // Validators need a `Value`, which is what reading in one pass saves.
+        let reads_in_one_pass = spec.handler.input_type.is_some() && spec.validators.is_empty();
+        let derive_schema = spec.handler.input_type.and_then(|input_type| input_type.derive_schema);
+        let enforced = crate::schema::enforced_schema(spec.name(), spec.input_schema(), derive_schema);
+        let checker = Checker::new(&enforced, reads_in_one_pass).map_err(refuse)?.into();
+        if let Some(output) = spec.output_schema() {
+            crate::schema::compile(output).map_err(|cause| refuse(format!("its output schema is broken: {cause}")))?;
+        }
+        let slots = spec.max_concurrency.map(|calls| Semaphore::new(calls.min(Semaphore::MAX_PERMITS)).into());
+        Ok(Self { spec, checker, slots, sources: Vec::new() })
+    }
+
+    /// This entry of the registry whose policy is `source`, as another registry holds it after a merge.
+    pub(super) fn merged(&self, prefix: &str, source: &Arc<Policy<Ctx>>) -> Result<Self, DefinitionError> {
+        let mut spec = self.spec.clone().with_name(format!("{prefix}{}", self.spec.name()));
+        if let Some(timeout) = spec.timeout().or(source.default_timeout) {
+            spec = spec.with_timeout(timeout);
+        }
+        vet(&spec)?;
+        let mut sources = self.sources.clone();
+        sources.push(Source { policy: source.clone(), spec: self.spec.clone() });
+        Ok(Self { spec, checker: self.checker.clone(), slots: self.slots.clone(), sources })
+    }
+
+    /// The layers from the registry where the tool was first registered, out to the handle with this `policy`.
+    #[inline]
+    pub(crate) fn layers<'a>(&'a self, policy: &'a Policy<Ctx>) -> impl DoubleEndedIterator<Item = Layer<'a, Ctx>> {
+        (0..self.layer_count()).map(move |depth| self.layer(depth, policy))
+    }
+
+    #[inline]
+    pub(crate) fn layer_count(&self) -> usize {
+        self.sources.len() + 1
+    }
+
+    /// One of the [`layers`](Self::layers). The innermost is number 0.
+    #[inline]
+    pub(crate) fn layer<'a>(&'a self, number: usize, policy: &'a Policy<Ctx>) -> Layer<'a, Ctx> {
+        match self.sources.get(number) {
+            Some(source) => Layer { policy: &source.policy, spec: &source.spec },
+            None => Layer { policy, spec: &self.spec },
+        }
+    }
+}
+
+impl<Ctx> Clone for Source<Ctx> {
+    fn clone(&self) -> Self {
+        Self { policy: self.policy.clone(), spec: self.spec.clone() }
+    }
+}
+
+fn vet(spec: &ToolSpec) -> Result<(), DefinitionError> {
+    let cause = match &spec.defect {
+        Some(defect) => defect.as_str(),
+        None if spec.name().is_empty() => "its name is empty",
+        None if spec.name().contains(char::is_control) => "its name has a control character",
+        None if spec.max_concurrency == Some(0) => "its concurrency limit is 0, so it could never run",
+        None => return Ok(()),
+    };
+    Err(DefinitionError::new(spec.name(), cause))
+}

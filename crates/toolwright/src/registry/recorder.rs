@@ -1,0 +1,92 @@
+//! The two traits through which a journal, a script or a resumed call takes part in the pipeline.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::context::{Attachment, Scope};
+use crate::text::clip;
+use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult, ToolSpec};
+
+/// Keeps the records of calls, and so has the last word on whether one runs now.
+#[async_trait]
+pub(crate) trait Recorder: Any + Send + Sync {
+    /// Whether a person has approved the call already, so that no approver is asked.
+    fn has_approval(&self) -> bool {
+        false
+    }
+
+    /// Refuses a call that could not run whatever an approver said, so that nobody is asked in vain.
+    async fn vet(&self, _call: &Candidate<'_>) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// Lets the call run, or says why it does not.
+    async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError>;
+}
+
+/// The right to run a call once, held until its result is stored. One that is dropped stores how far the call got.
+#[async_trait]
+pub(crate) trait Claim: Send + Sync {
+    /// Stores the reviewed result, and gives what the caller is to be told.
+    async fn record(self: Box<Self>, result: ToolResult) -> ToolResult;
+}
+
+/// Leave to run a call.
+#[derive(Default)]
+pub(crate) struct Permit {
+    pub(crate) claim: Option<Box<dyn Claim>>,
+    /// Something for the handler to find in its context.
+    pub(crate) attachment: Option<Attachment>,
+}
+
+/// What the decide step made of a call that nobody refused.
+pub(crate) enum Verdict {
+    /// It needs no approval, or it was resumed with one.
+    Allowed,
+    /// An approver has just approved it.
+    Approved { ask_reason: Option<String> },
+    /// It needs an approval that no approver gave.
+    Unapproved { ask_reason: Option<String> },
+}
+
+impl Verdict {
+    pub(crate) fn ask_reason(&self) -> Option<&str> {
+        match self {
+            Self::Allowed => None,
+            Self::Approved { ask_reason } | Self::Unapproved { ask_reason } => ask_reason.as_deref(),
+        }
+    }
+
+    /// What the model is told of an unapproved call that has nowhere to wait.
+    pub(crate) fn refusal(&self, tool: &str) -> ToolError {
+        let reason = self.ask_reason().unwrap_or_default();
+        let message = format!("`{}` needs approval and did not run. {reason}", clip(tool, 128));
+        ToolError::new(ErrorKind::ApprovalRequired, message.trim_end())
+    }
+}
+
+/// A checked call, as a recorder sees it.
+pub(crate) struct Candidate<'a> {
+    /// The tool's spec in the registry that was called.
+    pub(crate) spec: &'a ToolSpec,
+    pub(crate) arguments: &'a Arguments<'a>,
+    pub(crate) principal: Option<&'a str>,
+    /// The call's own scope, which knows how far the handler has got.
+    pub(crate) scope: &'a Arc<Scope>,
+    /// The queue that holds this call if it has to wait.
+    pub(crate) queue: Option<&'a Arc<dyn Recorder>>,
+    /// The tool's name in the registry that has that queue.
+    pub(crate) queued_as: &'a str,
+    pub(crate) route: Route,
+}
+
+/// The way by which a call came to its tool.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Route {
+    /// The name that was called in each registry, the outermost first. All but the last passed the call on.
+    pub(crate) names: Vec<String>,
+    /// What merges put before those names, beyond what the queue sees of them.
+    pub(crate) prefix: String,
+}

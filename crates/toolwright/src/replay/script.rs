@@ -1,0 +1,265 @@
+//! One run of a script that can pause: its record in the queue, and its transcript.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Map, Value};
+
+use super::halt::Halt;
+use super::transcript::{Begun, MAX_BYTES, Transcript};
+use crate::approval::{ClientName, Continuation, JournalError, OpenKey, Queue, Record, random_id, unfinished};
+use crate::context::{Effect, ToolContext};
+use crate::stored::digest::{owner_suffix, script_key, step_id};
+use crate::stored::record::State;
+use crate::stored::step::{Request, Start};
+use crate::text::join_within;
+use crate::tool::{ErrorKind, ToolError, ToolResult, ToolSpec};
+
+/// A larger transcript is not kept in memory over a pause.
+const MAX_BOOKMARK_BYTES: usize = 16 << 20;
+
+pub(crate) struct Replay {
+    pub(super) queue: Queue,
+    script: Record,
+    /// Present if the script has paused before, and so is stored.
+    continuation: Option<Arc<Continuation>>,
+    client: Option<String>,
+    transcript: Mutex<Transcript>,
+    /// A call needs approval, so no further one with effects may start.
+    is_pausing: AtomicBool,
+    /// The script is stored as paused on a call of its own.
+    has_paused: AtomicBool,
+    /// Keeps an older copy of a step from being written over a newer one.
+    writing: tokio::sync::Mutex<()>,
+}
+
+/// Where a paused script has got to. With the worker that still holds the script, it goes on without a replay.
+pub(crate) struct Bookmark {
+    script_id: String,
+    resumes: u64,
+    transcript: Transcript,
+}
+
+impl Bookmark {
+    pub(crate) fn script_id(&self) -> &str {
+        &self.script_id
+    }
+
+    /// Whether this is the script's very next run. After any other, the record has moved on without the bookmark.
+    pub(crate) fn is_current(&self, continuation: &Continuation) -> bool {
+        continuation.record.body.resumes == self.resumes + 1
+    }
+}
+
+impl Replay {
+    /// For a script that is starting, as the call of `spec` with `arguments` that came by `route`.
+    pub(crate) fn new<Ctx>(
+        queue: &Queue,
+        ctx: &ToolContext<Ctx>,
+        spec: &ToolSpec,
+        arguments: Value,
+        route: &[String],
+    ) -> Result<Self, JournalError> {
+        let mut script = Record::new(random_id()?, spec, arguments, ctx.principal());
+        script.body.is_script = true;
+        script.set_route(route);
+        let client = ClientName::of(&ctx.scope).map(String::from);
+        Ok(Self { client, ..Self::with_transcript(queue.clone(), script, Transcript::default()) })
+    }
+
+    /// For a paused script that is run again from its start.
+    pub(crate) async fn load(continuation: &Arc<Continuation>) -> Result<Self, JournalError> {
+        let steps = continuation.queue.store.steps(continuation.record.id()).await?;
+        Ok(Self::continuing(continuation, Transcript::from_steps(steps)))
+    }
+
+    /// For a paused script that goes on from where it stopped.
+    pub(crate) fn from_bookmark(continuation: &Arc<Continuation>, bookmark: Bookmark) -> Self {
+        Self::continuing(continuation, bookmark.transcript)
+    }
+
+    fn continuing(continuation: &Arc<Continuation>, transcript: Transcript) -> Self {
+        let replay = Self::with_transcript(continuation.queue.clone(), continuation.record.clone(), transcript);
+        Self { continuation: Some(continuation.clone()), ..replay }
+    }
+
+    fn with_transcript(queue: Queue, script: Record, transcript: Transcript) -> Self {
+        Self {
+            queue,
+            script,
+            continuation: None,
+            client: None,
+            transcript: Mutex::new(transcript),
+            is_pausing: AtomicBool::new(false),
+            has_paused: AtomicBool::new(false),
+            writing: tokio::sync::Mutex::new(()),
+        }
+    }
+
+    fn transcript(&self) -> MutexGuard<'_, Transcript> {
+        self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_stored(&self) -> bool {
+        self.continuation.is_some()
+    }
+
+    pub(super) fn is_pausing(&self) -> bool {
+        self.is_pausing.load(Ordering::Acquire)
+    }
+
+    pub(super) fn start_pausing(&self) {
+        self.is_pausing.store(true, Ordering::Release);
+    }
+
+    /// Takes the first step. Gives the script's input variables: those of `start`, or on replay those that it had.
+    pub(crate) fn start(&self, start: Start) -> Result<Map<String, Value>, ToolError> {
+        let Ok(Begun { recorded: Some(recorded), .. }) = self.begin(&Request::Start) else {
+            self.record(0, &ToolResult::json(&start).unwrap_or_default());
+            return Ok(start.inputs);
+        };
+        let first: Start =
+            serde_json::from_str(&recorded.text()).map_err(|error| JournalError::storage(error).for_model())?;
+        // Going on without them would end the script half done, and for good.
+        let lacking = join_within(first.needs.difference(&start.needs).cloned(), 500);
+        if !lacking.is_empty() {
+            let message = format!("The script stays paused, because it now lacks what it had: {lacking}.");
+            return Err(ToolError::failed(message));
+        }
+        Ok(first.inputs)
+    }
+
+    /// Numbers the script's next request, and gives its result if that is on record.
+    pub(crate) fn begin(&self, request: &Request<'_>) -> Result<Begun, Halt> {
+        self.transcript().begin(request).ok_or_else(Halt::diverged)
+    }
+
+    pub(crate) fn record(&self, number: usize, result: &ToolResult) {
+        self.transcript().record(number, result);
+    }
+
+    pub(crate) fn deliver(&self, number: usize, round: usize) {
+        self.transcript().deliver(number, round);
+    }
+
+    pub(crate) fn take_round(&self, round: usize) -> Option<Vec<usize>> {
+        self.transcript().take_round(round)
+    }
+
+    pub(crate) fn has_rounds_left(&self) -> bool {
+        self.transcript().has_rounds_left()
+    }
+
+    pub(crate) fn has_caught_up(&self) -> bool {
+        self.transcript().has_caught_up()
+    }
+
+    /// Halts a resumed script whose caller was cancelled. Its host is likely to be shutting down, and an error that
+    /// comes of that must not be recorded as what the call gave.
+    pub(crate) fn halt_if_abandoned(&self) -> Result<(), Halt> {
+        match &self.continuation {
+            Some(continuation) if continuation.caller.is_cancelled() => {
+                let message = "The script was cancelled, and stays paused. Resume it again to go on.";
+                Err(Halt::Stop(ToolError::new(ErrorKind::Cancelled, message)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes that there is nothing more to resume.
+    pub(crate) fn end(&self) {
+        if let Some(continuation) = &self.continuation {
+            continuation.end();
+        }
+    }
+
+    pub(super) fn call_id(&self, number: usize) -> String {
+        step_id(self.script.id(), number)
+    }
+
+    pub(super) fn call_record(&self, number: usize, spec: &ToolSpec, arguments: Value) -> Record {
+        let mut record = Record::new(self.call_id(number), spec, arguments, self.script.principal());
+        record.script_id = Some(self.script.id.clone());
+        record
+    }
+
+    /// A script that is too large to store could never be resumed, so it ends here.
+    fn check_size(&self) -> Result<(), ToolError> {
+        if !self.transcript().is_too_large() {
+            return Ok(());
+        }
+        self.end();
+        let message = format!(
+            "The script was stopped: its results are over {} MiB, which is too much to keep while it waits for approval.",
+            MAX_BYTES >> 20
+        );
+        Err(ToolError::new(ErrorKind::TooLarge, message))
+    }
+
+    /// Stores the steps that are new or have changed.
+    pub(super) async fn save(&self) -> Result<(), ToolError> {
+        let _writing = self.writing.lock().await;
+        self.check_size()?;
+        let steps = self.transcript().take_unsaved();
+        if let Err(error) = self.queue.store.put_steps(&self.script, &steps).await {
+            self.transcript().mark_unsaved(&steps);
+            return Err(error.for_model());
+        }
+        Ok(())
+    }
+
+    /// Stores what the script has done so far, and gives what its caller is to be told.
+    pub(crate) async fn halt(&self, halt: Halt) -> ToolError {
+        match halt {
+            Halt::Hold(call) => match self.pause(*call).await {
+                Ok(held) => unfinished(&self.queue, &held),
+                Err(failure) => failure,
+            },
+            Halt::Stop(error) if self.is_stored() && error.pending_id().is_some() => {
+                self.save().await.err().unwrap_or(error)
+            }
+            Halt::Stop(error) => error,
+            Halt::Deferred => ToolError::failed("The script was stopped.").with_effect(Effect::NotStarted),
+        }
+    }
+
+    /// Queues the call. Gives the record that the script's caller must wait for.
+    async fn pause(&self, call: Record) -> Result<Record, ToolError> {
+        let held = if self.is_stored() {
+            self.save().await?;
+            let key = OpenKey::new(&call, call.id(), String::new());
+            self.queue.hold(call, &key).await.map_err(JournalError::for_model)?
+        } else {
+            self.pause_for_the_first_time(call).await?
+        };
+        self.has_paused.store(held.script_id() == Some(self.script.id()), Ordering::Release);
+        Ok(held)
+    }
+
+    async fn pause_for_the_first_time(&self, call: Record) -> Result<Record, ToolError> {
+        self.check_size()?;
+        let mut script = self.script.clone();
+        script.body.waiting_on = Some(call.id.clone());
+        self.queue.insert(&mut script, State::Paused).await.map_err(JournalError::for_model)?;
+        self.save().await?;
+
+        // The same script, sent again by the same client, joins the one that waits.
+        let same_script = script_key(&script.body, self.transcript().first_step());
+        let key = OpenKey::new(&call, &same_script, owner_suffix(self.client.as_deref(), ""));
+        let held = self.queue.hold(call, &key).await.map_err(JournalError::for_model)?;
+        if held.script_id() != Some(script.id()) {
+            self.queue.store.remove(&script).await.map_err(JournalError::for_model)?;
+        }
+        Ok(held)
+    }
+
+    /// Ends this run, and gives a bookmark if the script has paused where one can be kept.
+    pub(crate) fn take_bookmark(&self) -> Option<Bookmark> {
+        let transcript = std::mem::take(&mut *self.transcript());
+        let is_at_the_end = transcript.has_caught_up() && !transcript.has_rounds_left();
+        if !self.has_paused.load(Ordering::Acquire) || !is_at_the_end || transcript.bytes() > MAX_BOOKMARK_BYTES {
+            return None;
+        }
+        Some(Bookmark { script_id: self.script.id.clone(), resumes: self.script.body.resumes, transcript })
+    }
+}

@@ -1,0 +1,74 @@
+//! The `state` and `body` columns of a call's row.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::tool::ToolResult;
+
+/// Where a call is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum State {
+    /// It waits for a person.
+    Pending,
+    /// It waits to be resumed. So does a call that was claimed but never started, and a script whose process died.
+    Approved,
+    /// A person refused it.
+    Denied,
+    /// Nobody decided in time.
+    Expired,
+    /// A process has claimed it.
+    Running,
+    /// Its result is stored.
+    Done,
+    /// It started, and then timed out, panicked or lost its process. It stays so until a person settles it.
+    OutcomeUnknown,
+    /// It is a script that waits on one of its calls.
+    Paused,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// All of a record that is never searched by. It is stored as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Body {
+    /// The tool's name in the registry whose journal this is.
+    pub(crate) tool: String,
+    pub(crate) schema_hash: String,
+    pub(crate) arguments: Value,
+    pub(crate) principal: Option<String>,
+    pub(crate) is_script: bool,
+    pub(crate) decided_by: Option<String>,
+    /// Milliseconds since 1970.
+    pub(crate) decided_at: Option<i64>,
+    /// Why it was denied.
+    pub(crate) reason: Option<String>,
+    pub(crate) settled_by: Option<String>,
+    /// Tells the process that runs the call from any that ran it before.
+    pub(crate) claim: Option<String>,
+    /// The call that a paused script waits on.
+    pub(crate) waiting_on: Option<String>,
+    pub(crate) result: Option<ToolResult>,
+    /// Why hooks asked for approval. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ask_reason: Option<String>,
+    /// The name that was called in each registry on the way, the outermost first. It is empty if that is only `tool`.
+    /// Since format 2.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) route: Vec<String>,
+    /// How often a script has been claimed to go on. Since format 2.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) resumes: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}

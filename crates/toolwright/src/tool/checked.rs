@@ -1,0 +1,96 @@
+//! Arguments that have passed every check.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Mutex;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::error::ToolError;
+use crate::arguments::Input;
+use crate::text::clip;
+
+/// A call's arguments, checked and mended. Only a registry makes them.
+pub struct Arguments<'a> {
+    json: Json<'a>,
+    /// What the check read them into, kept for the handler. The mutex only makes it `Sync`.
+    input: Option<Mutex<Input>>,
+}
+
+enum Json<'a> {
+    /// Valid as the model wrote it, and parsed again only if someone asks.
+    Text(&'a str),
+    Value(Cow<'a, Value>),
+}
+
+impl<'a> Arguments<'a> {
+    #[inline]
+    pub(crate) fn from_text(text: &'a str, input: Input) -> Self {
+        Self { json: Json::Text(text), input: Some(Mutex::new(input)) }
+    }
+
+    pub(crate) fn from_value(value: Value, input: Option<Input>) -> Self {
+        Self { json: Json::Value(Cow::Owned(value)), input: input.map(Mutex::new) }
+    }
+
+    /// The handler's share, when hooks will read the arguments again after it.
+    #[inline]
+    pub(crate) fn lend(&mut self) -> Arguments<'_> {
+        let json = match &self.json {
+            Json::Text(text) => Json::Text(text),
+            Json::Value(value) => Json::Value(Cow::Borrowed(value)),
+        };
+        Arguments { json, input: self.input.take() }
+    }
+
+    /// The handler's share, when nobody will read the arguments again. It saves a copy.
+    #[inline]
+    pub(crate) fn take(&mut self) -> Self {
+        Self { json: std::mem::replace(&mut self.json, Json::Text("{}")), input: self.input.take() }
+    }
+
+    pub(crate) fn as_value(&self) -> Cow<'_, Value> {
+        match &self.json {
+            // The text has been through serde_json once already.
+            Json::Text(text) => Cow::Owned(serde_json::from_str(text).unwrap_or_default()),
+            Json::Value(value) => Cow::Borrowed(value),
+        }
+    }
+
+    /// The arguments as a JSON object.
+    pub fn to_value(&self) -> Value {
+        self.as_value().into_owned()
+    }
+
+    /// Reads the arguments into `T`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArguments`](crate::ErrorKind::InvalidArguments) if `T` is stricter than the schema.
+    #[inline]
+    pub fn parse<T: DeserializeOwned + 'static>(self) -> Result<T, ToolError> {
+        if let Some(Ok(input)) = self.input.map(Mutex::into_inner)
+            && let Ok(input) = input.downcast::<T>()
+        {
+            return Ok(*input);
+        }
+        let parsed = match self.json {
+            Json::Text(text) => serde_json::from_str(text),
+            Json::Value(Cow::Owned(value)) => serde_json::from_value(value),
+            Json::Value(Cow::Borrowed(value)) => T::deserialize(value),
+        };
+        parsed.map_err(|error| ToolError::invalid(Self::misfit(&error)))
+    }
+
+    /// What the model is told when a Rust type refuses arguments that the schema allows.
+    pub(crate) fn misfit(error: &serde_json::Error) -> String {
+        format!("The arguments do not fit: {}", clip(&error.to_string(), 500))
+    }
+}
+
+impl fmt::Debug for Arguments<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Arguments({})", self.as_value())
+    }
+}
