@@ -64,6 +64,7 @@ fn a_call_is_queued_shown_approved_and_run_once() {
     assert!(bank.run(&["pending"]).stdout.contains(r#""n": "1\u001b[2K\u009b""#));
     let listed = &bank.run(&["pending", "--json"]).json()[0];
     assert_eq!((&listed["id"], &listed["tool"]), (&json!(id), &json!("bank_pay")));
+    assert!(listed["ask_reason"].as_str().unwrap().contains("not marked read-only"));
     assert_eq!(
         [["resume", &id], ["approve", &id], ["resume", &id], ["resume", &id], ["deny", &id], ["approve", "none"]]
             .map(|command| bank.run(&command).status),

@@ -13,6 +13,11 @@ on_both_databases!(
     gathered_calls_are_replayed_in_their_order,
     a_denial_is_an_exception_but_a_pause_is_not,
     a_script_that_cannot_follow_its_record_stays_paused,
+    a_hook_on_the_front_meets_what_is_resumed,
+    a_front_redacts_what_is_stored_of_a_passed_on_call,
+    a_cancelled_resume_leaves_the_script_paused,
+    prune_keeps_a_script_that_can_go_on,
+    a_kept_worker_is_used_only_for_the_very_next_step,
 );
 
 fn granted(database: &Database, journal: &Journal, log: &Log) -> MontyExecutorBuilder {
@@ -153,4 +158,86 @@ async fn a_journal_in_format_1_opens_whole_and_resumes() {
     assert_eq!(log.entries(), ["pay:2", "pay:9"]);
     let waiting = journal.pending().await.unwrap();
     assert_eq!(queue(&desk(&journal, &log), numbered("pay", 1)).await, waiting[0].id());
+}
+
+fn passed_on(name: &str, n: u32) -> ToolCall {
+    ToolCall::from_value("call_tool", json!({ "name": name, "arguments": { "n": n } }))
+}
+
+async fn a_hook_on_the_front_meets_what_is_resumed(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let open = front(granted(&database, &journal, &log));
+    let closed = open.clone().with_hook(Says(Decision::deny("closed")));
+    for call in [script("pay(1)"), passed_on("pay", 1)] {
+        let id = queue(&open, call).await;
+        journal.approve(&id, "me").await.unwrap();
+        assert_eq!(closed.resume(&ctx(), &id).await.error_kind(), Some(ErrorKind::Denied));
+        assert!(log.entries().is_empty());
+        assert_eq!(open.resume(&ctx(), &id).await.text(), "1");
+        assert_eq!(log.take(), ["pay:1"]);
+    }
+}
+
+async fn a_front_redacts_what_is_stored_of_a_passed_on_call(database: Database) {
+    struct HidesCards;
+
+    #[async_trait]
+    impl Hook for HidesCards {
+        async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, result: &mut ToolResult) {
+            if !result.is_error() {
+                result.map_text(|text| text.replace("4242", "****"));
+            }
+        }
+    }
+    let journal = database.open().await;
+    let registry = front(granted(&database, &journal, &Log::default())).with_hook(HidesCards);
+    let id = queue(&registry, passed_on("pay", 4242)).await;
+    journal.approve(&id, "me").await.unwrap();
+    assert_eq!(registry.resume(&ctx(), &id).await.text(), "****");
+    assert_eq!(journal.get(&id).await.unwrap().unwrap().result().unwrap().text(), "****");
+}
+
+async fn a_cancelled_resume_leaves_the_script_paused(database: Database) {
+    let (journal, log, caller) = (database.open().await, Log::default(), ctx());
+    let canceller = caller.clone();
+    let registry = front(granted(&database, &journal, &log).function_fn("interrupt", "", move |_, _| {
+        canceller.cancel();
+        async { Ok(Value::Null) }
+    }));
+    let id = queue(&registry, script("pay(1)\ninterrupt()\nact(2)")).await;
+    journal.approve(&id, "me").await.unwrap();
+
+    assert_eq!(registry.resume(&caller, &id).await.error_kind(), Some(ErrorKind::Cancelled));
+    while journal.list(State::Paused, None).await.unwrap().is_empty() {
+        assert!(journal.list(State::Done, None).await.unwrap().iter().all(|record| record.tool() != "run_python"));
+        sleep(10).await;
+    }
+    assert_eq!(log.entries(), ["pay:1"]);
+    assert_eq!(registry.resume(&ctx(), &id).await.text(), "2");
+    assert_eq!(log.entries(), ["pay:1", "act:2"]);
+}
+
+async fn prune_keeps_a_script_that_can_go_on(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = front(granted(&database, &journal, &log));
+    let id = queue(&registry, script("try: pay(900)\nexcept ToolError: act(9)")).await;
+    journal.deny(&id, "me", "too much").await.unwrap();
+    assert_eq!(journal.prune(std::time::Duration::ZERO).await, Ok(0));
+    assert!(!registry.resume(&ctx(), &id).await.is_error());
+    assert_eq!(log.entries(), ["act:9"]);
+    assert_eq!(journal.prune(std::time::Duration::ZERO).await, Ok(1));
+}
+
+/// Two processes take turns at one script, so each finds that the record has moved on without the worker that it kept.
+async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let processes = [front(granted(&database, &journal, &log)), front(granted(&database, &journal, &log))];
+    let mut result = processes[0].call(&ctx(), script("for n in range(6):\n  print(pay(n), act(n))")).await;
+    for process in [0, 0, 1, 0, 1, 1] {
+        let id = result.pending_id().unwrap().to_owned();
+        journal.approve(&id, "me").await.unwrap();
+        result = processes[process].resume(&ctx(), &id).await;
+    }
+    assert_eq!(result.text().trim_end(), "0 0\n1 1\n2 2\n3 3\n4 4\n5 5");
+    assert_eq!(log.entries(), (0..6).flat_map(|n| [format!("pay:{n}"), format!("act:{n}")]).collect::<Vec<_>>());
 }

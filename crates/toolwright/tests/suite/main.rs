@@ -6,6 +6,10 @@ mod bad_input;
 mod constraints;
 mod definitions;
 mod dialects;
+#[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
+mod doors;
+#[cfg(feature = "sqlite")]
+mod effects;
 mod fast_path;
 mod generate;
 #[cfg(feature = "sqlite")]
@@ -18,6 +22,8 @@ mod large_schemas;
 mod macros;
 #[cfg(all(feature = "mcp", feature = "python"))]
 mod mcp;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod mcp_approval;
 #[cfg(feature = "mcp")]
 mod mcp_bounds;
 mod meanings;

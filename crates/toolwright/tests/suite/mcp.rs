@@ -4,7 +4,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines};
 use toolwright::mcp::{HttpOptions, McpClients, McpConfig, McpServer, Upstream};
 use toolwright::prelude::*;
 use toolwright::python::CodeMode;
-use toolwright::{Media, Part, Progress};
+use toolwright::{Effect, Media, Part, Progress};
 
 use crate::python::builder;
 use crate::support::*;
@@ -88,16 +88,16 @@ async fn http_checks_host_origin_and_size() {
     }
 }
 
-struct Wire(DuplexStream, Lines<BufReader<DuplexStream>>);
+pub(crate) struct Wire(DuplexStream, Lines<BufReader<DuplexStream>>);
 
 impl Wire {
-    fn to(server: McpServer) -> Self {
+    pub(crate) fn to(server: McpServer) -> Self {
         let ((input, its_input), (output, its_output)) = (tokio::io::duplex(1 << 20), tokio::io::duplex(1 << 20));
         tokio::spawn(server.serve(its_input, its_output, ctx()));
         Self(input, BufReader::new(output).lines())
     }
 
-    async fn exchange(&mut self, line: &str) -> Value {
+    pub(crate) async fn exchange(&mut self, line: &str) -> Value {
         self.0.write_all(format!("{line}\n").as_bytes()).await.unwrap();
         serde_json::from_str(
             &tokio::time::timeout(Duration::from_secs(30), self.1.next_line()).await.unwrap().unwrap().unwrap(),
@@ -105,9 +105,25 @@ impl Wire {
         .unwrap()
     }
 
-    async fn call(&mut self, mut params: Value) -> Value {
-        params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} } });
-        self.exchange(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string()).await
+    /// Sends a request, and gives the server's next message.
+    pub(crate) async fn request(&mut self, method: &str, params: Value) -> Value {
+        self.exchange(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()).await
+    }
+
+    /// Opens a session of revision 2025-11-25.
+    pub(crate) async fn shake_hands(&mut self, capabilities: Value) {
+        let client = json!({ "name": "test", "version": "1" });
+        let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client });
+        assert_eq!(self.request("initialize", greeting).await["result"]["protocolVersion"], "2025-11-25");
+        let initialized = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
+        self.0.write_all(format!("{initialized}\n").as_bytes()).await.unwrap();
+    }
+
+    /// Calls a tool on revision 2026-07-28, as a client that can ask its user.
+    pub(crate) async fn call(&mut self, mut params: Value) -> Value {
+        params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+        params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({ "elicitation": {} });
+        self.request("tools/call", params).await
     }
 }
 
@@ -244,4 +260,45 @@ async fn a_bad_server_costs_only_itself_and_leaves_nothing_behind() {
     let is_gone =
         |id: &str| std::fs::read_to_string(format!("/proc/{id}/stat")).map_or(true, |status| status.contains(") Z "));
     eventually(|| children.lines().count() == 2 && children.lines().all(is_gone)).await;
+}
+
+/// It starts only once. Its tools answer with an error, with what is not JSON, or by exiting.
+const UNRELIABLE: &str = r#"
+    mkdir "$STARTED" || exit 1
+    while read -r line; do
+        id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+        case $line in
+        *'"initialize"'*) reply='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+        *'"tools/list"'*) reply='"result":{"tools":[{"name":"refuse","inputSchema":{}},{"name":"garble","inputSchema":{}},{"name":"die","inputSchema":{}}]}' ;;
+        *'"refuse"'*) reply='"error":{"code":-32000,"message":"no funds"}' ;;
+        *'"garble"'*) reply='"result":{"content":[' ;;
+        *'"die"'*) exit 9 ;;
+        *) continue ;;
+        esac
+        printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$reply"
+    done"#;
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_client_says_how_far_a_call_got() {
+    let (folder, registry) = (tempfile::tempdir().unwrap(), ToolRegistry::new());
+    let started = folder.path().join("started").display().to_string();
+    let server = Upstream::command("s", "sh", ["-c", UNRELIABLE]).with_env("STARTED", started);
+    let clients = McpClients::start([server], &registry);
+    clients.ready().await;
+
+    for (tool, kind, effect) in [
+        ("s_refuse", ErrorKind::Failed, Effect::Finished),
+        ("s_garble", ErrorKind::OutcomeUnknown, Effect::Unknown),
+        ("s_die", ErrorKind::OutcomeUnknown, Effect::Unknown),
+    ] {
+        let result = registry.call(&ctx(), call(tool)).await;
+        assert_eq!((result.error_kind(), result.effect()), (Some(kind), effect), "{}", result.text());
+    }
+
+    eventually(|| clients.statuses()[0].error().is_some()).await;
+    let never_sent = registry.with_default_timeout(Duration::from_millis(100)).call(&ctx(), call("s_refuse")).await;
+    assert_eq!((never_sent.error_kind(), never_sent.effect()), (Some(ErrorKind::TimedOut), Effect::NotStarted));
+    assert!(never_sent.text().contains("did not run"), "{}", never_sent.text());
+    clients.shutdown().await;
 }

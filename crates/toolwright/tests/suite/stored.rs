@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use sqlx::Connection;
 use toolwright::journal::State;
 use toolwright::prelude::*;
-use toolwright::python::Access;
-use toolwright::{Media, Part, Resource};
+use toolwright::python::{Access, CodeMode};
+use toolwright::{Effect, Media, Part, Resource};
 
 use crate::journal::{Database, desk, queue};
 use crate::python::builder;
@@ -244,4 +244,41 @@ async fn a_paused_script_keeps_its_rows_and_steps() {
     journal.approve(&first_id, "supervisor").await.unwrap();
     let second_id = front.resume(&ctx(), &first_id).await.pending_id().unwrap().to_owned();
     assert_eq!(row(&database, &second_id).await.open_key, Some(open_key(3, &second_id)));
+}
+
+#[test]
+fn an_effect_is_stored_where_the_kind_does_not_imply_it() {
+    let never_started = json!({ "kind": "timed_out", "message": "late", "effect": "not_started" });
+    let finished = json!({ "kind": "timed_out", "message": "late", "effect": "finished" });
+    for (details, effect) in [
+        (json!({ "error": never_started }), Effect::NotStarted),
+        (json!({ "error": finished }), Effect::Finished),
+        (json!({ "effect": "unknown" }), Effect::Unknown),
+    ] {
+        let stored = json!({ "parts": [], "details": details });
+        let result: ToolResult = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!((result.effect(), json!(result)), (effect, stored));
+    }
+}
+
+#[tokio::test]
+async fn format_2_stores_a_calls_way_and_reason_and_a_scripts_resumes() {
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    let tools = desk(&journal, &Log::default()).with_hook(Says(Decision::ask("why")));
+    let front = CodeMode::new(builder(&tools).build_one_shot().unwrap()).into_registry().unwrap();
+    let registry = ToolRegistry::new();
+    registry.merge("shop_", &front).unwrap();
+
+    let arguments = json!({ "name": "pay", "arguments": { "n": 7 } });
+    let call = row(&database, &queue(&registry, ToolCall::from_value("shop_call_tool", arguments)).await).await;
+    assert_eq!((&call.body["route"], &call.body["ask_reason"]), (&json!(["shop_call_tool", "pay"]), &json!("why")));
+    let call_key = digest(&format!(r#"[null,"pay","{}",{{"n":7}},""]"#, digest(PAY_SCHEMA)));
+    assert_eq!(call.open_key, Some(call_key + &digest(r#"[null,"shop_"]"#)));
+
+    let id = queue(&registry, ToolCall::from_value("shop_run_python", json!({ "code": "pay(1)" }))).await;
+    journal.approve(&id, "supervisor").await.unwrap();
+    assert_eq!(registry.resume(&ctx(), &id).await.text(), "1");
+    let script = row(&database, &row(&database, &id).await.script_id.unwrap()).await;
+    assert_eq!(script.body["resumes"], 1);
 }

@@ -70,6 +70,11 @@ impl Log {
         self.0.lock().unwrap().clone()
     }
 
+    /// The entries since they were last taken.
+    pub(crate) fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
     /// Adds a tool that logs `name:n` and gives `n` back.
     pub(crate) fn tool(&self, registry: &ToolRegistry, name: &'static str, tier: Tier) {
         let (log, schema) = (
