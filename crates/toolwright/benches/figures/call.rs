@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 use toolwright::JsonSchema;
 use toolwright::prelude::*;
+use tracing::Level;
+use tracing::level_filters::LevelFilter;
 
 use crate::timing::{medians, repeat, show};
 
@@ -108,11 +110,23 @@ struct Idle;
 
 impl rmcp::ServerHandler for Idle {}
 
+fn medium_text() -> String {
+    let line = |n: u32| {
+        let note = "leave it at the side door, please";
+        json!({ "sku": format!("ABC-{n:05}"), "quantity": n + 1, "price": 19.95 + f64::from(n), "note": note })
+    };
+    json!({ "lines": (0..20).map(line).collect::<Vec<_>>() }).to_string()
+}
+
+/// The least that any tool layer must do.
+fn bare_serde<I: Input>(text: &str) -> anyhow::Result<String> {
+    Ok(serde_json::to_string(&serde_json::from_str::<I>(black_box(text))?.handle())?)
+}
+
 pub(crate) fn against_the_floor(runtime: &Runtime) -> anyhow::Result<()> {
-    let line = |n| json!({ "sku": format!("ABC-{n:05}"), "quantity": n + 1, "price": 19.95 + f64::from(n), "note": "leave it at the side door, please" });
     let prose = "The quick brown fox jumps over the lazy dog, and then \"rests\" a while.\n".repeat(15_000);
     compare::<Small>(runtime, "small", SMALL)?;
-    compare::<Medium>(runtime, "medium", &json!({ "lines": (0..20).map(line).collect::<Vec<_>>() }).to_string())?;
+    compare::<Medium>(runtime, "medium", &medium_text())?;
     compare::<Large>(runtime, "large", &json!({ "path": "a.txt", "content": &prose[..1 << 20] }).to_string())?;
     compare::<Large>(
         runtime,
@@ -124,7 +138,7 @@ pub(crate) fn against_the_floor(runtime: &Runtime) -> anyhow::Result<()> {
 fn compare<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Result<()> {
     let (registry, ctx, router) = (registry::<I>(100)?, ToolContext::new(()), router::<Idle, I>(100));
     let session = runtime.block_on(async { serve_directly(Idle, tokio::io::duplex(64).0, None) });
-    let floor = || anyhow::Ok(serde_json::to_string(&serde_json::from_str::<I>(black_box(text))?.handle())?);
+    let floor = || bare_serde::<I>(text);
     let call = ToolCall::new("tool_50", text);
     let ours = async || registry.call(&ctx, black_box(&call)).await;
     let copying = async || registry.call(&ctx, ToolCall::new("tool_50", black_box(text))).await;
@@ -153,6 +167,50 @@ fn compare<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Resu
         ours / floor,
         copying / floor,
         theirs / floor
+    );
+    Ok(())
+}
+
+struct NoObjection;
+
+impl Hook for NoObjection {}
+
+/// A real service has a hook, and logs at the INFO level.
+pub(crate) fn in_a_service(runtime: &Runtime) -> anyhow::Result<()> {
+    compare_setups::<Small>(runtime, "small", SMALL)?;
+    compare_setups::<Medium>(runtime, "medium", &medium_text())
+}
+
+fn compare_setups<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyhow::Result<()> {
+    let plain = registry::<I>(100)?;
+    let hooked = plain.clone().with_hook(NoObjection);
+    let ctx = ToolContext::new(());
+    let call = ToolCall::new("tool_50", text);
+    ensure!(runtime.block_on(hooked.call(&ctx, &call)).text() == bare_serde::<I>(text)?);
+
+    let [floor, with_neither, with_hook] = medians([
+        repeat!(runtime, bare_serde::<I>(text)?),
+        repeat!(runtime, plain.call(&ctx, black_box(&call)).await.text()),
+        repeat!(runtime, hooked.call(&ctx, black_box(&call)).await.text()),
+    ])?;
+
+    // A subscriber raises the level for the whole process, so it cannot take turns with the others.
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::INFO).with_writer(std::io::sink).finish();
+    let [logged_floor, with_both] = tracing::subscriber::with_default(subscriber, || {
+        medians([
+            repeat!(runtime, bare_serde::<I>(text)?),
+            repeat!(runtime, hooked.call(&ctx, black_box(&call)).await.text()),
+        ])
+    })?;
+    tracing::callsite::rebuild_interest_cache();
+    ensure!(LevelFilter::current() == LevelFilter::OFF, "the subscriber would slow the later figures");
+
+    println!(
+        "  {label}: floor {}, with neither {:.2}x, with a hook {:.2}x, with an INFO subscriber too {:.2}x",
+        show(floor),
+        with_neither / floor,
+        with_hook / floor,
+        with_both / logged_floor
     );
     Ok(())
 }

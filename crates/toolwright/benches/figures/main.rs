@@ -12,8 +12,9 @@ mod timing;
 
 type Group = fn(&tokio::runtime::Runtime) -> anyhow::Result<()>;
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("call", call::against_the_floor),
+    ("service", call::in_a_service),
     ("scale", call::at_scale),
     ("mend", mend::run),
     ("search", search::run),
