@@ -41,7 +41,13 @@ impl Variables {
                 self.secrets.extend((!PUBLIC.contains(&name)).then(|| value.clone()));
                 Ok(value)
             }
-            (_, Some(default)) => self.expand(default),
+            (_, Some(default)) => {
+                let value = self.expand(default)?;
+                if crate::secrets::names_a_secret(name) {
+                    self.secrets.push(value.clone());
+                }
+                Ok(value)
+            }
             _ => Err(format!("the variable {name} is not set")),
         }
     }

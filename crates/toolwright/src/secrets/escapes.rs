@@ -9,6 +9,8 @@ const ENTITIES: [(&str, u8); 5] =
     [("&amp;", b'&'), ("&lt;", b'<'), ("&gt;", b'>'), ("&quot;", b'"'), ("&apos;", b'\'')];
 /// The most digits in an escape such as `&#1114111;`.
 const MAX_DIGITS: usize = 7;
+/// The longest colour code, such as `38;2;255;255;255;1m`.
+const MAX_COLOUR_BYTES: usize = 20;
 
 /// A text with one layer of escapes undone.
 pub(super) struct Unescaped {
@@ -28,6 +30,7 @@ impl Unescaped {
             match escape.meaning {
                 Meaning::Byte(byte) => bytes.push(byte),
                 Meaning::Character(character) => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                Meaning::Layout => {}
             }
             origins.resize(bytes.len(), position);
             position += escape.length;
@@ -59,11 +62,18 @@ struct Escape {
 enum Meaning {
     Byte(u8),
     Character(char),
+    /// A line break or a terminal's colour code, which may have been put in the middle of a secret.
+    Layout,
 }
 
 impl Escape {
     fn at_start_of(text: &[u8]) -> Option<Self> {
         match text {
+            [b'\n' | b'\r', ..] => Some(Self { meaning: Meaning::Layout, length: 1 }),
+            [0x1b, b'[', code @ ..] => {
+                let digits = code.iter().take(MAX_COLOUR_BYTES).position(|byte| *byte == b'm')?;
+                Some(Self { meaning: Meaning::Layout, length: digits + 3 })
+            }
             [b'+', ..] => Some(Self::byte(b' ', 1)),
             [b'%', digits @ ..] => Some(Self::byte(hex(digits, 2)?.try_into().ok()?, 3)),
             [b'\\', b'x', digits @ ..] => Some(Self::byte(hex(digits, 2)?.try_into().ok()?, 4)),

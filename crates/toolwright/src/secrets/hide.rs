@@ -8,6 +8,8 @@ use super::escapes::{MAX_LAYERS, Unescaped};
 use super::{MIN_SECRET_BYTES, Secrets};
 
 const HIDDEN: &str = "[hidden]";
+/// This much of a token's start is hidden even where nothing shows that it was cut.
+const UNMISTAKABLE_BYTES: usize = 20;
 /// Searching takes many times a message's size in memory, so the rest of a longer one is left off.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
@@ -30,7 +32,9 @@ impl Secrets {
                 shown.push_str(&text[position..start]);
                 shown.push_str(HIDDEN);
             }
-            position = position.max(text.ceil_char_boundary(place.end));
+            // The place of an unescaped secret runs on over the line breaks after it.
+            let up_to_the_end = text[..text.ceil_char_boundary(place.end)].trim_end_matches(['\n', '\r']);
+            position = position.max(start).max(up_to_the_end.len());
         }
         shown.push_str(&text[position..]);
         if !left_off.is_empty() {
@@ -79,7 +83,9 @@ fn find_whole_or_cut(text: &[u8], secret: &[u8], places: &mut Vec<Range<usize>>)
         let length = text[start..].iter().zip(secret).take_while(|(found, wanted)| found == wanted).count();
         let rest = &text[start + length..];
         let is_cut = rest.is_empty() || rest.starts_with(b"...") || rest.starts_with("…".as_bytes());
-        if length == secret.len() || is_cut {
+        // A path or an address shares its start with others, but a token does not.
+        let is_unmistakable = length >= UNMISTAKABLE_BYTES && !secret[..length].contains(&b'/');
+        if length == secret.len() || is_cut || is_unmistakable {
             places.push(start..start + length);
             position = start + length;
         } else {

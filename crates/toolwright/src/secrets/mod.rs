@@ -2,25 +2,37 @@
 //!
 //! A server that refuses a request often quotes it, and seldom as it was configured. So [`Secrets`] first takes a
 //! configuration apart into the values that may be secret, and then looks for each under any mix of escapes.
+//!
+//! | What is configured | Add it with |
+//! | --- | --- |
+//! | a key or a password | `add_password` |
+//! | the value of a variable or a header | `add_value` |
+//! | a server's URL | `add_url` |
+//! | a URL whose other parts must stay readable, such as a database's | `add_url_passwords` |
+//! | a command's arguments | `add_arguments` |
 
+mod encodings;
 mod escapes;
 mod hide;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use data_encoding::{BASE64, BASE64_NOPAD};
+use data_encoding::BASE64;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
+use self::encodings::encodings_of;
 use self::escapes::{MAX_LAYERS, Unescaped};
 
 /// Shorter values are mostly flags and numbers, and hiding them would garble messages.
 const MIN_SECRET_BYTES: usize = 6;
 /// A segment of a URL's path is taken for a token if it is this long and has a digit.
 const MIN_TOKEN_BYTES: usize = 16;
+const MAX_USERINFO_READINGS: usize = 8;
 /// A name that holds one of these words, in any case, names a secret.
-const SECRET_NAMES: [&str; 8] = ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie"];
+const SECRET_NAMES: [&str; 10] =
+    ["key", "token", "secret", "pass", "pwd", "auth", "bearer", "credential", "cookie", "dsn"];
 
 static URLS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"://[^\s"]+"#).ok());
 
@@ -34,7 +46,7 @@ static NAMED_VALUES: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// The values that must not appear in an error or a log.
 #[derive(Default)]
 pub(crate) struct Secrets {
-    /// Each secret as it was given, with its escapes undone, and in base64.
+    /// Each secret as it was given, with its escapes undone, and in base64 and hexadecimal.
     forms: BTreeSet<Vec<u8>>,
 }
 
@@ -49,7 +61,10 @@ impl Secrets {
         if password.is_empty() {
             return;
         }
-        self.add_forms_of(password.as_bytes());
+        self.forms.insert(password.into());
+        if password.len() >= MIN_SECRET_BYTES {
+            self.forms.extend(encodings_of(password.as_bytes()));
+        }
         // A final backslash reads as an escape together with whatever follows it in a message.
         if password.ends_with('\\') {
             self.add_if_long(password.trim_end_matches('\\'));
@@ -65,7 +80,8 @@ impl Secrets {
     /// Adds the value of a variable or a header, and the parts of it that may be quoted alone.
     pub(crate) fn add_value(&mut self, value: &str) {
         self.add_credentials(value);
-        for line in value.lines() {
+        // A key file's lines may be escaped, inside JSON.
+        for line in value.lines().flat_map(|line| line.split("\\n")) {
             self.add_if_long(line.trim());
         }
         // Cookies and connection strings are lists of settings.
@@ -82,7 +98,7 @@ impl Secrets {
     /// The URL is not parsed strictly, since an invalid one is the likeliest to be quoted.
     pub(crate) fn add_url(&mut self, url: &str) {
         self.add_url_passwords(url);
-        if let Some(userinfo) = userinfo(url) {
+        for userinfo in userinfos(url) {
             // Some services take a token as the user's name.
             self.add_if_long(userinfo.split(':').next().unwrap_or_default());
         }
@@ -100,7 +116,7 @@ impl Secrets {
 
     /// Adds only what a URL marks as secret: the password in its userinfo, and parameters such as `token=`.
     pub(crate) fn add_url_passwords(&mut self, url: &str) {
-        if let Some(userinfo) = userinfo(url) {
+        for userinfo in userinfos(url) {
             let (user, password) = userinfo.split_once(':').unwrap_or((userinfo, ""));
             self.add_password(password);
             let basic: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
@@ -122,22 +138,41 @@ impl Secrets {
     pub(crate) fn add_arguments(&mut self, arguments: &[String]) {
         let mut previous = "";
         for argument in arguments {
-            if previous.starts_with('-') && !previous.contains('=') && names_a_secret(previous) {
-                self.add_value(argument);
+            if previous.starts_with('-') && !previous.contains('=') {
+                self.add_setting(previous, argument);
             }
             if let Some((name, value)) = argument.split_once(['=', ':']) {
-                let is_header = matches!(previous, "-H" | "--header" | "--headers");
-                if is_header || (names_a_secret(name) && !name.contains(' ')) {
-                    self.add_value(value.trim());
-                }
+                self.add_setting(name, value.trim());
             }
             self.add_embedded(argument);
             previous = argument;
         }
     }
 
+    /// Adds as much of the value as the name of its flag or setting says is secret.
+    fn add_setting(&mut self, name: &str, value: &str) {
+        let after_colon = value.split_once(':').map_or("", |(_, rest)| rest.trim());
+        match name {
+            "-H" | "--header" | "--headers" => self.add_value(after_colon),
+            "-u" | "--user" => self.add_if_long(after_colon),
+            _ if name.contains(' ') => {}
+            _ if name.to_ascii_lowercase().ends_with("password") => self.add_password(value),
+            _ if names_a_secret(name) => self.add_value(value),
+            _ => {}
+        }
+    }
+
     /// Adds the URLs and the named secrets inside a longer text.
     fn add_embedded(&mut self, text: &str) {
+        // A text that is one URL may have a space or a quote in its password.
+        if text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains([' ', '"'])) {
+            self.add_url_passwords(text);
+        }
+        for (name, value) in text.split(';').filter_map(|setting| setting.split_once('=')) {
+            if name.trim().eq_ignore_ascii_case("password") {
+                self.add_password(value);
+            }
+        }
         for url in URLS.iter().flat_map(|urls| urls.find_iter(text)) {
             self.add_url(url.as_str().trim_end_matches('\''));
         }
@@ -167,37 +202,22 @@ impl Secrets {
             self.add_password(value);
         }
     }
-
-    /// Adds the bytes themselves, and their base64 wherever they may stand in a longer text.
-    fn add_forms_of(&mut self, secret: &[u8]) {
-        self.forms.insert(secret.to_vec());
-        if secret.len() < MIN_SECRET_BYTES {
-            return;
-        }
-        // Base64 takes three bytes at a time, so a secret has three encodings. The characters at either end, which
-        // also depend on the neighbouring bytes, are left off.
-        for bytes_before in 0..3 {
-            let shifted = [&vec![0; bytes_before], secret].concat();
-            let encoded = BASE64_NOPAD.encode(&shifted);
-            let own_characters = (bytes_before * 8).div_ceil(6)..shifted.len() * 8 / 6;
-            self.forms.insert(encoded[own_characters].into());
-        }
-    }
 }
 
-/// What stands between `://` and `@`.
-fn userinfo(url: &str) -> Option<&str> {
-    let (_, rest) = url.split_once("://")?;
+/// Each way to read what stands between `://` and `@`. A password that was not escaped may hold `@`, `/`, `?` or `#`.
+fn userinfos(url: &str) -> Vec<&str> {
+    let Some((_, rest)) = url.split_once("://") else { return Vec::new() };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    if let Some((userinfo, _)) = authority.rsplit_once('@') {
-        return Some(userinfo);
+    let mut readings = Vec::new();
+    for (end, _) in rest.match_indices('@').take(MAX_USERINFO_READINGS) {
+        let userinfo = &rest[..end];
+        // In `host:8080/@scope`, the colon is the port's.
+        let may_hold_a_password = authority.contains(':') && !userinfo.ends_with('/');
+        if end < authority.len() || may_hold_a_password {
+            readings.push(userinfo);
+        }
     }
-    // A password with an unescaped `/`, `?` or `#` ends the authority early, and leaves it with no valid port.
-    let (_, port) = authority.rsplit_once(':')?;
-    if port.parse::<u16>().is_ok() || port.ends_with(']') {
-        return None;
-    }
-    rest.rsplit_once('@').map(|(userinfo, _)| userinfo)
+    readings
 }
 
 /// Each `name=value` of the query and the fragment.
@@ -262,7 +282,7 @@ mod tests {
     fn a_password_that_makes_its_url_invalid_is_hidden() {
         let secrets = with(|secrets| secrets.add_url_passwords("postgres://postgres:ab/cd#ef@db/app"));
         assert_eq!(secrets.hide("postgres may not use ab/cd#ef"), "postgres may not use [hidden]");
-        assert_eq!(userinfo("https://example.com:8080/@scope/name"), None);
+        assert!(userinfos("https://example.com:8080/@scope/name").is_empty());
     }
 
     #[test]
@@ -278,10 +298,37 @@ mod tests {
             &["-c", "server --verbose --token 'open-sesame' --port 80"],
             &["--config", r#"{"verbose": true, "apiKey": "open-sesame"}"#],
             &["Server=db;Password=open-sesame;Timeout=30"],
+            &["--header=X-Tenant: open-sesame"],
+            &["--bearer", "open-sesame"],
+            &["--user", "me:open-sesame"],
         ] {
             let arguments: Vec<String> = arguments.iter().map(|word| (*word).to_owned()).collect();
             let secrets = with(|secrets| secrets.add_arguments(&arguments));
             assert_eq!(secrets.hide("verbose: open-sesame"), "verbose: [hidden]", "{arguments:?}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_hidden_whatever_it_holds() {
+        for password in ["42/sesame", "p@ss/sesame", "open sesame", "open\"sesame", "ab&sesame", "hunt2"] {
+            let url = format!("postgres://me:{password}@db/app");
+            let settings = format!("Server=db;Password={password};Timeout=3");
+            for arguments in [vec![url], vec![settings], vec!["--password".into(), password.into()]] {
+                let secrets = with(|secrets| secrets.add_arguments(&arguments));
+                assert_eq!(secrets.hide(&format!("<{password}>")), "<[hidden]>", "{arguments:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_when_it_is_wrapped_coloured_or_cut() {
+        let secrets = with(|secrets| secrets.add_value("abcdefghij0123456789klmnopqrst"));
+        for spelling in [
+            "abcdefghij\r\n0123456789\nklmnopqrst",
+            "abcdefghij\x1b[1;31m0123456789klmnopqrst",
+            "abcdefghij0123456789kl",
+        ] {
+            assert_eq!(secrets.hide(&format!("bad key {spelling}\nbye")), "bad key [hidden]\nbye");
         }
     }
 
@@ -293,6 +340,7 @@ mod tests {
             "theme=dark; session=open-sesame",
             "redis://:open-sesame@cache",
             r#"{"Authorization": "Bearer open-sesame", "Version": "1"}"#,
+            r#"{"certificate": "-----BEGIN-----\nopen-sesame\n-----END-----"}"#,
             "-----BEGIN-----\nopen-sesame\n-----END-----\n",
         ] {
             assert_eq!(with(|secrets| secrets.add_value(value)).hide("(open-sesame)"), "([hidden])", "{value}");

@@ -112,7 +112,20 @@ impl Upstream {
         }
         match &self.address {
             Address::Url(url) => secrets.add_url(url),
-            Address::Command(_, arguments) => secrets.add_arguments(arguments),
+            Address::Command(program, arguments) => {
+                // A whole command line is often written where only the program belongs.
+                let words: Vec<String> = program.to_string_lossy().split(' ').map(String::from).collect();
+                secrets.add_arguments(&words);
+                secrets.add_arguments(arguments);
+            }
+        }
+        // So is a whole header, where only its name belongs.
+        for (_, value) in self.headers.iter().filter_map(|(name, _)| name.split_once(':')) {
+            secrets.add_value(value.trim());
+        }
+        // A child inherits the proxy's address.
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
+            secrets.add_url_passwords(&std::env::var(name).unwrap_or_default());
         }
         secrets
     }
