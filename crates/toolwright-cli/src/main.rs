@@ -16,26 +16,8 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use self::commands::Command;
+use self::commands::{Cli, Command};
 use self::output::{Status, warn};
-
-const EXAMPLES: &str = "\
-Examples:
-  toolwright run --files . -c 'len(list_files())'
-  toolwright call --files . search_files '{\"pattern\": \"fn main\"}'
-  toolwright answer --files . reply.json
-  toolwright list --config mcp.json --format anthropic
-  toolwright serve --config mcp.json --allow 'git_*'
-
-Exit status: 0 success, 1 the call or script failed, 2 wrong usage or configuration, 3 waiting for approval.";
-
-/// Check and run a model's tool calls, run its Python in a sandbox, and front MCP servers.
-#[derive(Parser)]
-#[command(name = "toolwright", version, after_help = EXAMPLES)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
 
 fn main() -> ExitCode {
     toolwright::python::worker_entry();

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use toolwright::provider::Finish;
 
-use super::Action;
+use super::action::Action;
 use super::format::Format;
 use crate::input::Input;
 use crate::output::{self, Status, warn};
@@ -19,6 +19,8 @@ pub(crate) struct Answer {
 }
 
 impl Action for Answer {
+    const RUNS_CALLS: bool = true;
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let input = Input::read(self.file.as_deref()).await?;
         toolbox.load(|_| true).await;

@@ -4,8 +4,9 @@ use anyhow::Context;
 use toolwright::agent::{AgentBuilder, Event, Model};
 use toolwright::provider::Finish;
 
+use super::action::Action;
 use super::format::Format;
-use super::{Action, Mode};
+use super::mode::Mode;
 use crate::output::{self, Status, excerpt, warn};
 use crate::toolbox::{SandboxFlags, Toolbox};
 
@@ -42,6 +43,8 @@ pub(crate) struct Ask {
 }
 
 impl Action for Ask {
+    const RUNS_CALLS: bool = true;
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let model = Model::new(self.provider.provider(), self.model.as_deref().unwrap_or("default"))
             .with_streaming(!self.no_stream);

@@ -1,6 +1,6 @@
 use toolwright::ToolCall;
 
-use super::Action;
+use super::action::Action;
 use crate::input::Input;
 use crate::output::{self, Status};
 use crate::toolbox::Toolbox;
@@ -18,6 +18,8 @@ pub(crate) struct Call {
 }
 
 impl Action for Call {
+    const RUNS_CALLS: bool = true;
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let arguments = if self.args == "-" { Input::read(None).await?.text()?.to_owned() } else { self.args };
         toolbox.load_for(&self.name).await;

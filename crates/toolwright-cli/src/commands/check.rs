@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolwright::ToolCall;
 
-use super::Action;
+use super::action::Action;
 use crate::input::Input;
 use crate::output::{self, Status};
 use crate::toolbox::{Registry, Toolbox};

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::Action;
+use super::action::Action;
 use super::format::Format;
 use crate::output::{self, Status};
 use crate::toolbox::{Registry, Toolbox};

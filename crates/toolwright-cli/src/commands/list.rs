@@ -3,7 +3,7 @@ use clap::builder::PossibleValuesParser;
 use serde_json::json;
 use toolwright::ToolSpec;
 
-use super::Action;
+use super::action::Action;
 use super::format::Format;
 use crate::output::{self, Status, excerpt, warn};
 use crate::toolbox::Toolbox;

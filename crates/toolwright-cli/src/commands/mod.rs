@@ -1,5 +1,6 @@
 //! The subcommands, one file each, and what they share.
 
+mod action;
 mod answer;
 mod ask;
 mod call;
@@ -7,6 +8,7 @@ mod check;
 mod doctor;
 mod format;
 mod list;
+mod mode;
 mod queue;
 mod repl;
 mod resume;
@@ -14,11 +16,28 @@ mod run;
 mod search;
 mod serve;
 
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
 
+use self::action::WithTools;
 use crate::output::{self, Status};
-use crate::signals::termination;
-use crate::toolbox::{Guard, ToolFlags, Toolbox};
+
+const EXAMPLES: &str = "\
+Examples:
+  toolwright run --files . -c 'len(list_files())'
+  toolwright call --files . search_files '{\"pattern\": \"fn main\"}'
+  toolwright answer --files . reply.json
+  toolwright list --config mcp.json --format anthropic
+  toolwright serve --config mcp.json --allow 'git_*'
+
+Exit status: 0 success, 1 the call or script failed, 2 wrong usage or configuration, 3 waiting for approval.";
+
+/// Check and run a model's tool calls, run its Python in a sandbox, and front MCP servers.
+#[derive(Parser)]
+#[command(name = "toolwright", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -104,50 +123,9 @@ impl Command {
             Self::Prune(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut crate::Cli::command(), "toolwright", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "toolwright", &mut script);
                 output::data(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
             }
         }
     }
-}
-
-/// What one subcommand does. An `Err` is wrong usage or configuration.
-pub(crate) trait Action: clap::Args {
-    const ENDS_ON_CTRL_C: bool = true;
-
-    fn guard(&self) -> Guard {
-        Guard::Terminal
-    }
-
-    async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status>;
-}
-
-#[derive(clap::Args)]
-pub(crate) struct WithTools<A: Action> {
-    #[command(flatten)]
-    action: A,
-    #[command(flatten)]
-    tools: ToolFlags,
-}
-
-impl<A: Action> WithTools<A> {
-    async fn run(self) -> anyhow::Result<Status> {
-        let toolbox = Toolbox::open(&self.tools, self.action.guard()).await?;
-        let termination = termination(A::ENDS_ON_CTRL_C)?;
-        let status = tokio::select! {
-            status = Box::pin(self.action.perform(&toolbox)) => status,
-            status = termination => Ok(status),
-        };
-        toolbox.close().await;
-        status
-    }
-}
-
-/// How the tools are offered to a model.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Mode {
-    /// As search_tools, call_tool and run_python
-    Code,
-    /// Each as itself
-    Direct,
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolwright::ToolResult;
 use toolwright::journal::{Journal, JournalError, JournalErrorKind, Record, Settlement, State};
 
-use super::Action;
+use super::action::Action;
 use crate::output::{self, Status, warn};
 use crate::toolbox::Toolbox;
 

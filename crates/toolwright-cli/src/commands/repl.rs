@@ -4,7 +4,7 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use serde_json::Value;
 
-use super::Action;
+use super::action::Action;
 use super::run::show;
 use crate::output::{Status, warn};
 use crate::toolbox::{KEYBOARD, SandboxFlags, Toolbox};

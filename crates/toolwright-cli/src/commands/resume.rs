@@ -1,6 +1,6 @@
 use toolwright::journal::State;
 
-use super::Action;
+use super::action::Action;
 use super::queue::{describe, journal};
 use crate::output::{self, Status, warn};
 use crate::toolbox::{SandboxFlags, Toolbox};
@@ -17,6 +17,8 @@ pub(crate) struct Resume {
 }
 
 impl Action for Resume {
+    const RUNS_CALLS: bool = true;
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let journal = journal(toolbox)?;
         let Some(record) = journal.get(&self.id).await? else {

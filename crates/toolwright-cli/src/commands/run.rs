@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use toolwright::{ToolCall, ToolResult};
 
-use super::Action;
+use super::action::Action;
 use crate::input::Input;
 use crate::output::{self, Status, warn};
 use crate::toolbox::{SandboxFlags, Toolbox};
@@ -23,6 +23,8 @@ pub(crate) struct Run {
 }
 
 impl Action for Run {
+    const RUNS_CALLS: bool = true;
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let code = match self.code {
             Some(code) => code,

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolwright::ToolSpec;
 use toolwright::search::ToolIndex;
 
-use super::Action;
+use super::action::Action;
 use crate::input::decoding;
 use crate::output::{self, Status, warn};
 use crate::toolbox::Toolbox;

@@ -5,7 +5,8 @@ use tokio::net::TcpListener;
 use toolwright::cli_support::parent_of;
 use toolwright::mcp::{HttpOptions, McpServer};
 
-use super::{Action, Mode};
+use super::action::Action;
+use super::mode::Mode;
 use crate::output::{Status, warn};
 use crate::toolbox::{Guard, SandboxFlags, Toolbox};
 

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use serde_json::value::RawValue;
 use toolwright::prelude::*;
 
-use super::Registry;
+use super::state::Registry;
 use crate::input::Input;
 
 /// The keys under which a request, a response or Gemini holds its definitions.

@@ -2,85 +2,32 @@
 
 mod definitions;
 mod files;
+mod flags;
 mod policy;
 mod readiness;
 mod rules;
 mod sandbox;
+mod state;
 mod terminal;
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use anyhow::Context as _;
 use toolwright::journal::Journal;
 use toolwright::mcp::{McpClients, McpConfig, Upstream};
-use toolwright::{ToolContext, ToolRegistry};
 
 use self::files::Folder;
+pub(crate) use self::flags::ToolFlags;
 pub(crate) use self::policy::Guard;
 use self::policy::{GatewayPolicy, Policy};
 pub(crate) use self::readiness::Servers;
-use self::rules::{Rule, Rules, Verdict};
+use self::rules::Rules;
 pub(crate) use self::sandbox::SandboxFlags;
+use self::state::Context;
+pub(crate) use self::state::Registry;
 pub(crate) use self::terminal::KEYBOARD;
 use self::terminal::Terminal;
 use crate::output::warn;
-
-/// The state of every call: the folder of `--files`.
-pub(crate) type State = Option<Folder>;
-pub(crate) type Registry = ToolRegistry<State>;
-pub(crate) type Context = ToolContext<State>;
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Tools")]
-pub(crate) struct ToolFlags {
-    /// Offer list_files, read_file and search_files: read-only, and confined to DIR
-    #[arg(long, value_name = "DIR")]
-    files: Option<PathBuf>,
-    /// Offer the tools of the MCP servers in FILE, each named SERVER_TOOL
-    #[arg(long, value_name = "FILE")]
-    config: Vec<PathBuf>,
-    /// Read tool definitions, to check, list or search
-    #[arg(long, value_name = "FILE")]
-    tools: Vec<PathBuf>,
-    /// Run these tools without asking
-    #[arg(long, value_name = "GLOB")]
-    allow: Vec<String>,
-    /// Ask before running these tools; beats --allow
-    #[arg(long, value_name = "GLOB")]
-    ask: Vec<String>,
-    /// Never run these tools; beats --ask
-    #[arg(long, value_name = "GLOB")]
-    deny: Vec<String>,
-    /// Bound each call
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    tool_timeout: Duration,
-    /// Bound each server's start
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
-    startup_timeout: Duration,
-    /// Queue the calls that nobody can be asked about in sqlite://PATH or postgres://…
-    #[arg(long, value_name = "URL")]
-    journal: Option<String>,
-}
-
-impl ToolFlags {
-    fn rules(&self) -> anyhow::Result<Vec<Rule>> {
-        let mut rules = Vec::new();
-        for (verdict, globs) in [(Verdict::Allow, &self.allow), (Verdict::Ask, &self.ask), (Verdict::Deny, &self.deny)]
-        {
-            for glob in globs {
-                rules.push(Rule::new(verdict, glob)?);
-            }
-        }
-        Ok(rules)
-    }
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or_else(|| "write a number of seconds above 0".into())
-}
 
 pub(crate) struct Toolbox {
     pub(crate) registry: Registry,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolwright::prelude::*;
 
 use super::rules::{Rules, Verdict};
-use super::{Context, State};
+use super::state::{Context, State};
 
 /// Who stands between a model and a server's tool that is not marked read-only.
 #[derive(Clone, Copy, PartialEq, Eq)]

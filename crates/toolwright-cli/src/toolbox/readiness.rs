@@ -9,7 +9,7 @@ use toolwright::cli_support::underscored;
 use toolwright::mcp::{McpClients, ServerStatus};
 use toolwright::prelude::*;
 
-use super::{Context, State};
+use super::state::{Context, State};
 use crate::output::{excerpt, warn};
 
 /// How long after their start the servers that a request does not name are waited for.
@@ -81,6 +81,7 @@ impl Hook<State> for Readiness {
     async fn after(&self, _: &Context, call: &CheckedCall<'_>, result: &mut ToolResult) {
         let is_relevant = |status: &&ServerStatus| match call.name() {
             "search_tools" => true,
+            _ if result.error_kind() == Some(ErrorKind::Denied) => false,
             _ => result.is_error() && mentions(&call.arguments().to_value().to_string(), status.name()),
         };
         let notes: Vec<String> = self.0.clients.statuses().iter().filter(is_relevant).filter_map(absence).collect();

@@ -6,7 +6,7 @@ use anyhow::Context as _;
 use globset::{Glob, GlobMatcher};
 use toolwright::cli_support::{FunctionNames, underscored};
 
-use super::{Registry, State};
+use super::state::{Registry, State};
 use crate::output::warn;
 
 /// Each beats the ones before it.

@@ -6,8 +6,10 @@ use std::time::Duration;
 use anyhow::Context as _;
 use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
 
+use super::Toolbox;
+use super::flags::seconds;
 use super::readiness::Readiness;
-use super::{Registry, State, Toolbox, seconds};
+use super::state::{Registry, State};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Python")]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolwright::prelude::*;
 
-use super::{Context, State};
+use super::state::{Context, State};
 use crate::output::warn;
 
 /// Held while a line is read from the terminal. Such a read goes on even when its question has been given up.

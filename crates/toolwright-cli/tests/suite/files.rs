@@ -179,3 +179,24 @@ path = Path('/data/a')
         json!(["1\n2\n3\n\n\n", ["1\n", "2\n", "3\n", "\n", "\n"], "1\r\n2\r3\n\r\r\n", "1\r\n2\r3\n\r\r\n"])
     );
 }
+
+#[test]
+fn a_gitignore_that_cannot_be_used_closes_its_folder() {
+    let place = Place::with(&[("root/a.txt", "word"), ("root/app/.env", "word"), ("root/z.txt", "word")]);
+    let utf16: Vec<u8> = "\u{feff}.env\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    std::fs::write(place.0.path().join("root/app/.gitignore"), utf16).unwrap();
+
+    assert!(call(&place, "read_file", json!({ "path": "app/.env" })).stderr.contains(".gitignore is not UTF-8"));
+    let found = call(&place, "search_files", json!({ "pattern": "word" })).json();
+    let paths: Vec<&Value> = found.as_array().unwrap().iter().map(|entry| &entry["path"]).collect();
+    assert_eq!(paths, ["a.txt", "app", "z.txt"]);
+    assert!(found[1]["note"].as_str().unwrap().contains(".gitignore is not UTF-8"));
+}
+
+#[test]
+fn a_class_that_may_miss_a_letter_of_another_encoding_gets_a_note() {
+    let place = Place::with(&[("root/menu.txt", "")]);
+    std::fs::write(place.0.path().join("root/menu.txt"), b"caf\xe9\n").unwrap();
+    let found = call(&place, "search_files", json!({ "pattern": r"caf\w" })).json();
+    assert!(found[0]["note"].as_str().unwrap().contains("not UTF-8"), "{found}");
+}

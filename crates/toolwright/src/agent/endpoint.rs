@@ -7,7 +7,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Response, Url};
 use serde_json::Value;
 
-use super::{Event, Listener, Model};
+use super::event::{Event, Listener};
+use super::model::Model;
 use crate::http_client::{client_for, describe};
 use crate::provider::{Finish, Offer, ProviderError, Reply};
 use crate::secrets::Secrets;

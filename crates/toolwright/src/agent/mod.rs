@@ -26,21 +26,21 @@
 
 mod builder;
 mod endpoint;
+mod event;
 mod model;
 mod run;
 mod state;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use self::builder::AgentBuilder;
 use self::endpoint::Endpoint;
+pub use self::event::Event;
+use self::event::Listener;
 pub use self::model::Model;
 pub use self::state::{AgentError, AgentErrorKind, Run};
-use crate::{ToolCall, ToolRegistry, ToolResult};
-
-type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+use crate::ToolRegistry;
 
 /// A model with tools. It keeps no state between runs. Cheap to clone.
 pub struct Agent<Ctx = ()> {
@@ -49,28 +49,6 @@ pub struct Agent<Ctx = ()> {
     registry: ToolRegistry<Ctx>,
     max_turns: usize,
     listener: Listener,
-}
-
-/// Something that happens during a run.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// The model said more.
-    Text(&'a str),
-    /// The model made a call, which is about to be checked.
-    Call(&'a ToolCall),
-    /// A call gave its result.
-    Result(&'a ToolCall, &'a ToolResult),
-    /// The turn's text was a call, not an answer. It was not run, and the model will be asked to make it properly.
-    CallAsText,
-    /// The request failed and will be sent again. The turn's text so far is void.
-    #[non_exhaustive]
-    Retry {
-        /// Why it failed.
-        reason: &'a str,
-        /// How long until the next try.
-        wait: Duration,
-    },
 }
 
 impl<Ctx> Agent<Ctx> {

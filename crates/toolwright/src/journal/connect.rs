@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::JournalError;
 use super::migrate::migrate;
 use super::sql::Database;
+use crate::approval::JournalError;
 use crate::secrets::Secrets;
 
 /// How long to wait for a connection or a lock.

@@ -1,14 +1,23 @@
 //! The folder of `--files`. Every path is resolved and opened through a handle that cannot leave it.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use cap_std::fs::Dir;
 use ignore::WalkBuilder;
+use toolwright::ToolContext;
 
 use super::line_index::LineIndexes;
+
+/// The most entries that one listing or search gives.
+pub(super) const MAX_RESULTS: usize = 100_000;
+pub(super) const NAME_IS_NOT_UTF8: &str =
+    "its name is not UTF-8, so it is shown inexactly and read_file cannot open it";
+
+/// The state of every call: the folder of `--files`, if there is one.
+pub(crate) type State = Option<Folder>;
 
 pub(crate) struct Folder {
     handle: Dir,
@@ -37,6 +46,10 @@ pub(super) fn shown(path: &Path) -> String {
 }
 
 impl Folder {
+    pub(super) fn of(ctx: &ToolContext<State>) -> anyhow::Result<&Self> {
+        ctx.state().as_ref().context("no folder was given")
+    }
+
     pub(crate) fn open(path: &Path) -> anyhow::Result<Self> {
         let open = || {
             let root = path.canonicalize()?;
@@ -51,7 +64,7 @@ impl Folder {
         open().with_context(|| format!("--files {} cannot be opened", path.display()))
     }
 
-    /// The path within the folder, without links.
+    /// The path within the folder, without links, unless git ignores it.
     pub(super) fn resolve(&self, path: &str) -> anyhow::Result<PathBuf> {
         let resolved =
             self.handle.canonicalize(if path.is_empty() { "." } else { path }).map_err(|error| match error.kind() {
@@ -61,26 +74,59 @@ impl Folder {
                 _ => anyhow!("{path:?} cannot be opened: {error}"),
             })?;
         let resolved = resolved.strip_prefix(".").unwrap_or(&resolved).to_owned();
-        let target = self.root.join(&resolved);
-        for step in self.walk(&resolved) {
-            match step {
-                Ok(entry) if entry.path() == target => return Ok(resolved),
-                Ok(_) => {}
-                Err(error) => {
-                    if let Some(cause) = error.io_error() {
-                        bail!("{path:?} is in a folder that cannot be listed: {}", cause.kind());
-                    }
-                }
+        for folder in resolved.ancestors().skip(1) {
+            if let Err(cause) = self.check_ignore_file(folder) {
+                bail!("{path:?} is left alone, because in {:?} {cause}", shown(folder));
             }
         }
-        bail!("{path:?} is ignored by git, so these tools leave it alone")
+        ensure!(!self.is_ignored(&resolved), "{path:?} is ignored by git, so these tools leave it alone");
+        Ok(resolved)
+    }
+
+    /// Reads only the ignore files on the way to the path, so the cost does not grow with the folder.
+    fn is_ignored(&self, path: &Path) -> bool {
+        if path.as_os_str().is_empty() {
+            return false;
+        }
+        let is_folder = self.handle.is_dir(path);
+        let mut matchers = self.ignore_rules().build_matchers();
+        path.iter().any(|name| name == ".git")
+            || matchers.iter_mut().any(|matcher| matcher.matched(path, is_folder).is_ignore())
+    }
+
+    /// The `ignore` crate passes over a `.gitignore` that it cannot use, which would expose all that it names.
+    fn check_ignore_file(&self, folder: &Path) -> Result<(), String> {
+        let path = self.root.join(folder).join(".gitignore");
+        if !path.is_file() {
+            return Ok(());
+        }
+        let mut start = Vec::new();
+        match File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)) {
+            Err(error) => Err(format!("the .gitignore cannot be read: {}", error.kind())),
+            Ok(_) if start.contains(&0) => Err("the .gitignore is not UTF-8; save it as that".into()),
+            Ok(_) => Ok(()),
+        }
     }
 
     /// The regular files at or below a resolved path, in order, and the places where there may be more.
     pub(super) fn files(&self, start: &Path) -> impl Iterator<Item = Found> {
-        self.walk(start).filter_map(|step| match step {
-            Ok(entry) => self.file(&entry),
-            Err(error) => self.unreadable(&error),
+        let mut skipped_folder: Option<PathBuf> = None;
+        self.walk(start).filter_map(move |step| {
+            let entry = match step {
+                Ok(entry) => entry,
+                Err(error) => return self.unreadable(&error),
+            };
+            let path = entry.path().strip_prefix(&self.root).ok()?;
+            if skipped_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) {
+                return None;
+            }
+            if entry.file_type()?.is_dir()
+                && let Err(cause) = self.check_ignore_file(path)
+            {
+                skipped_folder = Some(path.to_owned());
+                return Some(Found::Unreadable { path: path.to_owned(), cause });
+            }
+            self.file(&entry)
         })
     }
 
@@ -105,6 +151,11 @@ impl Folder {
         Some(Found::Unreadable { path: path.to_owned(), cause })
     }
 
+    /// Whether a walk from here could find anything. From a pipe or a device it could not.
+    pub(super) fn is_file_or_folder(&self, path: &Path) -> bool {
+        path.as_os_str().is_empty() || self.handle.is_dir(path) || self.handle.is_file(path)
+    }
+
     pub(super) fn read(&self, path: impl AsRef<Path>) -> anyhow::Result<File> {
         ensure!(
             self.handle.metadata(&path)?.is_file(),
@@ -119,13 +170,18 @@ impl Folder {
         let is_on_the_way = move |entry: &ignore::DirEntry| {
             entry.file_name() != ".git" && (entry.path().starts_with(&target) || target.starts_with(entry.path()))
         };
-        let mut walk = WalkBuilder::new(&self.root);
-        walk.hidden(false)
+        self.ignore_rules().sort_by_file_name(Ord::cmp).filter_entry(is_on_the_way).build()
+    }
+
+    fn ignore_rules(&self) -> WalkBuilder {
+        let mut rules = WalkBuilder::new(&self.root);
+        rules
+            .hidden(false)
             .ignore(false)
             .git_global(false)
             .require_git(self.is_in_repository)
             .parents(self.is_in_repository);
-        walk.sort_by_file_name(Ord::cmp).filter_entry(is_on_the_way).build()
+        rules
     }
 }
 

@@ -7,9 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::Serialize;
 use toolwright::prelude::*;
 
-use super::folder::{Found, shown};
-use super::{MAX_RESULTS, NAME_IS_NOT_UTF8, folder};
-use crate::toolbox::State;
+use super::folder::{Folder, Found, MAX_RESULTS, NAME_IS_NOT_UTF8, State, shown};
 
 #[derive(Serialize, Schema)]
 pub(super) struct Listed {
@@ -29,7 +27,7 @@ pub(super) fn list_files(
     /// Keep only the files that match, such as `*.rs` or `src/**/mod.rs`.
     glob: Option<&str>,
 ) -> anyhow::Result<Vec<Listed>> {
-    let folder = folder(ctx)?;
+    let folder = Folder::of(ctx)?;
     let start = folder.resolve(path.unwrap_or_default())?;
     let glob = matcher(glob.unwrap_or_default())?;
     let is_wanted =

@@ -5,9 +5,8 @@ use std::path::Path;
 use anyhow::{Context as _, ensure};
 use toolwright::prelude::*;
 
-use super::folder;
+use super::folder::{Folder, State};
 use super::text_file::{MAX_LINE_BYTES, TextFile};
-use crate::toolbox::{Context, State};
 
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
@@ -22,13 +21,13 @@ pub(super) fn read_file(
     /// How many lines to give at most.
     limit: Option<usize>,
 ) -> anyhow::Result<String> {
-    let resolved = folder(ctx)?.resolve(path)?;
+    let resolved = Folder::of(ctx)?.resolve(path)?;
     let page = read_page(ctx, &resolved, offset.unwrap_or(0), limit.unwrap_or(usize::MAX));
     page.with_context(|| format!("{path:?} cannot be read"))
 }
 
-fn read_page(ctx: &Context, path: &Path, offset: usize, limit: usize) -> anyhow::Result<String> {
-    let folder = folder(ctx)?;
+fn read_page(ctx: &ToolContext<State>, path: &Path, offset: usize, limit: usize) -> anyhow::Result<String> {
+    let folder = Folder::of(ctx)?;
     let file = folder.read(path)?;
     let index = folder.line_indexes.of(path, &file.metadata()?);
     let mut file = TextFile::new(file)?;

@@ -7,10 +7,8 @@ use regex::Regex;
 use serde::Serialize;
 use toolwright::prelude::*;
 
-use super::folder::{Found, shown};
+use super::folder::{Folder, Found, MAX_RESULTS, NAME_IS_NOT_UTF8, State, shown};
 use super::text_file::{MAX_LINE_BYTES, TextFile};
-use super::{Folder, MAX_RESULTS, NAME_IS_NOT_UTF8, folder};
-use crate::toolbox::{Context, State};
 
 const MAX_MATCH_BYTES: usize = 500;
 
@@ -36,8 +34,9 @@ pub(super) fn search_files(
 ) -> anyhow::Result<Vec<Match>> {
     let pattern =
         Regex::new(pattern).map_err(|error| ToolError::invalid(format!("The pattern is not valid: {error}")))?;
-    let folder = folder(ctx)?;
+    let folder = Folder::of(ctx)?;
     let start = folder.resolve(path.unwrap_or_default())?;
+    ensure!(folder.is_file_or_folder(&start), "{:?} is neither a regular file nor a folder", shown(&start));
 
     let mut search = Search { ctx, folder, pattern, entries: Vec::new(), binaries: Vec::new() };
     for found in folder.files(&start).take_while(|_| !ctx.is_cancelled()) {
@@ -59,7 +58,7 @@ pub(super) fn search_files(
 }
 
 struct Search<'a> {
-    ctx: &'a Context,
+    ctx: &'a ToolContext<State>,
     folder: &'a Folder,
     pattern: Regex,
     entries: Vec<Match>,
@@ -97,8 +96,10 @@ impl Search<'_> {
                 self.note(path, format!("line {} was searched only in its first {MAX_LINE_BYTES} bytes", line.number));
             }
         }
-        // ASCII is found in such a file all the same.
-        if !is_utf8 && !self.pattern.as_str().is_ascii() {
+        // A plain ASCII word is found in such a file all the same. A class such as `\w` may miss a letter.
+        let pattern = self.pattern.as_str();
+        let is_plain_ascii = pattern.is_ascii() && regex::escape(pattern) == pattern;
+        if !is_utf8 && !is_plain_ascii {
             self.note(path, "it is not UTF-8, so only its ASCII was searched".into());
         }
         Ok(())

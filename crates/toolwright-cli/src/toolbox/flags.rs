@@ -1,0 +1,56 @@
+//! The flags that say which tools there are, and under which rules.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::rules::{Rule, Verdict};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tools")]
+pub(crate) struct ToolFlags {
+    /// Offer list_files, read_file and search_files: read-only, and confined to DIR
+    #[arg(long, value_name = "DIR")]
+    pub(super) files: Option<PathBuf>,
+    /// Offer the tools of the MCP servers in FILE, each named SERVER_TOOL
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Vec<PathBuf>,
+    /// Read tool definitions, to check, list or search
+    #[arg(long, value_name = "FILE")]
+    pub(super) tools: Vec<PathBuf>,
+    /// Run these tools without asking
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// Ask before running these tools; beats --allow
+    #[arg(long, value_name = "GLOB")]
+    ask: Vec<String>,
+    /// Never run these tools; beats --ask
+    #[arg(long, value_name = "GLOB")]
+    deny: Vec<String>,
+    /// Bound each call
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub(super) tool_timeout: Duration,
+    /// Bound each server's start
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    pub(super) startup_timeout: Duration,
+    /// Queue the calls that nobody can be asked about in sqlite://PATH or postgres://…
+    #[arg(long, value_name = "URL")]
+    pub(super) journal: Option<String>,
+}
+
+impl ToolFlags {
+    pub(super) fn rules(&self) -> anyhow::Result<Vec<Rule>> {
+        let mut rules = Vec::new();
+        for (verdict, globs) in [(Verdict::Allow, &self.allow), (Verdict::Ask, &self.ask), (Verdict::Deny, &self.deny)]
+        {
+            for glob in globs {
+                rules.push(Rule::new(verdict, glob)?);
+            }
+        }
+        Ok(rules)
+    }
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or_else(|| "write a number of seconds above 0".into())
+}
