@@ -202,7 +202,8 @@ fn compare_setups<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyho
             repeat!(runtime, hooked.call(&ctx, black_box(&call)).await.text()),
         ])
     })?;
-    tracing::callsite::rebuild_interest_cache();
+    // The level is worked out anew only when another subscriber is made.
+    drop(tracing::Dispatch::new(tracing_subscriber::fmt().with_max_level(LevelFilter::OFF).finish()));
     ensure!(LevelFilter::current() == LevelFilter::OFF, "the subscriber would slow the later figures");
 
     println!(

@@ -5,7 +5,7 @@ use tracing::Instrument;
 
 use super::{Agent, AgentError, AgentErrorKind, Event, Run};
 use crate::provider::{Finish, Reply};
-use crate::{ErrorKind, ToolCall, ToolContext, ToolResult};
+use crate::{Effect, ErrorKind, ToolCall, ToolContext, ToolResult};
 
 impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
     /// Asks the model and runs its calls, until it answers or a call waits in a journal.
@@ -125,7 +125,7 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
                         *result = resumed;
                     }
                 }
-                None if result.error_kind() == Some(ErrorKind::Skipped) && !is_blocked => {
+                None if was_skipped(result) && !is_blocked => {
                     *result = self.call(ctx, std::slice::from_ref(call)).await.pop().unwrap_or_default();
                 }
                 _ => {}
@@ -134,6 +134,10 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
         }
         results
     }
+}
+
+fn was_skipped(result: &ToolResult) -> bool {
+    result.error_kind() == Some(ErrorKind::Skipped) && result.effect() == Effect::NotStarted
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::error::JournalError;
 use super::lease::{Lease, Release};
-use super::queue::Queue;
+use super::queue::{Owner, Queue};
 use super::record::Record;
 use super::wording::unknown_outcome;
 use crate::context::{Effect, IdempotencyKey, Scope};
@@ -39,20 +39,23 @@ impl CallClaim {
         spec: &ToolSpec,
         scope: &Arc<Scope>,
     ) -> Result<Option<Self>, JournalError> {
+        let subject = Subject::new(&record, spec, scope);
         let lease = Lease::take(queue.clone(), record);
-        let subject = Subject::new(spec, scope);
         uninterrupted(async { Ok(lease.await?.map(|lease| Self { lease: Some(lease), subject })) }).await
     }
 
     /// Stores a new record as claimed.
     pub(crate) async fn create(
         queue: &Queue,
-        record: Record,
+        mut record: Record,
         spec: &ToolSpec,
         scope: &Arc<Scope>,
     ) -> Result<Self, JournalError> {
+        // No other call may share the record, but an equal one must find it if its outcome becomes unknown.
+        let id = record.id.clone();
+        queue.set_open_key(&mut record, &Owner { within: &id, ..Owner::default() });
+        let subject = Subject { is_new: true, ..Subject::new(&record, spec, scope) };
         let lease = Lease::create(queue.clone(), record);
-        let subject = Subject { is_new: true, ..Subject::new(spec, scope) };
         uninterrupted(async {
             let lease = lease.await?.ok_or_else(|| JournalError::storage("another process has made this call"))?;
             Ok(Self { lease: Some(lease), subject })
@@ -68,9 +71,11 @@ impl CallClaim {
 }
 
 impl Subject {
-    fn new(spec: &ToolSpec, scope: &Arc<Scope>) -> Self {
+    fn new(record: &Record, spec: &ToolSpec, scope: &Arc<Scope>) -> Self {
         let is_door = spec.handler.door.is_some();
-        Self { scope: scope.clone(), has_effects: spec.has_effects(), is_door, is_new: false }
+        // What was queued as a write stays one, however its server has labelled it since.
+        let has_effects = spec.has_effects() || !record.body.is_read;
+        Self { scope: scope.clone(), has_effects, is_door, is_new: false }
     }
 
     fn release_for(&self, result: &ToolResult) -> Release {

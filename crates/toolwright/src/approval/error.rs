@@ -56,8 +56,13 @@ impl JournalError {
 
     /// As the outcome of a call. This error stays among its causes.
     pub(crate) fn for_model(self) -> ToolError {
-        let error = anyhow::Error::new(self).context("Nothing more was run");
-        ToolError::from_handler(error, false).with_effect(Effect::NotStarted)
+        let is_storage_failure = self.kind == JournalErrorKind::Storage;
+        let cause = anyhow::Error::new(self).context("Nothing more was run");
+        let mut error = ToolError::from_handler(cause, false).with_effect(Effect::NotStarted);
+        if is_storage_failure {
+            error.mark_as_storage_failure();
+        }
+        error
     }
 }
 

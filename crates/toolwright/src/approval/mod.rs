@@ -30,7 +30,7 @@ pub use self::error::{JournalError, JournalErrorKind};
 pub(crate) use self::id::random_id;
 pub(crate) use self::locate::{Located, locate};
 pub(crate) use self::memory::MemoryStore;
-pub(crate) use self::queue::{Answer, OpenKey, Queue};
+pub(crate) use self::queue::{Answer, Owner, Queue};
 pub(crate) use self::queueing::ClientName;
 pub use self::record::Record;
 pub(crate) use self::record::{millis, now};

@@ -30,19 +30,14 @@ pub(crate) enum Answer<'a> {
     Deny { reason: &'a str },
 }
 
-/// Which calls count as the same call.
-pub(crate) struct OpenKey {
-    /// While the outcome of a call with this key is unknown, no other with it may run.
-    call: String,
-    /// While a call with both parts waits, another with both gets the same record.
-    owner: String,
-}
-
-impl OpenKey {
-    /// `within` tells apart the same call in different scripts.
-    pub(crate) fn new(record: &Record, within: &str, owner: String) -> Self {
-        Self { call: digest::call_key(&record.body, within), owner }
-    }
+/// Who shares a waiting call's record: an equal call with an equal owner gets the same id.
+#[derive(Default)]
+pub(crate) struct Owner<'a> {
+    /// Tells one script's call from another's. It is empty outside a script.
+    pub(crate) within: &'a str,
+    pub(crate) client: Option<&'a str>,
+    /// What merges put before the tool's name.
+    pub(crate) prefix: &'a str,
 }
 
 impl Queue {
@@ -130,15 +125,16 @@ impl Queue {
     }
 
     /// Gives a record its open key. Nobody can settle a record in memory, so there it would bar the call for ever.
-    pub(super) fn set_open_key(&self, record: &mut Record, key: &OpenKey) {
+    pub(super) fn set_open_key(&self, record: &mut Record, owner: &Owner<'_>) {
         if self.store.is_durable() {
-            record.open_key = Some(format!("{}{}", key.call, key.owner));
+            let owner_key = digest::owner_key(owner.within, owner.client, owner.prefix);
+            record.open_key = Some(digest::call_key(&record.body) + &owner_key);
         }
     }
 
-    /// A record of the same call whose outcome is unknown, whichever client made it.
-    pub(super) async fn unknown_twin(&self, key: &OpenKey) -> Result<Option<Record>, JournalError> {
-        for started in self.store.get_started(&key.call).await? {
+    /// A record of an equal call whose outcome is unknown, whichever client or script made it.
+    pub(super) async fn unknown_twin(&self, call: &Record) -> Result<Option<Record>, JournalError> {
+        for started in self.store.get_started(&digest::call_key(&call.body)).await? {
             // One that is stored as running may have lost its process.
             if let Some(twin) = self.get(started.id()).await?
                 && twin.state == State::OutcomeUnknown
@@ -150,11 +146,14 @@ impl Queue {
     }
 
     /// Queues a call, or finds the same call unfinished already. Gives the record that its caller must wait for.
-    pub(crate) async fn hold(&self, mut call: Record, key: &OpenKey) -> Result<Record, JournalError> {
-        if let Some(twin) = self.unknown_twin(key).await? {
-            return Ok(twin);
+    pub(crate) async fn hold(&self, mut call: Record, owner: &Owner<'_>) -> Result<Record, JournalError> {
+        if let Some(queued) = self.store.get_open(&digest::format_1_open_key(&call.body, owner.within)).await?
+            && let Some(held) = self.get(queued.id()).await?
+            && held.open_key.is_some()
+        {
+            return Ok(held);
         }
-        self.set_open_key(&mut call, key);
+        self.set_open_key(&mut call, owner);
         for _ in 0..HOLD_ATTEMPTS {
             if self.insert(&mut call, State::Pending).await? {
                 return Ok(call);

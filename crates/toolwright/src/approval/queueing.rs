@@ -5,12 +5,11 @@ use async_trait::async_trait;
 use super::claim::CallClaim;
 use super::error::JournalError;
 use super::id::random_id;
-use super::queue::{OpenKey, Queue};
+use super::queue::{Owner, Queue};
 use super::record::Record;
 use super::wording::unfinished;
 use crate::context::Scope;
 use crate::registry::{Candidate, Permit, Recorder, Verdict};
-use crate::stored::digest::owner_suffix;
 use crate::tool::ToolError;
 
 /// Attached to a request's context by a server with several clients. One client's answer is then not another's.
@@ -25,8 +24,7 @@ impl ClientName {
 #[async_trait]
 impl Recorder for Queue {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        let record = record_of(call, None)?;
-        self.refuse_if_barred(&OpenKey::new(&record, "", String::new())).await
+        self.refuse_if_barred(&record_of(call, None)?).await
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
@@ -37,8 +35,9 @@ impl Recorder for Queue {
             Verdict::Approved { ask_reason } => self.claim_approved(call, ask_reason.as_deref()).await,
             Verdict::Unapproved { ask_reason } => {
                 let record = record_of(call, ask_reason.as_deref())?;
-                let key = OpenKey::new(&record, "", owner_suffix(ClientName::of(call.scope), &call.route.prefix));
-                let held = self.hold(record, &key).await.map_err(JournalError::for_model)?;
+                self.refuse_if_barred(&record).await?;
+                let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
+                let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
                 Err(unfinished(self, &held))
             }
         }
@@ -50,17 +49,14 @@ impl Queue {
     async fn claim_approved(&self, call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Permit, ToolError> {
         let mut record = record_of(call, ask_reason)?;
         record.sign_as_approver();
-        // This approval is for this call alone, so the record shares its whole key with no other.
-        let key = OpenKey::new(&record, "", record.id.clone());
         // A twin may have ended badly while the approver was being asked.
-        self.refuse_if_barred(&key).await?;
-        self.set_open_key(&mut record, &key);
+        self.refuse_if_barred(&record).await?;
         let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
         Ok(claim.into_permit())
     }
 
-    async fn refuse_if_barred(&self, key: &OpenKey) -> Result<(), ToolError> {
-        match self.unknown_twin(key).await.map_err(JournalError::for_model)? {
+    async fn refuse_if_barred(&self, call: &Record) -> Result<(), ToolError> {
+        match self.unknown_twin(call).await.map_err(JournalError::for_model)? {
             Some(twin) => Err(unfinished(self, &twin)),
             None => Ok(()),
         }

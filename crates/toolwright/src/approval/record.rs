@@ -43,6 +43,7 @@ impl Record {
             schema_hash: schema_hash(spec.input_schema()),
             arguments,
             principal: principal.map(String::from),
+            is_read: !spec.has_effects(),
             ..Body::default()
         };
         let created_at = now();

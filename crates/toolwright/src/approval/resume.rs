@@ -6,10 +6,13 @@ use tracing::Instrument;
 
 use super::error::JournalError;
 use super::locate::{Located, locate};
+use super::queue::Queue;
+use super::record::Record;
 use super::resumption::{Resumed, resume_call};
 use super::route::way_to;
 use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::registry::ToolRegistry;
+use crate::stored::record::State;
 use crate::text::quote;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
 
@@ -76,9 +79,25 @@ async fn find_and_run<Ctx: Send + Sync + 'static>(
             return Ok(refusal(ErrorKind::Failed, "This registry has no journal to resume the call from.".into()));
         }
     };
+    let record = waiting_behind(&queue, &record).await?.unwrap_or(*record);
     // A script's call is made by continuing the script.
     let way = |root: &_| way_to(&registry, &queue, root);
-    match resume_call(&queue, record.root_id(), &registry, &ctx, &caller, way).await? {
-        Resumed::Final(result) | Resumed::Open(result) => Ok(result),
+    let (Resumed::Final(mut result) | Resumed::Open(mut result)) =
+        resume_call(&queue, record.root_id(), &registry, &ctx, &caller, way).await?;
+
+    // A paused script has run up to its pause, however little this try has done.
+    let is_script = record.body.is_script || record.script_id().is_some();
+    if is_script && result.effect() == Effect::NotStarted {
+        result.set_effect(Effect::Finished);
     }
+    Ok(result)
+}
+
+/// A door that needed approval itself is done once a call behind it waits. That call's record says how things stand.
+async fn waiting_behind(queue: &Queue, door: &Record) -> Result<Option<Record>, JournalError> {
+    let stored_result = door.result().filter(|_| door.state() == State::Done);
+    let Some(id) = stored_result.and_then(ToolResult::pending_id) else { return Ok(None) };
+    let Some(call) = queue.get(id).await? else { return Ok(None) };
+    let root = queue.get(call.root_id()).await?;
+    Ok(root.filter(|root| root.called_as() == door.called_as() && root.principal() == door.principal()))
 }

@@ -108,7 +108,7 @@ pub(crate) async fn relay<Ctx: Send + Sync + 'static>(
             let mut result = resumption.call(behind, ctx).await;
             // Whoever resumes a call asks about that call, and not about the door, so its error keeps its kind.
             if let Some(error) = result.error_mut() {
-                *error = error.reworded(error.to_string());
+                error.adopt();
             }
             result
         }

@@ -34,8 +34,17 @@ pub(super) fn way_to<Ctx: Send + Sync + 'static>(
         );
         return Err(ToolError::new(ErrorKind::UnknownTool, message).with_effect(Effect::NotStarted));
     }
-    // If the tool is gone, the pipeline will say so.
-    Ok(ways.pop().unwrap_or_else(|| vec![record.to_call(&route[route.len() - 1])]))
+    if let Some(way) = ways.pop() {
+        return Ok(way);
+    }
+    let name = &route[route.len() - 1];
+    if registry.snapshot().get(name).is_some() {
+        let message =
+            format!("The call {} was meant for another tool named {}, so it did not run.", record.id(), quote(name));
+        return Err(ToolError::new(ErrorKind::UnknownTool, message).with_effect(Effect::NotStarted));
+    }
+    // The tool is gone, and the pipeline will say so.
+    Ok(vec![record.to_call(name)])
 }
 
 struct Search<'a> {

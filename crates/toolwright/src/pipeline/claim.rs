@@ -29,7 +29,7 @@ async fn admit<Ctx: Send + Sync + 'static>(
         return Err(call.stopped(Stage::Check, stop));
     }
     let candidate = call.candidate(arguments);
-    let permit = match call.origin.recorder.or(candidate.queue.map(|queue| &**queue)) {
+    let permit = match call.recorder(&candidate) {
         Some(recorder) => recorder.claim(&candidate, &verdict).await?,
         None if matches!(verdict, Verdict::Unapproved { .. }) => return Err(verdict.refusal(call.entry.spec.name())),
         None => Permit::default(),
@@ -37,7 +37,8 @@ async fn admit<Ctx: Send + Sync + 'static>(
 
     let mut handler_ctx = call.ctx.in_scope(call.ctx.scope.child(permit.attachment));
     if call.entry.spec.handler.door.is_some() {
-        let route = call.route(call.layer(0).spec.name());
+        let registered_name = call.layer(0).spec.name();
+        let route = call.route(registered_name);
         let queue = outermost_queue(call.registry, Some(call.entry), call.origin.entrance);
         handler_ctx = handler_ctx.attach(Entrance::new(call.entry.spec.clone(), route, queue.cloned()));
     }

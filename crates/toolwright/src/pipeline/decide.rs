@@ -69,7 +69,7 @@ async fn seek_approval<Ctx: Send + Sync + 'static>(
     }
     if !approvers.is_empty() {
         let candidate = call.candidate(arguments);
-        if let Some(recorder) = call.origin.recorder.or(candidate.queue.map(|queue| &**queue)) {
+        if let Some(recorder) = call.recorder(&candidate) {
             recorder.vet(&candidate).await?;
         }
     }

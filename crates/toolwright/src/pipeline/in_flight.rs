@@ -1,6 +1,7 @@
 //! The one value that the steps of a call share.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use super::entrance::{Entrance, choose_queue};
 use crate::context::{Effect, Stop, ToolContext};
@@ -107,7 +108,12 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         }
     }
 
-    /// The way that the call came. `inner_name` is the part of the tool's name that is no prefix.
+    /// Who keeps the call's record: its door, or else its queue.
+    pub(super) fn recorder<'b>(&'b self, candidate: &Candidate<'b>) -> Option<&'b dyn Recorder> {
+        self.origin.recorder.or(candidate.queue.map(Arc::as_ref))
+    }
+
+    /// The way that the call came. If it was called as `shop_pay` and `inner_name` is `pay`, the prefix gains `shop_`.
     pub(super) fn route(&self, inner_name: &str) -> Route {
         let name = self.entry.spec.name();
         let mut route = self.origin.entrance.map(|entrance| entrance.route.clone()).unwrap_or_default();

@@ -5,7 +5,11 @@
 //! ```
 //!
 //! [`take_steps`] is the only copy of that order, and each step has a file of its name. To add a step, write its file,
-//! put what it must pass to later steps in [`CallInFlight`], and call it from there.
+//! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step is a span around
+//! all the others, so it stands just above, in `call_from`.
+//!
+//! A call through `call_tool` takes the steps twice: as the call of that tool, and inside it as the call of the tool
+//! that it names. Only its record is written once, by the outer call, when the hooks of both have reviewed the result.
 
 mod batch;
 mod check;
@@ -85,14 +89,13 @@ async fn take_steps<Ctx: Send + Sync + 'static>(
         Err(refusal) => return call.refused(refusal),
     };
 
-    let admitted = match decide::decide(&call, &arguments).await {
-        Ok(verdict) => claim::claim(&mut call, &arguments, verdict).await,
-        Err(refusal) => Err(refusal),
+    // A step that may refuse the call goes in here. Its refusal is reviewed and recorded like any result.
+    let attempt = async {
+        let verdict = decide::decide(&call, &arguments).await?;
+        claim::claim(&mut call, &arguments, verdict).await?;
+        Ok(run::run(&call, &mut arguments).await)
     };
-    let mut result = match admitted {
-        Ok(()) => run::run(&call, &mut arguments).await,
-        Err(refusal) => call.refused(refusal),
-    };
+    let mut result = attempt.await.unwrap_or_else(|refusal| call.refused(refusal));
 
     // Review comes first, so that what a hook redacts is never stored.
     review::review(&call, &arguments, &mut result).await;

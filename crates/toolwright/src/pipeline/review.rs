@@ -65,6 +65,8 @@ async fn show_to_hooks<Ctx: Send + Sync + 'static>(
 struct Facts {
     effect: Effect,
     pause: Option<Pause>,
+    /// Whoever resumes a call must learn that its record is still open, or they would drop its id.
+    storage_failure: Option<ToolError>,
 }
 
 /// The call waits for a person: to approve it, or to settle its outcome.
@@ -78,7 +80,8 @@ impl Facts {
     fn of(result: &ToolResult) -> Self {
         let pause = result.as_error().filter(|error| is_pause(error));
         let pause = pause.map(|error| Pause { kind: error.kind(), pending_id: error.pending_id().map(String::from) });
-        Self { effect: result.effect(), pause }
+        let storage_failure = result.as_error().filter(|error| error.is_storage_failure()).cloned();
+        Self { effect: result.effect(), pause, storage_failure }
     }
 
     /// Puts the facts back into whatever a hook has left, and keeps its words.
@@ -94,6 +97,11 @@ impl Facts {
             // The hook has put another call's pause in its place. This call waits for nothing.
             (None, Some(error)) if is_pause(error) => error.relabel(ErrorKind::Failed, None),
             (None, _) => {}
+        }
+        if let Some(failure) = &self.storage_failure
+            && !result.as_error().is_some_and(ToolError::is_storage_failure)
+        {
+            result.replace_parts_with(failure.reworded(result.text().into_owned()));
         }
         result.set_effect(self.effect);
     }

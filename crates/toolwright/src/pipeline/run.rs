@@ -27,6 +27,7 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
         returned
     };
     match ctx.scope.run(work).await {
+        // The usual result is a bare success, which already says all that there is to say.
         Ok(Ok(result)) if result.details().is_none() && effect.get() == Effect::Finished => result,
         outcome => explain(call, outcome),
     }

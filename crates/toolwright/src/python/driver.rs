@@ -1,6 +1,7 @@
 //! The host's side of one run: sends the script, then answers the worker until it ends.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -15,7 +16,7 @@ use super::protocol::{Call, Failure, FromWorker, Job, Raise, Reply, ToWorker};
 use super::steps::{Request, Steps, to_reply};
 use crate::context::Effect;
 use crate::replay::{Bookmark, DIVERGED, Halt, Replay};
-use crate::text::clip;
+use crate::text::{clip, join_within};
 use crate::tool::{ErrorKind, ToolError, ToolResult};
 
 /// How often a waiting script looks whether it is a person that it waits for.
@@ -81,7 +82,8 @@ pub(super) struct Conversation {
     /// The latest tool errors, to tell an uncaught one from a `RuntimeError` of the script's own.
     tool_errors: VecDeque<String>,
     has_started_an_effect: bool,
-    has_an_unknown_effect: bool,
+    /// The names of the calls with effects whose outcome is unknown.
+    unknown_effects: BTreeSet<String>,
 }
 
 pub(super) enum Opening {
@@ -185,7 +187,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         if let Some(replay) = self.replay() {
             replay.end();
         }
-        outcome
+        outcome.map_err(|exception| self.with_effect(exception))
     }
 
     /// Cancels the calls in flight of a script that cannot go on.
@@ -204,10 +206,13 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         self.with_effect(error)
     }
 
-    /// Makes an error that cut the script short say how far the whole script got, and not only its last call.
+    /// Makes a script's error say how far the whole script got, and not only its last call.
     fn with_effect(&self, error: ToolError) -> ToolError {
-        if self.conversation.has_an_unknown_effect {
-            error.with_effect(Effect::Unknown)
+        if !self.conversation.unknown_effects.is_empty() {
+            // The error may be about another call, and tell the model to correct the script and send it again.
+            let names = join_within(self.conversation.unknown_effects.iter().cloned(), 300);
+            let warning = format!("These calls may have taken effect, so check before making them again: {names}");
+            error.reworded(format!("{error}\n{warning}")).with_effect(Effect::Unknown)
         } else if self.conversation.has_started_an_effect && error.effect() == Effect::NotStarted {
             error.with_effect(Effect::Finished)
         } else {
@@ -260,12 +265,27 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
             }
             Expected::Round => ToWorker::Finished(self.end_round().await?),
         };
-        if let Some(place) = &mut self.place {
-            let no_place =
-                |error| ToolError::failed(format!("The script could not go on, for want of a worker: {error}"));
-            place.take_again().await.map_err(|error| Interruption::Limit(no_place(error)))?;
-        }
+        self.take_place_again().await?;
         Ok(message)
+    }
+
+    /// Waits for the script's turn, if it gave that up while a person was asked. Its calls in flight go on meanwhile.
+    async fn take_place_again(&mut self) -> Result<(), Interruption> {
+        let Some(mut place) = self.place.take() else { return Ok(()) };
+        let outcome = {
+            let mut turn = pin!(place.take_again());
+            loop {
+                tokio::select! {
+                    biased;
+                    outcome = &mut turn => break outcome,
+                    Some(finished) = self.running.next() => self.note(finished),
+                }
+            }
+        };
+        self.place = Some(place);
+        outcome.map_err(|error| {
+            Interruption::Limit(ToolError::failed(format!("The script could not go on, for want of a worker: {error}")))
+        })
     }
 
     /// Sends a message and waits for the worker's next, while the calls in flight go on.
@@ -360,7 +380,10 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         }
         if ticket.has_effects {
             self.conversation.has_started_an_effect |= effect != Effect::NotStarted;
-            self.conversation.has_an_unknown_effect |= effect == Effect::Unknown;
+            if effect == Effect::Unknown {
+                let call = ticket.traced.and_then(|index| self.trace.calls.get(index));
+                self.conversation.unknown_effects.insert(call.map_or("a file operation", |call| &call.name).to_owned());
+            }
         }
         match outcome {
             Ok(result) => drop(self.conversation.finished.insert(ticket.number, (ticket.token, result))),
@@ -403,7 +426,11 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
             let finished = self.next_finished().await.ok_or_else(Halt::diverged)?;
             self.note(finished);
         }
-        // The reason itself stays, in case an earlier call has one too.
+        self.stop_if_halted()
+    }
+
+    /// The reason itself stays in `self.halt`, because an earlier call that is still in flight may have one too.
+    fn stop_if_halted(&self) -> Result<(), Interruption> {
         if self.halt.is_some() { Err(Halt::Deferred.into()) } else { Ok(()) }
     }
 
@@ -429,7 +456,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
             self.note(finished);
             self.start_queued();
         }
-        self.run_until(|_| true).await?;
+        self.stop_if_halted()?;
         let numbers: Vec<usize> = self.conversation.finished.keys().copied().collect();
         if let Some(replay) = self.replay() {
             for number in &numbers {

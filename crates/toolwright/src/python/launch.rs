@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
-use super::catalog::is_identifier;
+use super::catalog::{Catalog, is_identifier};
 use super::driver::{Opening, Run, WorkerState, over_limit};
 use super::executor::{Sandbox, run_python_spec};
 use super::outcome::Trace;
@@ -87,8 +87,11 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         }
 
         let replay = match continuation {
-            Some(continuation) => Replay::load(continuation).await.map(Some),
-            None => self.new_replay(ctx, &script),
+            Some(continuation) => {
+                refuse_relabelled_writes(continuation, &catalog)?;
+                Replay::load(continuation).await.map(Some)
+            }
+            None => self.new_replay(ctx, &script, &catalog),
         };
         let steps = Steps::new(self, ctx, catalog, replay.map_err(JournalError::for_model)?);
         let job = job(&steps, script)?;
@@ -100,7 +103,12 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     }
 
     /// The record to keep of a script that is starting, if it could pause.
-    fn new_replay(&self, ctx: &ToolContext<Ctx>, script: &Script<'_>) -> Result<Option<Replay>, JournalError> {
+    fn new_replay(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        script: &Script<'_>,
+        catalog: &Catalog,
+    ) -> Result<Option<Replay>, JournalError> {
         if script.keeps_state {
             return Ok(None);
         }
@@ -114,14 +122,31 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             }
             _ => Replay::new(queue, ctx, &run_python_spec(String::new()), json!({ "code": script.code }), &[])?,
         };
-        Ok(Some(replay))
+        let is_write = |name: &&str| catalog.0.get(*name).is_some_and(|tool| tool.spec.has_effects());
+        let writes: BTreeSet<&str> = words(script.code).filter(is_write).collect();
+        Ok(Some(replay.with_writes(writes.into_iter().map(String::from).collect())))
     }
 }
 
+/// The rest of the script would call such a tool unasked and unrecorded, and a later replay would call it again.
+fn refuse_relabelled_writes(continuation: &Continuation, catalog: &Catalog) -> Result<(), ToolError> {
+    let is_read_now = |name: &&String| catalog.0.get(*name).is_some_and(|tool| !tool.spec.has_effects());
+    match continuation.record.body.writes.iter().find(is_read_now) {
+        Some(name) => Err(ToolError::failed(format!(
+            "The script stays paused, because {name} had effects when it began, and is now marked read-only."
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Every word that could be the name of a function.
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+}
+
 fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolError> {
-    let words = script.code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let mentioned =
-        words.filter(|word| steps.sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word));
+    let mentioned = words(script.code)
+        .filter(|word| steps.sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word));
     let functions: Vec<String> = mentioned.collect::<BTreeSet<_>>().into_iter().map(String::from).collect();
     if let Some(replay) = &steps.replay {
         let needs = functions.iter().map(|name| Need::Function(name)).chain(steps.sandbox.grants.needs());

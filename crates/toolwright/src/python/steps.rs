@@ -94,15 +94,21 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         if let Some(replay) = &self.replay {
             replay.halt_if_abandoned()?;
         }
-        let result = match request {
+        let mut result = match request {
             Request::Call(call) => self.call(number, call).await?,
             // Its values may be secrets, so they are read again rather than stored.
             Request::System(call @ SystemCall::Environment) => return self.system(number, call).await,
             Request::System(call) => self.system(number, call).await?,
         };
-        // The call waits to be settled, or its tool passed up a pause of its own.
-        if result.pending_id().is_some() {
-            return Err(Halt::at_open_call(&result));
+        if let Some(id) = result.pending_id() {
+            // The tool has passed up a pause of its own, or the script's own call waits to be settled.
+            if result.awaits_approval() || self.replay.as_ref().is_some_and(|replay| replay.call_id(number) == id) {
+                return Err(Halt::at_open_call(&result));
+            }
+            // Resuming that id would not continue this script, so to the script this is an error like any other.
+            if let Some(error) = result.error_mut() {
+                error.relabel(error.kind(), None);
+            }
         }
         if let Some(replay) = &self.replay {
             if result.is_error() {
@@ -128,6 +134,10 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         let registry = &self.sandbox.registry;
         let ctx = if tool.spec.has_effects() { &self.ctx } else { &self.readers };
         match &self.replay {
+            // A call that a person has approved is not cancelled when the script ends, even if it only reads.
+            Some(replay) if replay::has_record(replay, number).await? => {
+                Box::pin(replay::resume_tool(replay, number, registry, &self.ctx)).await
+            }
             Some(replay) => replay::call_tool(replay, number, registry, ctx, call).await,
             None => {
                 let origin = Origin { recorder: Some(&NeverWaits), ..Origin::default() };

@@ -13,7 +13,19 @@ use crate::pipeline::Origin;
 use crate::registry::{Candidate, Claim, Permit, Recorder, ToolRegistry, Verdict};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec};
 
-/// Makes the script's step with this number, which is a call to a tool.
+/// Sees through a call to a tool that [has a record](has_record) already.
+pub(crate) async fn resume_tool<Ctx: Send + Sync + 'static>(
+    replay: &Replay,
+    number: usize,
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+) -> Result<ToolResult, Halt> {
+    let id = replay.call_id(number);
+    let way = |record: &Record| Ok(vec![record.to_call(record.tool())]);
+    unless_open(resume_call(&replay.queue, &id, registry, ctx, &ctx.scope, way).await?)
+}
+
+/// Makes the script's step with this number, which is a call to a tool that has no record yet.
 pub(crate) async fn call_tool<Ctx: Send + Sync + 'static>(
     replay: &Arc<Replay>,
     number: usize,
@@ -21,11 +33,6 @@ pub(crate) async fn call_tool<Ctx: Send + Sync + 'static>(
     ctx: &ToolContext<Ctx>,
     call: ToolCall,
 ) -> Result<ToolResult, Halt> {
-    if has_record(replay, number).await? {
-        let id = replay.call_id(number);
-        let way = |record: &Record| Ok(vec![record.to_call(record.tool())]);
-        return unless_open(Box::pin(resume_call(&replay.queue, &id, registry, ctx, &ctx.scope, way)).await?);
-    }
     let recorder = StepRecorder { replay: replay.clone(), number, halt: Mutex::new(None) };
     let origin = Origin { recorder: Some(&recorder), ..Origin::default() };
     let result = registry.call_from(origin, ctx, call.into()).await;
@@ -63,7 +70,7 @@ pub(crate) async fn call_host(
     unless_open(Resumed::of(Box::new(claim).record(work.await).await))
 }
 
-async fn has_record(replay: &Replay, number: usize) -> Result<bool, Halt> {
+pub(crate) async fn has_record(replay: &Replay, number: usize) -> Result<bool, Halt> {
     Ok(replay.is_stored() && replay.queue.store.get(&replay.call_id(number)).await?.is_some())
 }
 
@@ -108,12 +115,19 @@ impl StepRecorder {
 #[async_trait]
 impl Recorder for StepRecorder {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        self.replay.queue.vet(call).await
+        match self.replay.queue.vet(call).await {
+            // The script would catch it, and the step would keep for good what may be a passing fault.
+            Err(failure) if failure.is_storage_failure() => Err(self.halt_with(Halt::Stop(failure.clone()), failure)),
+            outcome => outcome,
+        }
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
         let replay = &self.replay;
         let stopped = || ToolError::new(ErrorKind::Skipped, "The script has stopped.");
+        if !matches!(verdict, Verdict::Allowed) {
+            self.vet(call).await?;
+        }
         if matches!(verdict, Verdict::Unapproved { .. }) {
             replay.start_pausing();
             let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));

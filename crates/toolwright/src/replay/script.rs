@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use super::halt::Halt;
 use super::transcript::{Begun, MAX_BYTES, Transcript};
-use crate::approval::{ClientName, Continuation, JournalError, OpenKey, Queue, Record, random_id, unfinished};
+use crate::approval::{ClientName, Continuation, JournalError, Owner, Queue, Record, random_id, unfinished};
 use crate::context::{Effect, ToolContext};
-use crate::stored::digest::{owner_suffix, script_key, step_id};
+use crate::stored::digest::{script_key, step_id};
 use crate::stored::record::State;
 use crate::stored::step::{Request, Start};
 use crate::text::join_within;
@@ -65,6 +65,12 @@ impl Replay {
         script.set_route(route);
         let client = ClientName::of(&ctx.scope).map(String::from);
         Ok(Self { client, ..Self::with_transcript(queue.clone(), script, Transcript::default()) })
+    }
+
+    /// Notes which of the tools that the script mentions have effects.
+    pub(crate) fn with_writes(mut self, writes: Vec<String>) -> Self {
+        self.script.body.writes = writes;
+        self
     }
 
     /// For a paused script that is run again from its start.
@@ -173,7 +179,8 @@ impl Replay {
         }
     }
 
-    pub(super) fn call_id(&self, number: usize) -> String {
+    /// The id that the call with this number has, if it has a record of the script's.
+    pub(crate) fn call_id(&self, number: usize) -> String {
         step_id(self.script.id(), number)
     }
 
@@ -227,8 +234,8 @@ impl Replay {
     async fn pause(&self, call: Record) -> Result<Record, ToolError> {
         let held = if self.is_stored() {
             self.save().await?;
-            let key = OpenKey::new(&call, call.id(), String::new());
-            self.queue.hold(call, &key).await.map_err(JournalError::for_model)?
+            let id = call.id.clone();
+            self.queue.hold(call, &Owner { within: &id, ..Owner::default() }).await.map_err(JournalError::for_model)?
         } else {
             self.pause_for_the_first_time(call).await?
         };
@@ -245,8 +252,8 @@ impl Replay {
 
         // The same script, sent again by the same client, joins the one that waits.
         let same_script = script_key(&script.body, self.transcript().first_step());
-        let key = OpenKey::new(&call, &same_script, owner_suffix(self.client.as_deref(), ""));
-        let held = self.queue.hold(call, &key).await.map_err(JournalError::for_model)?;
+        let owner = Owner { within: &same_script, client: self.client.as_deref(), prefix: "" };
+        let held = self.queue.hold(call, &owner).await.map_err(JournalError::for_model)?;
         if held.script_id() != Some(script.id()) {
             self.queue.store.remove(&script).await.map_err(JournalError::for_model)?;
         }

@@ -18,18 +18,20 @@ pub(crate) fn schema_hash(input_schema: &Value) -> String {
     digest(input_schema.clone())
 }
 
-/// Equal for equal calls of one principal. `within` is empty, or tells apart the same call in different scripts.
-pub(crate) fn call_key(call: &Body, within: &str) -> String {
-    digest(json!([call.principal, call.tool, call.schema_hash, call.arguments, within]))
+/// The first half of a record's open key. It is equal for equal calls of one principal, whichever way they came.
+pub(crate) fn call_key(call: &Body) -> String {
+    format_1_open_key(call, "")
 }
 
-/// Follows a [`call_key`] in a record's open key, so that equal calls of different clients, or to tools that were
-/// merged under different prefixes, do not share a record. Since format 2.
-pub(crate) fn owner_suffix(client: Option<&str>, prefix: &str) -> String {
-    if client.is_none() && prefix.is_empty() {
-        return String::new();
-    }
-    digest(json!([client, prefix]))
+/// The second half. Equal calls share a record only if they are `within` the same script, or none, and came from the
+/// same client through merges with the same prefix.
+pub(crate) fn owner_key(within: &str, client: Option<&str>, prefix: &str) -> String {
+    digest(json!([within, client, prefix]))
+}
+
+/// The whole open key of a record that was queued in format 1.
+pub(crate) fn format_1_open_key(call: &Body, within: &str) -> String {
+    digest(json!([call.principal, call.tool, call.schema_hash, call.arguments, within]))
 }
 
 /// The `within` of the call on which a script first pauses. It is equal when the same script is sent again.
@@ -55,11 +57,5 @@ mod tests {
     fn a_digest_is_the_start_of_the_sha_256() {
         // The SHA-256 of the two bytes `{}`.
         assert_eq!(digest(json!({})), "44136fa355b3678a1146ad16f7e8649e");
-    }
-
-    #[test]
-    fn a_call_without_an_owner_keeps_the_key_of_format_1() {
-        assert_eq!(owner_suffix(None, ""), "");
-        assert_eq!(owner_suffix(Some("editor"), "bank_"), digest(json!(["editor", "bank_"])));
     }
 }

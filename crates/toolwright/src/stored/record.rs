@@ -64,6 +64,12 @@ pub(crate) struct Body {
     /// Since format 2.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) route: Vec<String>,
+    /// The tool only read when the call was queued, so the call may start again if it is cut short. Since format 2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_read: bool,
+    /// The Python names of the tools that a script mentions, and that had effects when it began. Since format 2.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) writes: Vec<String>,
     /// How often a script has been claimed to go on. Since format 2.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) resumes: u64,

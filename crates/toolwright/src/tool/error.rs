@@ -70,10 +70,13 @@ struct Details {
     is_concluded: bool,
     /// The message was not written for a model.
     is_internal: bool,
+    /// The call's record could not be read or written, so the call is as open as it was before.
+    is_storage_failure: bool,
 }
 
 impl ToolError {
-    /// An error whose effect is [`Effect::Finished`], until whoever knows better says otherwise.
+    /// An error whose effect is [`Effect::Finished`], until whoever knows better says otherwise. That is the safe
+    /// default, since it invites no repeat. The pipeline sets the effect of whatever a step refuses or a handler returns.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -84,6 +87,7 @@ impl ToolError {
             source: None,
             is_concluded: false,
             is_internal: false,
+            is_storage_failure: false,
         }))
     }
 
@@ -205,6 +209,19 @@ impl ToolError {
     /// Marks the error as the outcome of a call.
     pub(crate) fn conclude(&mut self) {
         self.0.is_concluded = true;
+    }
+
+    /// Makes a nested call's error the handler's own as it is, so that it keeps its kind.
+    pub(crate) fn adopt(&mut self) {
+        self.0.is_concluded = false;
+    }
+
+    pub(crate) fn mark_as_storage_failure(&mut self) {
+        self.0.is_storage_failure = true;
+    }
+
+    pub(crate) fn is_storage_failure(&self) -> bool {
+        self.0.is_storage_failure
     }
 
     /// Logs a message that was not written for a model, and puts a plain one in its place.

@@ -250,8 +250,8 @@ async fn a_run_keeps_its_pending_id_while_the_journal_is_away() {
     let (database, log) = (crate::journal::Database::new(false, "").await, Log::default());
     let journal = database.open().await;
     let model = Model::new(Provider::local(), "m").with_base_url(url);
-    let agent = AgentBuilder::new("test").model(model).with_registry(crate::journal::desk(&journal, &log));
-    let agent = agent.build().unwrap();
+    let registry = crate::journal::desk(&journal, &log).with_hook(ReplacesAll);
+    let agent = AgentBuilder::new("test").model(model).with_registry(registry).build().unwrap();
     let run = agent.run(&ctx(), "Go.").await.unwrap();
     let id = run.pending_ids()[0].to_owned();
     journal.approve(&id, "me").await.unwrap();
@@ -261,6 +261,15 @@ async fn a_run_keeps_its_pending_id_while_the_journal_is_away() {
     assert_eq!((run.pending_ids(), log.entries()), (vec![&*id], vec![]));
 
     database.execute("ALTER TABLE away RENAME TO toolwright_calls").await;
+
+    // Now only the claim fails, so the hook sees the failure and replaces it.
+    database
+        .execute("CREATE TRIGGER full BEFORE UPDATE ON toolwright_calls BEGIN SELECT RAISE(FAIL, 'full'); END")
+        .await;
+    let run = agent.resume(&ctx(), run).await.unwrap();
+    assert_eq!((run.pending_ids(), log.entries()), (vec![&*id], vec![]));
+
+    database.execute("DROP TRIGGER full").await;
     assert_eq!(agent.resume(&ctx(), run).await.unwrap().text(), "Paid.");
     assert_eq!(log.entries(), ["pay:7", "act:7"]);
 }

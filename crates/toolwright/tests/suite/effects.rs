@@ -18,28 +18,6 @@ on_both_databases!(
     tools_merged_under_two_prefixes_do_not_share_an_approval,
 );
 
-struct ReplacesAll;
-
-#[async_trait]
-impl Hook for ReplacesAll {
-    async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, result: &mut ToolResult) {
-        *result = ToolResult::success("hidden");
-    }
-}
-
-/// Adds `hang`, which logs its start and never ends.
-fn add_hanging(registry: &ToolRegistry, log: &Log, spec: ToolSpec) {
-    let log = log.clone();
-    add(registry, spec.with_name("hang"), move |_, _| {
-        log.push("started");
-        std::future::pending()
-    });
-}
-
-fn hasty_payment() -> ToolSpec {
-    spec("").with_tier(Tier::Confirm).with_timeout(Duration::from_millis(500))
-}
-
 #[tokio::test(start_paused = true)]
 async fn each_way_of_ending_has_its_effect() {
     let registry = ToolRegistry::new();

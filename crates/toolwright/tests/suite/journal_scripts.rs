@@ -1,6 +1,7 @@
 //! Scripts that pause. Each resume uses a journal, registries and an executor that are new, as after a restart.
 
-use toolwright::journal::{Journal, State};
+use toolwright::Effect;
+use toolwright::journal::{Journal, Settlement, State};
 use toolwright::prelude::*;
 use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
 
@@ -17,6 +18,12 @@ on_both_databases!(
     a_front_redacts_what_is_stored_of_a_passed_on_call,
     a_cancelled_resume_leaves_the_script_paused,
     prune_keeps_a_script_that_can_go_on,
+    an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts,
+    a_call_granted_before_the_first_pause_is_not_repeated,
+    a_scripts_effect_covers_all_its_calls,
+    a_write_stays_one_when_it_is_relabelled_before_its_resume,
+    an_approved_read_is_not_cancelled_when_its_script_ends,
+    an_approved_door_leads_on_to_the_call_that_waits_behind_it,
     a_kept_worker_is_used_only_for_the_very_next_step,
 );
 
@@ -240,4 +247,118 @@ async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Database) {
     }
     assert_eq!(result.text().trim_end(), "0 0\n1 1\n2 2\n3 3\n4 4\n5 5");
     assert_eq!(log.entries(), (0..6).flat_map(|n| [format!("pay:{n}"), format!("act:{n}")]).collect::<Vec<_>>());
+}
+
+async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log);
+    add_hanging(&tools, &log, hasty_payment());
+    let registry = front(builder(&tools));
+    let ways = |n| [script(&format!("hang(n={n})")), passed_on("hang", n)];
+
+    for (n, first_way) in [(0, 0), (1, 1)] {
+        let id = queue(&registry, ways(n)[first_way].clone()).await;
+        journal.approve(&id, "me").await.unwrap();
+        assert_eq!(registry.resume(&ctx(), &id).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
+        for again in ways(n) {
+            let refusal = registry.call(&ctx(), again).await;
+            assert!(refusal.text().contains(&format!("settle {id}")), "{}", refusal.text());
+            assert_eq!(refusal.effect(), Effect::Unknown);
+        }
+        assert!(journal.pending().await.unwrap().is_empty());
+        assert_eq!(log.take(), ["started"]);
+    }
+}
+
+async fn a_call_granted_before_the_first_pause_is_not_repeated(database: Database) {
+    struct GrantsOnlyHang;
+
+    #[async_trait]
+    impl Approver for GrantsOnlyHang {
+        async fn approve(&self, _: &ToolContext, call: &CheckedCall<'_>) -> Approval {
+            if call.name() == "hang" { Approval::Granted } else { Approval::Deferred }
+        }
+    }
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log).with_approver(GrantsOnlyHang);
+    add_hanging(&tools, &log, hasty_payment());
+    let id = queue(&front(builder(&tools)), script("try: hang()\nexcept ToolError: pay(1)\n'finished'")).await;
+
+    let unknown = journal.list(State::OutcomeUnknown, None).await.unwrap();
+    journal.settle(unknown[0].id(), "me", Settlement::Finished(ToolResult::success("it went through"))).await.unwrap();
+    journal.approve(&id, "me").await.unwrap();
+    assert_eq!(front(builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
+    assert_eq!(log.entries(), ["started", "pay:1"]);
+}
+
+async fn a_scripts_effect_covers_all_its_calls(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log);
+    add_hanging(&tools, &log, hasty_payment().with_tier(Tier::Act));
+    let registry = front(builder(&tools));
+    for (code, effect) in
+        [("read(1)\npay(1)", Effect::NotStarted), ("act(1)\npay(2)", Effect::Finished), ("hang()", Effect::Unknown)]
+    {
+        let result = registry.call(&ctx(), script(code)).await;
+        assert_eq!(result.effect(), effect, "{code}");
+        if let Some(id) = result.pending_id() {
+            assert_eq!(registry.resume(&ctx(), id).await.effect(), Effect::Finished, "{code}");
+        }
+    }
+
+    let hidden_by_a_sibling = script("import asyncio\nawait asyncio.gather(hang(), read('wrong'))");
+    let told = registry.call(&ctx(), hidden_by_a_sibling).await.text().into_owned();
+    assert!(told.contains("may have taken effect, so check before making them again: hang"), "{told}");
+}
+
+async fn a_write_stays_one_when_it_is_relabelled_before_its_resume(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let labelled = |tier| {
+        let tools = ToolRegistry::new().with_journal(journal.clone());
+        add_hanging(&tools, &log, hasty_payment().with_tier(tier));
+        front(builder(&tools))
+    };
+    let call = queue(&labelled(Tier::Confirm), passed_on("hang", 1)).await;
+    let in_script = queue(&labelled(Tier::Confirm), script("hang()")).await;
+    for id in [&call, &in_script] {
+        journal.approve(id, "me").await.unwrap();
+    }
+
+    let relabelled = labelled(Tier::Observe);
+    for _ in 0..2 {
+        assert_eq!(relabelled.resume(&ctx(), &call).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
+        assert!(relabelled.resume(&ctx(), &in_script).await.text().contains("is now marked read-only"));
+    }
+    assert_eq!(log.entries(), ["started"]);
+}
+
+async fn an_approved_read_is_not_cancelled_when_its_script_ends(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log).with_hook(Says(Decision::ask("")));
+    add(&tools, spec("slow").with_tier(Tier::Observe), |_, _| async {
+        sleep(100).await;
+        Ok(ToolResult::default())
+    });
+    let code = "import asyncio\ntry: await asyncio.gather(read('wrong'), slow())\nexcept ToolError: pass\n'finished'";
+    let id = queue(&front(builder(&tools)), script(code)).await;
+    journal.approve(&id, "me").await.unwrap();
+    assert_eq!(front(builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
+}
+
+async fn an_approved_door_leads_on_to_the_call_that_waits_behind_it(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let registry = front(builder(&desk(&journal, &log))).with_hook(Says(Decision::ask("")));
+    for call in [script("pay(1)"), passed_on("pay", 1)] {
+        let door = queue(&registry, call).await;
+        journal.approve(&door, "me").await.unwrap();
+        let payment = registry.resume(&ctx(), &door).await.pending_id().unwrap().to_owned();
+        assert_eq!(registry.resume(&ctx(), &door).await.pending_id(), Some(&*payment));
+        assert!(log.entries().is_empty(), "the door's approval is not the payment's");
+
+        journal.approve(&payment, "me").await.unwrap();
+        for id in [&payment, &door] {
+            assert_eq!(registry.resume(&ctx(), id).await.text(), "1");
+        }
+        assert_eq!(log.take(), ["pay:1"]);
+    }
 }

@@ -162,7 +162,14 @@ async fn a_queued_call_keeps_its_row() {
     });
     let pending = row(&database, &id).await;
     assert_eq!((&*pending.state, &pending.body, pending.script_id), ("pending", &body, None));
-    assert_eq!(pending.open_key, Some(digest(&format!(r#"["customer","pay","{schema_hash}",{{"n":7}},""]"#))));
+    let call_key = digest(&format!(r#"["customer","pay","{schema_hash}",{{"n":7}},""]"#));
+    assert_eq!(pending.open_key, Some(call_key.clone() + &digest(r#"["",null,""]"#)));
+
+    // Format 1 had only the first half, and an equal call still finds such a record.
+    database.execute(&format!("UPDATE toolwright_calls SET open_key = '{call_key}'")).await;
+    let merger = ToolRegistry::new();
+    merger.merge("shop_", &registry).unwrap();
+    assert_eq!(merger.call(&ctx, numbered("shop_pay", 7)).await.pending_id(), Some(&*id));
 
     journal.approve(&id, "supervisor").await.unwrap();
     assert_eq!(registry.resume(&ctx, &id).await.text(), "7");
@@ -236,10 +243,15 @@ async fn a_paused_script_keeps_its_rows_and_steps() {
     assert_eq!(script.body["waiting_on"], first_id);
     assert_eq!(first_id, digest(&format!(r#"["{script_id}",12]"#)));
 
-    let open_key =
+    let format_1_key =
         |n, within: &str| digest(&format!(r#"[null,"pay","{}",{{"n":{n}}},"{within}"]"#, digest(PAY_SCHEMA)));
+    let open_key = |n, within: &str| format_1_key(n, "") + &digest(&format!(r#"["{within}",null,""]"#));
     let same_script = digest(&json!(["run_python", { "code": EVERY_REQUEST }, steps[0]]).to_string());
     assert_eq!(first.open_key, Some(open_key(2, &same_script)));
+
+    let old_key = format_1_key(2, &same_script);
+    database.execute(&format!("UPDATE toolwright_calls SET open_key = '{old_key}' WHERE id = '{first_id}'")).await;
+    assert_eq!(queue(&front, ToolCall::from_value("run_python", json!({ "code": EVERY_REQUEST }))).await, first_id);
 
     journal.approve(&first_id, "supervisor").await.unwrap();
     let second_id = front.resume(&ctx(), &first_id).await.pending_id().unwrap().to_owned();
@@ -262,7 +274,7 @@ fn an_effect_is_stored_where_the_kind_does_not_imply_it() {
 }
 
 #[tokio::test]
-async fn format_2_stores_a_calls_way_and_reason_and_a_scripts_resumes() {
+async fn the_fields_of_format_2_keep_their_stored_form() {
     let database = Database::new(false, "").await;
     let journal = database.open().await;
     let tools = desk(&journal, &Log::default()).with_hook(Says(Decision::ask("why")));
@@ -274,11 +286,13 @@ async fn format_2_stores_a_calls_way_and_reason_and_a_scripts_resumes() {
     let call = row(&database, &queue(&registry, ToolCall::from_value("shop_call_tool", arguments)).await).await;
     assert_eq!((&call.body["route"], &call.body["ask_reason"]), (&json!(["shop_call_tool", "pay"]), &json!("why")));
     let call_key = digest(&format!(r#"[null,"pay","{}",{{"n":7}},""]"#, digest(PAY_SCHEMA)));
-    assert_eq!(call.open_key, Some(call_key + &digest(r#"[null,"shop_"]"#)));
+    assert_eq!(call.open_key, Some(call_key + &digest(r#"["",null,"shop_"]"#)));
 
     let id = queue(&registry, ToolCall::from_value("shop_run_python", json!({ "code": "pay(1)" }))).await;
     journal.approve(&id, "supervisor").await.unwrap();
     assert_eq!(registry.resume(&ctx(), &id).await.text(), "1");
     let script = row(&database, &row(&database, &id).await.script_id.unwrap()).await;
-    assert_eq!(script.body["resumes"], 1);
+    assert_eq!((&script.body["resumes"], &script.body["writes"]), (&json!(1), &json!(["pay"])));
+
+    assert_eq!(row(&database, &queue(&tools, numbered("read", 1)).await).await.body["is_read"], true);
 }

@@ -122,3 +122,26 @@ impl Approver for Answers {
         self.0.clone()
     }
 }
+
+/// A hook that redacts the blunt way.
+pub(crate) struct ReplacesAll;
+
+#[async_trait]
+impl Hook for ReplacesAll {
+    async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, result: &mut ToolResult) {
+        *result = ToolResult::success("hidden");
+    }
+}
+
+/// Adds `hang`, which logs its start and never ends.
+pub(crate) fn add_hanging(registry: &ToolRegistry, log: &Log, spec: ToolSpec) {
+    let log = log.clone();
+    add(registry, spec.with_name("hang"), move |_, _| {
+        log.push("started");
+        std::future::pending()
+    });
+}
+
+pub(crate) fn hasty_payment() -> ToolSpec {
+    spec("").with_tier(Tier::Confirm).with_timeout(std::time::Duration::from_millis(500))
+}

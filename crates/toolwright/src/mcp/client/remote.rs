@@ -42,8 +42,11 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
         let request = CallToolRequest::new(CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?));
 
         let result = match send(&peer, listener, request, ToolContext::new(()).in_scope(ctx.scope.clone())).await {
-            Ok(ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_)) => {
-                ToolResult::error("The server wants further input or a task, which is not supported.")
+            Ok(ServerResult::InputRequiredResult(_)) => {
+                ToolResult::error("The server wants further input, which is not supported.")
+            }
+            Ok(ServerResult::CreateTaskResult(_)) => {
+                return Ok(self.unanswered("The server has started a task, whose result cannot be fetched"));
             }
             Ok(result) => import(&serde_json::to_value(result)?, |text| upstream.redact(text)),
             Err(ServiceError::McpError(error)) if is_unreadable_reply(&error) => {

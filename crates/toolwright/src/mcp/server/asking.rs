@@ -17,11 +17,11 @@ use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::{Value, json};
 
 use crate::approval::{Answer, ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
-use crate::context::ToolContext;
+use crate::context::{Effect, ToolContext};
 use crate::registry::{Approval, Approver, CheckedCall, Requester, ToolRegistry};
 use crate::stored::digest::digest;
 use crate::text::printable;
-use crate::tool::{ToolCall, ToolResult};
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 const QUESTION: &str = "approval";
 const ANSWER_TIME: Duration = Duration::from_secs(3600);
@@ -75,10 +75,8 @@ impl Asking {
             None => registry.call(&ctx, call).await,
             Some(state) => {
                 let id = self.unseal(&state, &binding)?;
-                if let Some(answer) = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION)) {
-                    record_answer(registry, &ctx, &id, answer).await;
-                }
-                resume(registry, &ctx, &id, Lifetime::EndsWithCaller).await
+                let answer = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION));
+                resume_with_answer(registry, &ctx, &id, answer).await
             }
         };
 
@@ -105,18 +103,27 @@ impl Asking {
     }
 }
 
-/// If the call was decided already, that decision stands. Resuming it then says how it stands.
-async fn record_answer<Ctx: Send + Sync + 'static>(
+async fn resume_with_answer<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
     ctx: &ToolContext<Ctx>,
     id: &str,
-    answer: &Value,
-) {
-    let Ok(Located::Found(queue, _)) = locate(registry, ctx, id).await else { return };
-    let answer = if is_yes(answer) { Answer::Approve } else { Answer::Deny { reason: DECLINED } };
-    if let Err(error) = queue.decide(id, "the MCP client's user", answer).await {
-        tracing::debug!(%error, id, "an answer was not recorded");
+    answer: Option<&Value>,
+) -> ToolResult {
+    match (locate(registry, ctx, id).await, answer) {
+        (Ok(Located::Missing), _) => {
+            let message = "The question has lapsed, so this answer ran nothing. A new call will ask again.";
+            return ToolError::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted).into();
+        }
+        (Ok(Located::Found(queue, _)), Some(answer)) => {
+            let answer = if is_yes(answer) { Answer::Approve } else { Answer::Deny { reason: DECLINED } };
+            // If the call was decided already, that decision stands.
+            if let Err(error) = queue.decide(id, "the MCP client's user", answer).await {
+                tracing::debug!(%error, id, "an answer was not recorded");
+            }
+        }
+        _ => {}
     }
+    resume(registry, ctx, id, Lifetime::EndsWithCaller).await
 }
 
 fn question(tool: &str, arguments: &Value, ask_reason: Option<&str>) -> ElicitRequestParams {
