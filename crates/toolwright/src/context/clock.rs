@@ -17,11 +17,6 @@ impl Clock {
         Self { started: Some(Instant::now()), ..Self::default() }
     }
 
-    #[inline]
-    pub(super) fn has_started(&self) -> bool {
-        self.started.is_some()
-    }
-
     pub(super) fn is_suspended(&self) -> bool {
         self.suspensions > 0
     }

@@ -28,11 +28,12 @@ pub(crate) struct Scope {
     call_id: Option<OnceLock<String>>,
     effect: EffectCell,
     timeout: Option<Duration>,
-    clock: Mutex<Clock>,
+    /// This and `on_cancel` are made on first use, so that a call that never waits is small and takes no lock.
+    clock: OnceLock<Box<Mutex<Clock>>>,
+    on_cancel: OnceLock<Box<Notify>>,
     /// The parent's cancellation and deadlines do not bind this scope.
     is_detached: bool,
     cancelled: AtomicBool,
-    on_cancel: Notify,
     slot: OnceLock<Weak<OwnedSemaphorePermit>>,
 }
 
@@ -43,8 +44,11 @@ pub(crate) enum Stop {
     Cancelled,
 }
 
-impl From<Box<dyn Any + Send>> for Stop {
-    fn from(panic: Box<dyn Any + Send>) -> Self {
+type Panic = Box<dyn Any + Send>;
+
+impl From<Panic> for Stop {
+    #[cold]
+    fn from(panic: Panic) -> Self {
         Self::Panicked(crate::text::panic_message(&*panic).to_owned())
     }
 }
@@ -56,7 +60,7 @@ impl Scope {
 
     /// A child whose time-out starts now.
     pub(crate) fn timed(self: &Arc<Self>, timeout: Duration) -> Arc<Self> {
-        let clock = Mutex::new(Clock::starting_now());
+        let clock = OnceLock::from(Box::new(Mutex::new(Clock::starting_now())));
         Arc::new(Self { parent: Some(self.clone()), timeout: Some(timeout), clock, ..Self::default() })
     }
 
@@ -141,7 +145,11 @@ impl Scope {
 
     pub(crate) fn cancel(&self) {
         self.cancelled.store(true, Ordering::SeqCst);
-        self.on_cancel.notify_waiters();
+        self.on_cancel().notify_waiters();
+    }
+
+    fn on_cancel(&self) -> &Notify {
+        self.on_cancel.get_or_init(Box::default)
     }
 
     #[inline]
@@ -151,7 +159,7 @@ impl Scope {
 
     pub(crate) async fn cancelled(&self) {
         // Listening comes before looking, so that a cancellation between the two is not missed.
-        let signals: Vec<_> = self.binding().map(|scope| Box::pin(scope.on_cancel.notified())).collect();
+        let signals: Vec<_> = self.binding().map(|scope| Box::pin(scope.on_cancel().notified())).collect();
         if !self.is_cancelled() {
             select_all(signals).await;
         }
@@ -159,7 +167,7 @@ impl Scope {
 
     #[inline]
     fn clock(&self) -> MutexGuard<'_, Clock> {
-        self.clock.lock().unwrap_or_else(PoisonError::into_inner)
+        self.clock.get_or_init(Box::default).lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The earliest deadline that binds this scope. This starts the clocks.
@@ -168,7 +176,6 @@ impl Scope {
     }
 
     /// Why no new work may start here, if so. This starts the clocks.
-    #[inline]
     pub(crate) fn stopped(&self) -> Option<Stop> {
         if self.is_cancelled() {
             return Some(Stop::Cancelled);
@@ -181,7 +188,7 @@ impl Scope {
     #[inline]
     pub(crate) fn stopped_already(&self) -> Option<Stop> {
         let may_have_stopped = |scope: &Self| {
-            scope.cancelled.load(Ordering::SeqCst) || (scope.timeout.is_some() && scope.clock().has_started())
+            scope.cancelled.load(Ordering::SeqCst) || (scope.timeout.is_some() && scope.clock.get().is_some())
         };
         if self.binding().any(may_have_stopped) { self.stopped() } else { None }
     }
@@ -210,7 +217,7 @@ impl Scope {
 
     /// Whether this scope, or a call within it, waits for a person.
     pub(crate) fn is_suspended(&self) -> bool {
-        self.clock().is_suspended()
+        self.clock.get().is_some() && self.clock().is_suspended()
     }
 
     /// Runs `work` under this scope's deadline and cancellation, catching panics. It does not start if the scope has
@@ -244,11 +251,8 @@ impl Scope {
 
 /// Polls `work` once, catching a panic. Most handlers and hooks finish at once, and so need no timer.
 #[inline]
-pub(crate) fn poll_once<F: Future>(mut work: Pin<&mut F>) -> impl Future<Output = Result<Poll<F::Output>, Stop>> {
-    std::future::poll_fn(move |task| {
-        let polled = catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(task)));
-        Poll::Ready(polled.map_err(Stop::from))
-    })
+pub(crate) fn poll_once<F: Future>(mut work: Pin<&mut F>) -> impl Future<Output = Result<Poll<F::Output>, Panic>> {
+    std::future::poll_fn(move |task| Poll::Ready(catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(task)))))
 }
 
 struct CancelOnDrop<'a>(Option<&'a Scope>);

@@ -9,7 +9,7 @@ use crate::tool::{Arguments, ToolError};
 pub(super) async fn claim<Ctx: Send + Sync + 'static>(
     call: &mut CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
-    verdict: Verdict,
+    verdict: &Verdict,
 ) -> Result<(), ToolError> {
     let is_plain = call.origin.recorder.is_none() && call.entry.spec.handler.door.is_none();
     if is_plain && matches!(verdict, Verdict::Allowed) {
@@ -22,7 +22,7 @@ pub(super) async fn claim<Ctx: Send + Sync + 'static>(
 async fn admit<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
-    verdict: Verdict,
+    verdict: &Verdict,
 ) -> Result<Box<Admission<Ctx>>, ToolError> {
     // A call that nobody waits for any more must not be left in a queue.
     if let Some(stop) = call.ctx.scope.stopped_already() {
@@ -30,7 +30,7 @@ async fn admit<Ctx: Send + Sync + 'static>(
     }
     let candidate = call.candidate(arguments);
     let permit = match call.recorder(&candidate) {
-        Some(recorder) => recorder.claim(&candidate, &verdict).await?,
+        Some(recorder) => recorder.claim(&candidate, verdict).await?,
         None if matches!(verdict, Verdict::Unapproved { .. }) => return Err(verdict.refusal(call.entry.spec.name())),
         None => Permit::default(),
     };

@@ -37,7 +37,7 @@ pub(super) struct CallInFlight<'a, Ctx> {
     pub(super) registry: &'a ToolRegistry<Ctx>,
     pub(super) entry: &'a Entry<Ctx>,
     pub(super) tool: &'a dyn Tool<Ctx>,
-    pub(super) origin: Origin<'a, Ctx>,
+    pub(super) origin: &'a Origin<'a, Ctx>,
     /// The call's own context, a child of its caller's. Hooks and approvers get this one.
     pub(super) ctx: ToolContext<Ctx>,
     pub(super) has_hooks: bool,
@@ -66,7 +66,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
     pub(super) fn new(
         registry: &'a ToolRegistry<Ctx>,
         Found { entry, tool }: Found<'a, Ctx>,
-        origin: Origin<'a, Ctx>,
+        origin: &'a Origin<'a, Ctx>,
         caller: &ToolContext<Ctx>,
         request: &ToolCall,
     ) -> Self {

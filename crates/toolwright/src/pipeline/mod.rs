@@ -59,10 +59,10 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         &self,
         origin: Origin<'_, Ctx>,
         caller: &ToolContext<Ctx>,
-        call: Cow<'_, ToolCall>,
+        mut call: Cow<'_, ToolCall>,
     ) -> ToolResult {
         let span = observe::open_span(self, caller, &call);
-        let steps = pin!(take_steps(self, origin, caller, call));
+        let steps = pin!(take_steps(self, &origin, caller, &mut call));
         match span {
             Some(span) => observe::within(span, steps).await,
             None => steps.await,
@@ -74,28 +74,30 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 #[inline]
 async fn take_steps<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
-    origin: Origin<'_, Ctx>,
+    origin: &Origin<'_, Ctx>,
     caller: &ToolContext<Ctx>,
-    mut request: Cow<'_, ToolCall>,
+    request: &mut Cow<'_, ToolCall>,
 ) -> ToolResult {
     // A call that fails these two steps is not a call to any tool yet, so no hook sees it.
     let tools = registry.snapshot();
-    let mut call = match find::find(registry, &tools, &origin, &request) {
-        Ok(found) => CallInFlight::new(registry, found, origin, caller, &request),
+    let mut call = match find::find(registry, &tools, origin, request) {
+        Ok(found) => CallInFlight::new(registry, found, origin, caller, request),
         Err(refusal) => return find::not_found(registry, refusal),
     };
-    let (mut arguments, mends) = match check::check(&call, &mut request) {
+    let (mut arguments, mends) = match check::check(&call, request) {
         Ok(checked) => checked,
         Err(refusal) => return call.refused(refusal),
     };
 
     // A step that may refuse the call goes in here. Its refusal is reviewed and recorded like any result.
-    let attempt = async {
+    let admission = async {
         let verdict = decide::decide(&call, &arguments).await?;
-        claim::claim(&mut call, &arguments, verdict).await?;
-        Ok(run::run(&call, &mut arguments).await)
+        claim::claim(&mut call, &arguments, &verdict).await
     };
-    let mut result = attempt.await.unwrap_or_else(|refusal| call.refused(refusal));
+    let mut result = match admission.await {
+        Ok(()) => run::run(&call, &mut arguments).await,
+        Err(refusal) => call.refused(refusal),
+    };
 
     // Review comes first, so that what a hook redacts is never stored.
     review::review(&call, &arguments, &mut result).await;

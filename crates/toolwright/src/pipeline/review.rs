@@ -32,7 +32,7 @@ pub(super) async fn review<Ctx: Send + Sync + 'static>(
                 let limit = call.ctx.scope.detached().timed(time);
                 Box::pin(limit.wait_for(hooks)).await
             }
-            Err(panic) => Err(panic),
+            Err(panic) => Err(panic.into()),
         }
     };
     // The result is withheld, since it may have been the failed hook's to redact.
@@ -64,44 +64,27 @@ async fn show_to_hooks<Ctx: Send + Sync + 'static>(
 /// What happened to a call, as opposed to what is shown of it.
 struct Facts {
     effect: Effect,
-    pause: Option<Pause>,
-    /// Whoever resumes a call must learn that its record is still open, or they would drop its id.
-    storage_failure: Option<ToolError>,
-}
-
-/// The call waits for a person: to approve it, or to settle its outcome.
-struct Pause {
-    kind: ErrorKind,
-    pending_id: Option<String>,
+    /// The call's error, if it says that the call is not over: it waits for a person, or its record could not be
+    /// stored. Whoever is not told so would drop the call's id.
+    still_open: Option<ToolError>,
 }
 
 impl Facts {
     #[inline]
     fn of(result: &ToolResult) -> Self {
-        let pause = result.as_error().filter(|error| is_pause(error));
-        let pause = pause.map(|error| Pause { kind: error.kind(), pending_id: error.pending_id().map(String::from) });
-        let storage_failure = result.as_error().filter(|error| error.is_storage_failure()).cloned();
-        Self { effect: result.effect(), pause, storage_failure }
+        let still_open = result.as_error().filter(|error| is_pause(error) || error.is_storage_failure());
+        Self { effect: result.effect(), still_open: still_open.cloned() }
     }
 
     /// Puts the facts back into whatever a hook has left, and keeps its words.
     #[inline]
     fn restore(&self, result: &mut ToolResult) {
-        match (&self.pause, result.error_mut()) {
-            (Some(pause), Some(error)) => error.relabel(pause.kind, pause.pending_id.clone()),
-            (Some(pause), None) => {
-                let mut error = ToolError::failed(result.text());
-                error.relabel(pause.kind, pause.pending_id.clone());
-                result.replace_parts_with(error);
-            }
+        match (&self.still_open, result.error_mut()) {
+            (Some(open), Some(error)) => *error = open.reworded(error.to_string()),
+            (Some(open), None) => result.replace_parts_with(open.reworded(result.text().into_owned())),
             // The hook has put another call's pause in its place. This call waits for nothing.
             (None, Some(error)) if is_pause(error) => error.relabel(ErrorKind::Failed, None),
             (None, _) => {}
-        }
-        if let Some(failure) = &self.storage_failure
-            && !result.as_error().is_some_and(ToolError::is_storage_failure)
-        {
-            result.replace_parts_with(failure.reworded(result.text().into_owned()));
         }
         result.set_effect(self.effect);
     }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use super::in_flight::{CallInFlight, Stage};
-use crate::context::{Effect, Stop};
+use crate::context::{Effect, Scope, Stop};
 use crate::tool::{Arguments, ToolError, ToolResult};
 
 #[inline]
@@ -13,24 +15,32 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
 ) -> ToolResult {
     let ctx = call.handler_ctx();
     let effect = call.ctx.scope.effect();
+    // The result is handed over here. Returning it through each future around the handler would copy it each time.
+    let mut returned = Ok(ToolResult::default());
     let work = async {
         let mut _slot = None;
         if let Some(slots) = &call.entry.slots {
-            let slot = Arc::new(Box::pin(slots.clone().acquire_owned()).await?);
-            ctx.scope.hold_slot(&slot);
-            _slot = Some(slot);
+            _slot = Box::pin(take_slot(slots, &ctx.scope)).await;
         }
         let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
         effect.handler_started();
-        let returned = call.tool.execute(ctx, arguments).await;
+        returned = call.tool.execute(ctx, arguments).await;
         effect.handler_returned();
-        returned
     };
-    match ctx.scope.run(work).await {
+    let ending = ctx.scope.run(work).await;
+    match (ending, returned) {
         // The usual result is a bare success, which already says all that there is to say.
-        Ok(Ok(result)) if result.details().is_none() && effect.get() == Effect::Finished => result,
-        outcome => explain(call, outcome),
+        (Ok(()), Ok(result)) if result.details().is_none() && effect.get() == Effect::Finished => result,
+        (Ok(()), returned) => explain(call, Ok(returned)),
+        (Err(stop), _) => explain(call, Err(stop)),
     }
+}
+
+/// Waits for a place under the tool's concurrency limit. The semaphore is never closed, so there always is one.
+async fn take_slot(slots: &Arc<Semaphore>, scope: &Scope) -> Option<Arc<OwnedSemaphorePermit>> {
+    let slot = Arc::new(slots.clone().acquire_owned().await.ok()?);
+    scope.hold_slot(&slot);
+    Some(slot)
 }
 
 /// Turns any other way that a handler can end into a result, and gives it its effect.
