@@ -39,7 +39,7 @@ pub(crate) struct Scope {
 
 /// Why work did not finish.
 pub(crate) enum Stop {
-    Panicked(String),
+    Panicked(Box<str>),
     TimedOut,
     Cancelled,
 }
@@ -49,7 +49,7 @@ type Panic = Box<dyn Any + Send>;
 impl From<Panic> for Stop {
     #[cold]
     fn from(panic: Panic) -> Self {
-        Self::Panicked(crate::text::panic_message(&*panic).to_owned())
+        Self::Panicked(crate::text::panic_message(&*panic).into())
     }
 }
 

@@ -9,25 +9,24 @@ use crate::tool::{Arguments, ToolError};
 pub(super) async fn claim<Ctx: Send + Sync + 'static>(
     call: &mut CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
-    verdict: &Verdict,
 ) -> Result<(), ToolError> {
     let is_plain = call.origin.recorder.is_none() && call.entry.spec.handler.door.is_none();
-    if is_plain && matches!(verdict, Verdict::Allowed) {
+    if is_plain && matches!(call.verdict, Verdict::Allowed) {
         return Ok(());
     }
-    call.admission = Some(Box::pin(admit(call, arguments, verdict)).await?);
+    call.admission = Some(Box::pin(admit(call, arguments)).await?);
     Ok(())
 }
 
 async fn admit<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
-    verdict: &Verdict,
 ) -> Result<Box<Admission<Ctx>>, ToolError> {
     // A call that nobody waits for any more must not be left in a queue.
     if let Some(stop) = call.ctx.scope.stopped_already() {
         return Err(call.stopped(Stage::Check, stop));
     }
+    let verdict = &call.verdict;
     let candidate = call.candidate(arguments);
     let permit = match call.recorder(&candidate) {
         Some(recorder) => recorder.claim(&candidate, verdict).await?,

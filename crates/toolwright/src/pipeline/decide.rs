@@ -1,5 +1,7 @@
 //! The decide step: the hooks, the tier and the approvers say whether a call runs, is refused or waits.
 
+use std::pin::pin;
+
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::Stop;
 use crate::registry::{Approval, Approver, CheckedCall, Decision, Layer, Recorder, Requester, Verdict};
@@ -14,21 +16,21 @@ struct Ask {
 
 #[inline]
 pub(super) async fn decide<Ctx: Send + Sync + 'static>(
-    call: &CallInFlight<'_, Ctx>,
+    call: &mut CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
-) -> Result<Verdict, ToolError> {
+) -> Result<(), ToolError> {
     let mut asks = Vec::new();
     if call.has_hooks {
-        let consulted = call.ctx.scope.run(consult_hooks(call, arguments, &mut asks)).await;
+        let consulted = call.ctx.scope.run(pin!(consult_hooks(call, arguments, &mut asks))).await;
         consulted.map_err(|stop| call.stopped(Stage::HookBefore, stop))??;
     }
     if call.entry.spec.tier() == Tier::Confirm {
         asks.push(Ask { layer: 0, reason: String::new() });
     }
-    if asks.is_empty() || call.origin.recorder.is_some_and(Recorder::has_approval) {
-        return Ok(Verdict::Allowed);
+    if !asks.is_empty() && !call.origin.recorder.is_some_and(Recorder::has_approval) {
+        call.verdict = Box::pin(seek_approval(call, arguments, &asks)).await?;
     }
-    Box::pin(seek_approval(call, arguments, &asks)).await
+    Ok(())
 }
 
 /// Asks every hook, the outermost layer's first. One denial ends the call.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::entrance::{Entrance, choose_queue};
 use crate::context::{Effect, Stop, ToolContext};
-use crate::registry::{Candidate, Claim, Entry, Layer, Recorder, Route, ToolRegistry};
+use crate::registry::{Candidate, Claim, Entry, Layer, Recorder, Route, ToolRegistry, Verdict};
 use crate::text::{clip, panic_message};
 use crate::tool::{Arguments, ErrorKind, Tool, ToolCall, ToolError, ToolResult};
 
@@ -41,6 +41,8 @@ pub(super) struct CallInFlight<'a, Ctx> {
     /// The call's own context, a child of its caller's. Hooks and approvers get this one.
     pub(super) ctx: ToolContext<Ctx>,
     pub(super) has_hooks: bool,
+    /// Set by the decide step, if the call needs approval.
+    pub(super) verdict: Verdict,
     /// Set by the claim step, unless it had nothing to do.
     pub(super) admission: Option<Box<Admission<Ctx>>>,
 }
@@ -73,7 +75,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         let timeout = registry.policy.timeout_of(&entry.spec);
         let ctx = caller.in_scope(caller.scope.call(request.id.clone(), timeout));
         let has_hooks = entry.layers(&registry.policy).any(|layer| !layer.policy.hooks.is_empty());
-        Self { registry, entry, tool, origin, ctx, has_hooks, admission: None }
+        Self { registry, entry, tool, origin, ctx, has_hooks, verdict: Verdict::Allowed, admission: None }
     }
 
     /// The registries whose rules bind the call, the innermost first.

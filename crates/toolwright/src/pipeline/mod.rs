@@ -91,13 +91,14 @@ async fn take_steps<Ctx: Send + Sync + 'static>(
 
     // A step that may refuse the call goes in here. Its refusal is reviewed and recorded like any result.
     let admission = async {
-        let verdict = decide::decide(&call, &arguments).await?;
-        claim::claim(&mut call, &arguments, &verdict).await
+        decide::decide(&mut call, &arguments).await?;
+        claim::claim(&mut call, &arguments).await
     };
-    let mut result = match admission.await {
-        Ok(()) => run::run(&call, &mut arguments).await,
-        Err(refusal) => call.refused(refusal),
-    };
+    let mut result = ToolResult::default();
+    match admission.await {
+        Ok(()) => run::run(&call, &mut arguments, &mut result).await,
+        Err(refusal) => result = call.refused(refusal),
+    }
 
     // Review comes first, so that what a hook redacts is never stored.
     review::review(&call, &arguments, &mut result).await;

@@ -1,5 +1,6 @@
 //! The run step: the handler, under the deadline and the tool's concurrency limit, with panics caught.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -8,15 +9,16 @@ use super::in_flight::{CallInFlight, Stage};
 use crate::context::{Effect, Scope, Stop};
 use crate::tool::{Arguments, ToolError, ToolResult};
 
+/// Fills in `result`. Returning it through each future around the handler would copy it each time.
 #[inline]
 pub(super) async fn run<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     arguments: &mut Arguments<'_>,
-) -> ToolResult {
+    result: &mut ToolResult,
+) {
     let ctx = call.handler_ctx();
     let effect = call.ctx.scope.effect();
-    // The result is handed over here. Returning it through each future around the handler would copy it each time.
-    let mut returned = Ok(ToolResult::default());
+    let mut failure = None;
     let work = async {
         let mut _slot = None;
         if let Some(slots) = &call.entry.slots {
@@ -24,15 +26,16 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
         }
         let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
         effect.handler_started();
-        returned = call.tool.execute(ctx, arguments).await;
+        match call.tool.execute(ctx, arguments).await {
+            Ok(returned) => *result = returned,
+            Err(error) => failure = Some(error),
+        }
         effect.handler_returned();
     };
-    let ending = ctx.scope.run(work).await;
-    match (ending, returned) {
-        // The usual result is a bare success, which already says all that there is to say.
-        (Ok(()), Ok(result)) if result.details().is_none() && effect.get() == Effect::Finished => result,
-        (Ok(()), returned) => explain(call, Ok(returned)),
-        (Err(stop), _) => explain(call, Err(stop)),
+    let ending = ctx.scope.run(pin!(work)).await;
+    // The usual result is a bare success, which already says all that there is to say.
+    if ending.is_err() || failure.is_some() || result.details().is_some() || effect.get() != Effect::Finished {
+        explain(call, ending, failure, result);
     }
 }
 
@@ -44,15 +47,18 @@ async fn take_slot(slots: &Arc<Semaphore>, scope: &Scope) -> Option<Arc<OwnedSem
 }
 
 /// Turns any other way that a handler can end into a result, and gives it its effect.
+#[cold]
 fn explain<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
-    outcome: Result<anyhow::Result<ToolResult>, Stop>,
-) -> ToolResult {
-    let mut result = match outcome {
-        Ok(Ok(result)) => result,
-        Ok(Err(error)) => ToolError::from_handler(error, call.hides_errors()).into(),
-        Err(stop) => call.stopped(Stage::Handler, stop).into(),
-    };
+    ending: Result<(), Stop>,
+    failure: Option<anyhow::Error>,
+    result: &mut ToolResult,
+) {
+    if let Err(stop) = ending {
+        *result = call.stopped(Stage::Handler, stop).into();
+    } else if let Some(error) = failure {
+        *result = ToolError::from_handler(error, call.hides_errors()).into();
+    }
     // A handler that passes up a nested call's unknown outcome does not know its own. It did start, though, even if
     // the nested call did not.
     let effect = call.ctx.scope.effect();
@@ -63,6 +69,5 @@ fn explain<Ctx: Send + Sync + 'static>(
     if let Some(error) = result.error_mut() {
         error.pass_up();
     }
-    call.conclude(&mut result);
-    result
+    call.conclude(result);
 }
