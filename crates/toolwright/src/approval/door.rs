@@ -26,7 +26,7 @@ pub(crate) fn with_door<Ctx: 'static>(mut spec: ToolSpec, door: impl Door<Ctx>) 
 }
 
 pub(super) fn door_of<Ctx: 'static>(spec: &ToolSpec) -> Option<&dyn Door<Ctx>> {
-    let door: &Box<dyn Door<Ctx>> = spec.handler.door.as_ref()?.downcast_ref()?;
+    let door = spec.handler.door.as_ref()?.downcast_ref::<Box<dyn Door<Ctx>>>()?;
     Some(&**door)
 }
 

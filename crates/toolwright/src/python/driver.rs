@@ -89,14 +89,14 @@ pub(super) struct Conversation {
 pub(super) enum Opening {
     Start(Job),
     /// The worker still holds the script, and waits where it paused.
-    GoOn(Conversation),
+    GoOn(Box<Conversation>),
 }
 
 /// What a run leaves its worker as.
 pub(super) enum WorkerState {
     Idle,
     Spent,
-    Paused(Bookmark, Conversation),
+    Paused(Bookmark, Box<Conversation>),
 }
 
 impl WorkerState {
@@ -147,7 +147,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
                 let earliest = self.halt.take().map_or(halt, |(_, earliest)| earliest);
                 let error = self.store_halt(earliest).await;
                 let state = match self.replay().and_then(Replay::take_bookmark) {
-                    Some(bookmark) => WorkerState::Paused(bookmark, self.into_conversation()),
+                    Some(bookmark) => WorkerState::Paused(bookmark, Box::new(self.into_conversation())),
                     None => WorkerState::idle_if(abort(worker, self.trace).await),
                 };
                 (Err(error), state)
@@ -237,7 +237,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         let mut message = match opening {
             Opening::Start(job) => ToWorker::Run(job),
             Opening::GoOn(conversation) => {
-                self.conversation = conversation;
+                self.conversation = *conversation;
                 self.respond().await?
             }
         };

@@ -21,7 +21,7 @@ const KEPT_FOR: Duration = Duration::from_secs(600);
 pub(super) struct PausedScript {
     pub(super) worker: Worker,
     pub(super) bookmark: Bookmark,
-    pub(super) conversation: Conversation,
+    pub(super) conversation: Box<Conversation>,
     pub(super) trace: Trace,
     pub(super) catalog: Arc<Catalog>,
 }
