@@ -22,11 +22,21 @@ pub(super) struct Unescaped {
 impl Unescaped {
     /// `None` if the text has no escapes.
     pub(super) fn new(text: &[u8]) -> Option<Self> {
+        Self::undo(text, Escape::at_start_of)
+    }
+
+    /// The text without line breaks and colour codes, which may have been put in the middle of a secret.
+    /// `None` if it has neither.
+    pub(super) fn without_layout(text: &[u8]) -> Option<Self> {
+        Self::undo(text, Escape::layout_at_start_of)
+    }
+
+    fn undo(text: &[u8], escape_at_start_of: fn(&[u8]) -> Option<Escape>) -> Option<Self> {
         let mut bytes = Vec::with_capacity(text.len());
         let mut origins = Vec::with_capacity(text.len() + 1);
         let mut position = 0;
         while let Some(&byte) = text.get(position) {
-            let escape = Escape::at_start_of(&text[position..]).unwrap_or(Escape::byte(byte, 1));
+            let escape = escape_at_start_of(&text[position..]).unwrap_or(Escape::byte(byte, 1));
             match escape.meaning {
                 Meaning::Byte(byte) => bytes.push(byte),
                 Meaning::Character(character) => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
@@ -62,18 +72,26 @@ struct Escape {
 enum Meaning {
     Byte(u8),
     Character(char),
-    /// A line break or a terminal's colour code, which may have been put in the middle of a secret.
+    /// A line break or a terminal's colour code.
     Layout,
 }
 
 impl Escape {
-    fn at_start_of(text: &[u8]) -> Option<Self> {
+    fn layout_at_start_of(text: &[u8]) -> Option<Self> {
         match text {
             [b'\n' | b'\r', ..] => Some(Self { meaning: Meaning::Layout, length: 1 }),
             [0x1b, b'[', code @ ..] => {
-                let digits = code.iter().take(MAX_COLOUR_BYTES).position(|byte| *byte == b'm')?;
-                Some(Self { meaning: Meaning::Layout, length: digits + 3 })
+                let is_parameter = |byte: &&u8| byte.is_ascii_digit() || **byte == b';';
+                let parameters = code.iter().take(MAX_COLOUR_BYTES).take_while(is_parameter).count();
+                let is_colour = code.get(parameters) == Some(&b'm');
+                is_colour.then_some(Self { meaning: Meaning::Layout, length: parameters + 3 })
             }
+            _ => None,
+        }
+    }
+
+    fn at_start_of(text: &[u8]) -> Option<Self> {
+        match text {
             [b'+', ..] => Some(Self::byte(b' ', 1)),
             [b'%', digits @ ..] => Some(Self::byte(hex(digits, 2)?.try_into().ok()?, 3)),
             [b'\\', b'x', digits @ ..] => Some(Self::byte(hex(digits, 2)?.try_into().ok()?, 4)),

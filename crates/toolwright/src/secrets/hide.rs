@@ -43,7 +43,7 @@ impl Secrets {
         shown
     }
 
-    /// Where the secrets are in the text, as it stands and under up to `layers` layers of escapes.
+    /// Where the secrets are in the text, as it stands and under up to `layers` layers of escapes and layout.
     fn find(&self, text: &[u8], layers: usize) -> Vec<Range<usize>> {
         let mut places = Vec::new();
         for form in &self.forms {
@@ -53,11 +53,14 @@ impl Secrets {
                 find_whole_or_cut(text, form, &mut places);
             }
         }
-        if layers > 0
-            && let Some(unescaped) = Unescaped::new(text)
-        {
-            let deeper = self.find(unescaped.bytes(), layers - 1);
-            places.extend(deeper.into_iter().map(|place| unescaped.origin_of(place)));
+        if layers == 0 {
+            return places;
+        }
+        // Layout is taken out apart from the escapes, because a line break also shows where a short secret starts.
+        for undo in [Unescaped::new, Unescaped::without_layout] {
+            let Some(undone) = undo(text) else { continue };
+            let deeper = self.find(undone.bytes(), layers - 1);
+            places.extend(deeper.into_iter().map(|place| undone.origin_of(place)));
         }
         places
     }

@@ -151,10 +151,10 @@ impl Secrets {
 
     /// Adds as much of the value as the name of its flag or setting says is secret.
     fn add_setting(&mut self, name: &str, value: &str) {
-        let after_colon = value.split_once(':').map_or("", |(_, rest)| rest.trim());
+        let after = |marks: &[char]| value.split_once(marks).map_or("", |(_, rest)| rest.trim());
         match name {
-            "-H" | "--header" | "--headers" => self.add_value(after_colon),
-            "-u" | "--user" => self.add_if_long(after_colon),
+            "-H" | "--header" | "--headers" => self.add_value(after(&[':', '='])),
+            "-u" | "--user" => self.add_if_long(after(&[':'])),
             _ if name.contains(' ') => {}
             _ if name.to_ascii_lowercase().ends_with("password") => self.add_password(value),
             _ if names_a_secret(name) => self.add_value(value),
@@ -208,11 +208,12 @@ impl Secrets {
 fn userinfos(url: &str) -> Vec<&str> {
     let Some((_, rest)) = url.split_once("://") else { return Vec::new() };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let ends_in_a_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     let mut readings = Vec::new();
     for (end, _) in rest.match_indices('@').take(MAX_USERINFO_READINGS) {
         let userinfo = &rest[..end];
         // In `host:8080/@scope`, the colon is the port's.
-        let may_hold_a_password = authority.contains(':') && !userinfo.ends_with('/');
+        let may_hold_a_password = authority.contains(':') && !(ends_in_a_port && userinfo.ends_with('/'));
         if end < authority.len() || may_hold_a_password {
             readings.push(userinfo);
         }
@@ -299,6 +300,7 @@ mod tests {
             &["--config", r#"{"verbose": true, "apiKey": "open-sesame"}"#],
             &["Server=db;Password=open-sesame;Timeout=30"],
             &["--header=X-Tenant: open-sesame"],
+            &["--header", "X-Tenant=open-sesame"],
             &["--bearer", "open-sesame"],
             &["--user", "me:open-sesame"],
         ] {
@@ -310,7 +312,7 @@ mod tests {
 
     #[test]
     fn a_password_is_hidden_whatever_it_holds() {
-        for password in ["42/sesame", "p@ss/sesame", "open sesame", "open\"sesame", "ab&sesame", "hunt2"] {
+        for password in ["42/sesame", "sesame/", "p@ss/sesame", "open sesame", "open\"sesame", "ab&sesame", "hunt2"] {
             let url = format!("postgres://me:{password}@db/app");
             let settings = format!("Server=db;Password={password};Timeout=3");
             for arguments in [vec![url], vec![settings], vec!["--password".into(), password.into()]] {
@@ -330,6 +332,13 @@ mod tests {
         ] {
             assert_eq!(secrets.hide(&format!("bad key {spelling}\nbye")), "bad key [hidden]\nbye");
         }
+    }
+
+    #[test]
+    fn layout_does_not_mask_a_secret_beside_it() {
+        let secrets = with(|secrets| secrets.add_password("a&m"));
+        assert_eq!(secrets.hide("wrong\na%26m\nbye"), "wrong\n[hidden]\nbye");
+        assert_eq!(secrets.hide("\x1b[?a%26m"), "\x1b[?[hidden]");
     }
 
     #[test]
