@@ -1,5 +1,6 @@
 //! The folder of `--files`. Every path is resolved and opened through a handle that cannot leave it.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -37,6 +38,13 @@ pub(super) enum Found {
         path: PathBuf,
         cause: String,
     },
+}
+
+/// How the letter case of a name is compared with a rule.
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Exact,
+    Any,
 }
 
 /// A relative path as the tools give it: with `/` between its names, and U+FFFD for what is not UTF-8.
@@ -83,15 +91,32 @@ impl Folder {
         Ok(resolved)
     }
 
-    /// Reads only the ignore files on the way to the path, so the cost does not grow with the folder.
+    /// Whether git ignores the path, or the file that a file system which ignores letter case would open for it.
     fn is_ignored(&self, path: &Path) -> bool {
         if path.as_os_str().is_empty() {
             return false;
         }
+        if self.matches_a_rule(path, Case::Exact) {
+            return true;
+        }
+        // `.ENV` may be a file of its own or another way to write `.env`. Only its folder's listing tells which.
+        self.matches_a_rule(path, Case::Any) && !self.is_listed(path)
+    }
+
+    /// Reads only the ignore files on the way to the path, so the cost does not grow with the folder.
+    fn matches_a_rule(&self, path: &Path, case: Case) -> bool {
+        let is_git = |name: &OsStr| match case {
+            Case::Exact => name == ".git",
+            Case::Any => name.eq_ignore_ascii_case(".git"),
+        };
         let is_folder = self.handle.is_dir(path);
-        let mut matchers = self.ignore_rules().build_matchers();
-        path.iter().any(|name| name == ".git")
-            || matchers.iter_mut().any(|matcher| matcher.matched(path, is_folder).is_ignore())
+        let mut matchers = self.ignore_rules().ignore_case_insensitive(case == Case::Any).build_matchers();
+        path.iter().any(is_git) || matchers.iter_mut().any(|matcher| matcher.matched(path, is_folder).is_ignore())
+    }
+
+    fn is_listed(&self, path: &Path) -> bool {
+        let target = self.root.join(path);
+        self.walk(path).flatten().any(|entry| entry.path() == target)
     }
 
     /// The `ignore` crate passes over a `.gitignore` that it cannot use, which would expose all that it names.
@@ -190,5 +215,23 @@ fn path_of(error: &ignore::Error) -> Option<&Path> {
         ignore::Error::WithPath { path, .. } => Some(path),
         ignore::Error::WithDepth { err, .. } => path_of(err),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_letter_case_is_ignored_unless_a_file_is_written_that_way() {
+        let place = tempfile::tempdir().unwrap();
+        std::fs::create_dir(place.path().join(".git")).unwrap();
+        for (name, text) in [(".gitignore", ".env\n*.key\n"), (".env", ""), (".git/config", ""), ("notes.KEY", "")] {
+            std::fs::write(place.path().join(name), text).unwrap();
+        }
+        let folder = Folder::open(place.path()).unwrap();
+        for (path, is_ignored) in [(".env", true), (".ENV", true), (".GIT/config", true), ("notes.KEY", false)] {
+            assert_eq!(folder.is_ignored(Path::new(path)), is_ignored, "{path}");
+        }
     }
 }
