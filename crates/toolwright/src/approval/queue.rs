@@ -147,6 +147,7 @@ impl Queue {
 
     /// Queues a call, or finds the same call unfinished already. Gives the record that its caller must wait for.
     pub(crate) async fn hold(&self, mut call: Record, owner: &Owner<'_>) -> Result<Record, JournalError> {
+        // A call that has waited since format 1 has that format's key, so no insert would clash with it.
         if let Some(queued) = self.store.get_open(&digest::format_1_open_key(&call.body, owner.within)).await?
             && let Some(held) = self.get(queued.id()).await?
             && held.open_key.is_some()

@@ -24,7 +24,14 @@ impl ClientName {
 #[async_trait]
 impl Recorder for Queue {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        self.refuse_if_barred(&record_of(call, None)?).await
+        let mut record = record_of(call, None)?;
+        self.refuse_if_barred(&record).await?;
+        // A script records a merged tool under the name that it called, which has the merge's prefix.
+        if call.spec.name() != call.queued_as {
+            record.body.tool = call.spec.name().to_owned();
+            self.refuse_if_barred(&record).await?;
+        }
+        Ok(())
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
@@ -34,8 +41,8 @@ impl Recorder for Queue {
             Verdict::Approved { .. } if !self.store.is_durable() => Ok(Permit::default()),
             Verdict::Approved { ask_reason } => self.claim_approved(call, ask_reason.as_deref()).await,
             Verdict::Unapproved { ask_reason } => {
+                self.vet(call).await?;
                 let record = record_of(call, ask_reason.as_deref())?;
-                self.refuse_if_barred(&record).await?;
                 let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
                 let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
                 Err(unfinished(self, &held))
@@ -47,19 +54,22 @@ impl Recorder for Queue {
 impl Queue {
     /// Records a call that an approver has just approved, so that it too is not repeated while its outcome is unknown.
     async fn claim_approved(&self, call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Permit, ToolError> {
+        // A twin may have ended badly while the approver was being asked.
+        self.vet(call).await?;
         let mut record = record_of(call, ask_reason)?;
         record.sign_as_approver();
-        // A twin may have ended badly while the approver was being asked.
-        self.refuse_if_barred(&record).await?;
         let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
         Ok(claim.into_permit())
     }
 
     async fn refuse_if_barred(&self, call: &Record) -> Result<(), ToolError> {
-        match self.unknown_twin(call).await.map_err(JournalError::for_model)? {
-            Some(twin) => Err(unfinished(self, &twin)),
-            None => Ok(()),
+        let Some(twin) = self.unknown_twin(call).await.map_err(JournalError::for_model)? else { return Ok(()) };
+        let mut refusal = unfinished(self, &twin);
+        // Resuming that id would continue a script, and give its result as this call's.
+        if twin.script_id().is_some() {
+            refusal.clear_pending_id();
         }
+        Err(refusal)
     }
 }
 

@@ -80,7 +80,7 @@ impl Facts {
     #[inline]
     fn restore(&self, result: &mut ToolResult) {
         match (&self.still_open, result.error_mut()) {
-            (Some(open), Some(error)) => *error = open.reworded(error.to_string()),
+            (Some(open), Some(error)) => *error = open.with_words_of(error),
             (Some(open), None) => result.replace_parts_with(open.reworded(result.text().into_owned())),
             // The hook has put another call's pause in its place. This call waits for nothing.
             (None, Some(error)) if is_pause(error) => error.relabel(ErrorKind::Failed, None),

@@ -115,23 +115,26 @@ impl StepRecorder {
 #[async_trait]
 impl Recorder for StepRecorder {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        match self.replay.queue.vet(call).await {
-            // The script would catch it, and the step would keep for good what may be a passing fault.
-            Err(failure) if failure.is_storage_failure() => Err(self.halt_with(Halt::Stop(failure.clone()), failure)),
-            outcome => outcome,
-        }
+        let Err(mut refusal) = self.replay.queue.vet(call).await else { return Ok(()) };
+        // The id is the twin's, and resuming it would not continue this script.
+        refusal.clear_pending_id();
+        // As an exception, a bar or a storage failure would stay in the transcript after it had passed.
+        Err(self.halt_with(Halt::Stop(refusal.clone()), refusal))
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
         let replay = &self.replay;
         let stopped = || ToolError::new(ErrorKind::Skipped, "The script has stopped.");
-        if !matches!(verdict, Verdict::Allowed) {
-            self.vet(call).await?;
-        }
-        if matches!(verdict, Verdict::Unapproved { .. }) {
-            replay.start_pausing();
-            let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));
-            return Err(self.halt_with(hold, verdict.refusal(call.spec.name())));
+        match verdict {
+            Verdict::Allowed => {}
+            Verdict::Approved { .. } => self.vet(call).await?,
+            Verdict::Unapproved { .. } => {
+                // This comes before any wait, in which a write that was gathered after this call would start.
+                replay.start_pausing();
+                self.vet(call).await?;
+                let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));
+                return Err(self.halt_with(hold, verdict.refusal(call.spec.name())));
+            }
         }
         if call.spec.has_effects() && replay.is_pausing() {
             return Err(self.halt_with(Halt::Deferred, stopped()));

@@ -19,6 +19,8 @@ pub(crate) fn schema_hash(input_schema: &Value) -> String {
 }
 
 /// The first half of a record's open key. It is equal for equal calls of one principal, whichever way they came.
+///
+/// It is also the whole key of a format-1 call outside a script, so such a call bars its twins too.
 pub(crate) fn call_key(call: &Body) -> String {
     format_1_open_key(call, "")
 }

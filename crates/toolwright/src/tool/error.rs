@@ -129,6 +129,13 @@ impl ToolError {
         Self(Box::new(Details { message, is_concluded: false, ..(*self.0).clone() }))
     }
 
+    /// The same failure in the words of another, which are hidden from a model if they would be there.
+    pub(crate) fn with_words_of(&self, other: &Self) -> Self {
+        let mut error = self.reworded(other.0.message.clone());
+        error.0.is_internal = other.0.is_internal;
+        error
+    }
+
     pub(crate) fn with_problems(mut self, problems: Vec<Problem>) -> Self {
         self.0.problems = problems;
         self
@@ -137,6 +144,10 @@ impl ToolError {
     pub(crate) fn with_pending_id(mut self, id: impl Into<String>) -> Self {
         self.0.pending_id = Some(id.into());
         self
+    }
+
+    pub(crate) fn clear_pending_id(&mut self) {
+        self.0.pending_id = None;
     }
 
     pub(crate) fn with_effect(mut self, effect: Effect) -> Self {

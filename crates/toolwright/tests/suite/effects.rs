@@ -11,6 +11,7 @@ use crate::support::*;
 
 on_both_databases!(
     a_hook_cannot_finish_an_unknown_outcome,
+    a_hook_that_panics_over_a_waiting_call_is_hidden_and_keeps_its_id,
     a_call_approved_in_place_is_recorded_and_barred_while_unknown,
     a_claimed_call_that_never_started_stays_approved,
     the_reason_for_asking_reaches_the_record,
@@ -68,6 +69,22 @@ async fn a_hook_cannot_finish_an_unknown_outcome(database: Database) {
     }
     assert_eq!(journal.get(&id).await.unwrap().unwrap().state(), State::OutcomeUnknown);
     assert_eq!(log.entries(), ["started"]);
+}
+
+async fn a_hook_that_panics_over_a_waiting_call_is_hidden_and_keeps_its_id(database: Database) {
+    struct Panics;
+
+    #[async_trait]
+    impl Hook for Panics {
+        async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, _: &mut ToolResult) {
+            panic!("the password is sesame")
+        }
+    }
+    let journal = database.open().await;
+    let registry = desk(&journal, &Log::default()).with_hook(Panics).with_hidden_errors(true);
+    let result = registry.call(&ctx(), numbered("pay", 1)).await;
+    assert!(!result.text().contains("sesame"), "{}", result.text());
+    assert_eq!(result.pending_id(), Some(journal.pending().await.unwrap()[0].id()));
 }
 
 async fn a_call_approved_in_place_is_recorded_and_barred_while_unknown(database: Database) {

@@ -12,6 +12,7 @@ use crate::support::*;
 on_both_databases!(
     three_writes_happen_once_each,
     gathered_calls_are_replayed_in_their_order,
+    a_write_gathered_after_a_waiting_call_waits_too,
     a_denial_is_an_exception_but_a_pause_is_not,
     a_script_that_cannot_follow_its_record_stays_paused,
     a_hook_on_the_front_meets_what_is_resumed,
@@ -19,6 +20,7 @@ on_both_databases!(
     a_cancelled_resume_leaves_the_script_paused,
     prune_keeps_a_script_that_can_go_on,
     an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts,
+    a_barred_script_goes_on_once_the_twin_is_settled,
     a_call_granted_before_the_first_pause_is_not_repeated,
     a_scripts_effect_covers_all_its_calls,
     a_write_stays_one_when_it_is_relabelled_before_its_resume,
@@ -99,6 +101,14 @@ first + second[1:]";
     let mut effects = log.entries();
     effects.sort();
     assert_eq!(effects.join(" "), "act:1 act:2 act:5 nap nap nap pay:3 pay:4 pay:6");
+}
+
+async fn a_write_gathered_after_a_waiting_call_waits_too(database: Database) {
+    let log = Log::default();
+    let registry = front(granted(&database, &database.open().await, &log));
+    let id = queue(&registry, script("import asyncio\nawait asyncio.gather(pay(1), act(2))")).await;
+    assert!(log.entries().is_empty());
+    assert_eq!(see_through(&database, &log, id).await.0.text(), "[1,2]");
 }
 
 async fn a_denial_is_an_exception_but_a_pause_is_not(database: Database) {
@@ -253,21 +263,47 @@ async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: D
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment());
-    let registry = front(builder(&tools));
-    let ways = |n| [script(&format!("hang(n={n})")), passed_on("hang", n)];
+    let merged = ToolRegistry::new();
+    merged.merge("bank_", &tools).unwrap();
 
-    for (n, first_way) in [(0, 0), (1, 1)] {
-        let id = queue(&registry, ways(n)[first_way].clone()).await;
-        journal.approve(&id, "me").await.unwrap();
-        assert_eq!(registry.resume(&ctx(), &id).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
-        for again in ways(n) {
-            let refusal = registry.call(&ctx(), again).await;
-            assert!(refusal.text().contains(&format!("settle {id}")), "{}", refusal.text());
-            assert_eq!(refusal.effect(), Effect::Unknown);
+    let mut n = 0;
+    for (tools, name) in [(&tools, "hang"), (&merged, "bank_hang")] {
+        let registry = front(builder(tools)).with_journal(journal.clone());
+        for starts_in_a_script in [true, false] {
+            n += 1;
+            let (in_script, outside) = (script(&format!("{name}(n={n})")), passed_on(name, n));
+            let id = queue(&registry, if starts_in_a_script { in_script.clone() } else { outside.clone() }).await;
+            journal.approve(&id, "me").await.unwrap();
+            assert_eq!(registry.resume(&ctx(), &id).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
+
+            // An id is given only where resuming it gives the result of this very call.
+            let shared_id = (!starts_in_a_script).then_some(&*id);
+            for (again, pending_id) in [(in_script, None), (outside, shared_id)] {
+                let refusal = registry.call(&ctx(), again).await;
+                assert!(refusal.text().contains(&format!("settle {id}")), "{}", refusal.text());
+                assert_eq!((refusal.effect(), refusal.pending_id()), (Effect::Unknown, pending_id));
+            }
+            assert!(journal.pending().await.unwrap().is_empty());
+            assert_eq!(log.take(), ["started"]);
         }
-        assert!(journal.pending().await.unwrap().is_empty());
-        assert_eq!(log.take(), ["started"]);
     }
+}
+
+async fn a_barred_script_goes_on_once_the_twin_is_settled(database: Database) {
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log);
+    add_hanging(&tools, &log, hasty_payment());
+    let registry = front(builder(&tools));
+    let twin = queue(&registry, passed_on("hang", 1)).await;
+    let payment = queue(&registry, script("pay(1)\ntry: hang(n=1)\nexcept ToolError: act(2)")).await;
+    for id in [&twin, &payment] {
+        journal.approve(id, "me").await.unwrap();
+        assert!(registry.resume(&ctx(), id).await.text().contains(&format!("settle {twin}")));
+    }
+
+    journal.settle(&twin, "me", Settlement::Finished(ToolResult::success("it went through"))).await.unwrap();
+    assert_eq!(registry.resume(&ctx(), &payment).await.error_kind(), Some(ErrorKind::ApprovalRequired));
+    assert_eq!(log.entries(), ["started", "pay:1"]);
 }
 
 async fn a_call_granted_before_the_first_pause_is_not_repeated(database: Database) {
