@@ -1,4 +1,4 @@
-//! A typed tool's text is checked while serde reads it. That must never accept what the ordinary path refuses.
+//! A typed tool's text is checked while serde reads it. That must never accept what the full check refuses.
 
 use std::any::type_name;
 use std::cell::Cell;
