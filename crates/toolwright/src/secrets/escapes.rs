@@ -81,7 +81,7 @@ impl Escape {
         match text {
             [b'\n' | b'\r', ..] => Some(Self { meaning: Meaning::Layout, length: 1 }),
             [0x1b, b'[', code @ ..] => {
-                let is_parameter = |byte: &&u8| byte.is_ascii_digit() || **byte == b';';
+                let is_parameter = |byte: &&u8| matches!(byte, b'0'..=b'9' | b';' | b':');
                 let parameters = code.iter().take(MAX_COLOUR_BYTES).take_while(is_parameter).count();
                 let is_colour = code.get(parameters) == Some(&b'm');
                 is_colour.then_some(Self { meaning: Meaning::Layout, length: parameters + 3 })

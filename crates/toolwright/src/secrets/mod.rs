@@ -71,8 +71,9 @@ impl Secrets {
         }
         let mut form = password.as_bytes().to_vec();
         for _ in 0..MAX_LAYERS {
-            let Some(unescaped) = Unescaped::new(&form) else { break };
-            form = unescaped.into_bytes();
+            let undone = Unescaped::new(&form).or_else(|| Unescaped::without_layout(&form));
+            let Some(undone) = undone.filter(|undone| !undone.bytes().is_empty()) else { break };
+            form = undone.into_bytes();
             self.forms.insert(form.clone());
         }
     }
@@ -339,6 +340,23 @@ mod tests {
         let secrets = with(|secrets| secrets.add_password("a&m"));
         assert_eq!(secrets.hide("wrong\na%26m\nbye"), "wrong\n[hidden]\nbye");
         assert_eq!(secrets.hide("\x1b[?a%26m"), "\x1b[?[hidden]");
+    }
+
+    #[test]
+    fn a_password_with_a_line_break_is_hidden_however_it_is_wrapped() {
+        let secrets = with(|secrets| secrets.add_password("open\nsesame"));
+        for shown in ["open\nsesame", "open\r\nsesame", "opense\nsame"] {
+            assert_eq!(secrets.hide(&format!("bad {shown}!")), "bad [hidden]!");
+        }
+        assert_eq!(with(|secrets| secrets.add_password("\n")).hide("bad: login"), "bad: login");
+    }
+
+    #[test]
+    fn a_colour_code_inside_a_secret_does_not_mask_it() {
+        let secrets = with(|secrets| secrets.add_password("open-sesame"));
+        for colour in ["31", "38;5;196", "38:5:196"] {
+            assert_eq!(secrets.hide(&format!("bad open\x1b[{colour}m-sesame!")), "bad [hidden]!");
+        }
     }
 
     #[test]
