@@ -24,14 +24,7 @@ impl ClientName {
 #[async_trait]
 impl Recorder for Queue {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        let mut record = record_of(call, None)?;
-        self.refuse_if_barred(&record).await?;
-        // A script records a merged tool under the name that it called, which has the merge's prefix.
-        if call.spec.name() != call.queued_as {
-            record.body.tool = call.spec.name().to_owned();
-            self.refuse_if_barred(&record).await?;
-        }
-        Ok(())
+        self.refuse_if_barred(&record_of(call, None)?, call.spec.name()).await
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
@@ -41,8 +34,8 @@ impl Recorder for Queue {
             Verdict::Approved { .. } if !self.store.is_durable() => Ok(Permit::default()),
             Verdict::Approved { ask_reason } => self.claim_approved(call, ask_reason.as_deref()).await,
             Verdict::Unapproved { ask_reason } => {
-                self.vet(call).await?;
                 let record = record_of(call, ask_reason.as_deref())?;
+                self.refuse_if_barred(&record, call.spec.name()).await?;
                 let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
                 let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
                 Err(unfinished(self, &held))
@@ -54,16 +47,23 @@ impl Recorder for Queue {
 impl Queue {
     /// Records a call that an approver has just approved, so that it too is not repeated while its outcome is unknown.
     async fn claim_approved(&self, call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Permit, ToolError> {
-        // A twin may have ended badly while the approver was being asked.
-        self.vet(call).await?;
         let mut record = record_of(call, ask_reason)?;
+        // A twin may have ended badly while the approver was being asked.
+        self.refuse_if_barred(&record, call.spec.name()).await?;
         record.sign_as_approver();
         let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
         Ok(claim.into_permit())
     }
 
-    async fn refuse_if_barred(&self, call: &Record) -> Result<(), ToolError> {
-        let Some(twin) = self.unknown_twin(call).await.map_err(JournalError::for_model)? else { return Ok(()) };
+    async fn refuse_if_barred(&self, call: &Record, called_name: &str) -> Result<(), ToolError> {
+        let mut twin = self.unknown_twin(call).await.map_err(JournalError::for_model)?;
+        // A script records a merged tool under the name that it called, which has the merge's prefix.
+        if twin.is_none() && called_name != call.tool() {
+            let mut as_called = call.clone();
+            as_called.body.tool = called_name.to_owned();
+            twin = self.unknown_twin(&as_called).await.map_err(JournalError::for_model)?;
+        }
+        let Some(twin) = twin else { return Ok(()) };
         let mut refusal = unfinished(self, &twin);
         // Resuming that id would continue a script, and give its result as this call's.
         if twin.script_id().is_some() {

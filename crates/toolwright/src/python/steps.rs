@@ -107,7 +107,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
             }
             // Resuming that id would not continue this script, so to the script this is an error like any other.
             if let Some(error) = result.error_mut() {
-                error.relabel(error.kind(), None);
+                error.clear_pending_id();
             }
         }
         if let Some(replay) = &self.replay {
