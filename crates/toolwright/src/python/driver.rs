@@ -9,10 +9,10 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use super::hints::hint;
+use super::failure::{explain, over_limit};
 use super::outcome::{HostCall, Trace};
 use super::pool::{Place, Worker};
-use super::protocol::{Call, Failure, FromWorker, Job, Raise, Reply, ToWorker};
+use super::protocol::{Call, Failure, FromWorker, Job, Reply, ToWorker};
 use super::steps::{Request, Steps, to_reply};
 use crate::context::Effect;
 use crate::replay::{Bookmark, DIVERGED, Halt, Replay};
@@ -36,10 +36,6 @@ impl From<Halt> for Interruption {
     fn from(halt: Halt) -> Self {
         Self::Halt(halt)
     }
-}
-
-pub(super) fn over_limit(what: String) -> ToolError {
-    ToolError::new(ErrorKind::TooLarge, format!("The script was stopped: {what}."))
 }
 
 /// A request that has its number.
@@ -477,36 +473,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     }
 
     fn explain(&self, failure: Failure) -> ToolError {
-        let limits = self.steps.sandbox.settings.limits;
-        match failure {
-            Failure::Time => ToolError::new(
-                ErrorKind::TimedOut,
-                format!("The script was stopped: it passed its time limit of {:?}.", limits.time),
-            ),
-            Failure::Memory => over_limit(format!(
-                "it passed its memory limit of {} MiB",
-                limits.memory_bytes as f64 / f64::from(1 << 20)
-            )),
-            Failure::Output => {
-                over_limit(format!("it passed its output limit of {} printed bytes", limits.output_bytes))
-            }
-            Failure::Exception(frames, raise) => ToolError::failed(self.traceback(&frames, raise)),
-        }
-    }
-
-    fn traceback(&self, frames: &str, mut raise: Raise) -> String {
-        if raise.class == "RuntimeError" && self.conversation.tool_errors.contains(&raise.message) {
-            raise.class = "ToolError".into();
-        }
-        let functions = self.steps.sandbox.functions.keys().chain(self.steps.catalog.0.keys()).map(String::as_str);
-        let hint = hint(&raise, functions).map(|hint| format!("\nHint: {hint}")).unwrap_or_default();
-        let heading = if frames.is_empty() { "" } else { "Traceback (most recent call last):\n" };
-        format!(
-            "{heading}{frames}{}{}{}{hint}",
-            raise.class,
-            if raise.message.is_empty() { "" } else { ": " },
-            raise.message
-        )
+        explain(failure, self.steps, &self.conversation.tool_errors)
     }
 }
 

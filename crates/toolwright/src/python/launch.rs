@@ -7,8 +7,9 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
 use super::catalog::{Catalog, is_identifier};
-use super::driver::{Opening, Run, WorkerState, over_limit};
+use super::driver::{Opening, Run, WorkerState};
 use super::executor::{Sandbox, run_python_spec};
+use super::failure::over_limit;
 use super::outcome::Trace;
 use super::paused::PausedScript;
 use super::pool::{Place, Worker};

@@ -33,6 +33,7 @@ mod catalog;
 mod code_mode;
 mod driver;
 mod executor;
+mod failure;
 mod function;
 mod grants;
 mod hints;
