@@ -2,5 +2,5 @@
 //! so the command depends on exactly its own release.
 
 pub use crate::process_tree::parent_of;
-pub use crate::python::names::FunctionNames;
+pub use crate::python::functions::names::FunctionNames;
 pub use crate::spelling::underscored;

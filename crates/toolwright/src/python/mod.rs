@@ -28,31 +28,16 @@
 //! }
 //! ```
 
-mod builder;
-mod catalog;
 mod code_mode;
-mod driver;
-mod executor;
-mod failure;
-mod function;
-mod grants;
-mod hints;
-mod launch;
-pub(crate) mod names;
-mod outcome;
-mod paused;
-mod pool;
-mod prompt;
+pub(crate) mod functions;
+mod host;
+mod monty;
 mod protocol;
-mod steps;
-mod stubs;
-mod worker;
 
-pub use self::builder::{BuildError, MontyExecutorBuilder};
 pub use self::code_mode::CodeMode;
-pub use self::executor::{MontyExecutor, MontyRepl};
-pub use self::function::{HostFunction, HostFunctionError};
-pub use self::grants::Access;
-pub use self::outcome::{HostCall, ScriptError, ScriptOutput};
-pub use self::stubs::stubs;
-pub use self::worker::worker_entry;
+pub use self::functions::stubs::stubs;
+pub use self::host::{
+    Access, BuildError, HostCall, HostFunction, HostFunctionError, MontyExecutor, MontyExecutorBuilder, MontyRepl,
+    ScriptError, ScriptOutput,
+};
+pub use self::monty::worker_entry;

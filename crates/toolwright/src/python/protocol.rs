@@ -7,20 +7,20 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// The only variable in a worker's environment. Its value is the host's release.
-pub(super) const WORKER_VARIABLE: &str = "TOOLWRIGHT_PYTHON_WORKER";
-pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const WORKER_VARIABLE: &str = "TOOLWRIGHT_PYTHON_WORKER";
+pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Limits {
-    pub(super) time: Duration,
-    pub(super) memory_bytes: usize,
-    pub(super) output_bytes: usize,
-    pub(super) value_bytes: usize,
-    pub(super) value_depth: usize,
+pub(crate) struct Limits {
+    pub(crate) time: Duration,
+    pub(crate) memory_bytes: usize,
+    pub(crate) output_bytes: usize,
+    pub(crate) value_bytes: usize,
+    pub(crate) value_depth: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum ToWorker {
+pub(crate) enum ToWorker {
     Run(Job),
     /// Answers a `Call` or a `System`.
     Reply(Reply),
@@ -31,32 +31,34 @@ pub(super) enum ToWorker {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
-    pub(super) source: String,
+pub(crate) struct Job {
+    pub(crate) source: String,
     /// The host's functions that the source mentions.
-    pub(super) functions: Vec<String>,
-    pub(super) inputs: Vec<(String, Box<RawValue>)>,
-    pub(super) limits: Limits,
-    pub(super) keeps_state: bool,
+    pub(crate) functions: Vec<String>,
+    pub(crate) inputs: Vec<(String, Box<RawValue>)>,
+    pub(crate) limits: Limits,
+    pub(crate) keeps_state: bool,
+    /// The script paused in journal format 1, and must meet the same Python as it did then.
+    pub(crate) is_format_1: bool,
 }
 
-pub(super) type Reply = Result<Box<RawValue>, Raise>;
+pub(crate) type Reply = Result<Box<RawValue>, Raise>;
 
 /// A Python exception, by the name of its class.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Raise {
-    pub(super) class: String,
-    pub(super) message: String,
+pub(crate) struct Raise {
+    pub(crate) class: String,
+    pub(crate) message: String,
 }
 
 impl Raise {
-    pub(super) fn new(class: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(class: &str, message: impl Into<String>) -> Self {
         Self { class: class.to_owned(), message: message.into() }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum FromWorker {
+pub(crate) enum FromWorker {
     Ready(String),
     Printed(String),
     Call(Call),
@@ -71,14 +73,14 @@ pub(super) enum FromWorker {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Call {
-    pub(super) name: String,
-    pub(super) args: Vec<Value>,
-    pub(super) kwargs: Map<String, Value>,
+pub(crate) struct Call {
+    pub(crate) name: String,
+    pub(crate) args: Vec<Value>,
+    pub(crate) kwargs: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     /// The frames, then the exception that nothing caught.
     Exception(String, Raise),
     Time,
@@ -87,7 +89,7 @@ pub(super) enum Failure {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum SystemCall {
+pub(crate) enum SystemCall {
     File(String, FileOperation),
     Environment,
     /// Gives microseconds since 1970, and the local offset in seconds.
@@ -96,7 +98,7 @@ pub(super) enum SystemCall {
 
 /// Contents travel as text, or as base64 if they are binary.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum FileOperation {
+pub(crate) enum FileOperation {
     /// Gives a [`Status`], or null if there is nothing at the path.
     Inspect {
         follows_links: bool,
@@ -120,28 +122,28 @@ pub(super) enum FileOperation {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Status {
-    pub(super) is_file: bool,
-    pub(super) is_folder: bool,
-    pub(super) is_link: bool,
-    pub(super) bytes: u64,
-    pub(super) modified: f64,
+pub(crate) struct Status {
+    pub(crate) is_file: bool,
+    pub(crate) is_folder: bool,
+    pub(crate) is_link: bool,
+    pub(crate) bytes: u64,
+    pub(crate) modified: f64,
 }
 
 impl SystemCall {
-    pub(super) fn has_effects(&self) -> bool {
+    pub(crate) fn has_effects(&self) -> bool {
         matches!(self, Self::File(_, operation) if operation.writes())
     }
 }
 
 impl FileOperation {
-    pub(super) fn writes(&self) -> bool {
+    pub(crate) fn writes(&self) -> bool {
         !matches!(self, Self::Inspect { .. } | Self::Read { .. } | Self::List)
     }
 }
 
 /// An absolute path without `.`, `..` or doubled slashes. The script's working folder is the root.
-pub(super) fn normalise(path: &str) -> String {
+pub(crate) fn normalise(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {

@@ -11,8 +11,8 @@ use monty_types::{
 use serde_json::Value;
 
 use super::convert::{FORGOTTEN_AWAIT, ToJson, pack};
-use super::link::Link;
 use super::{prelude, style, system};
+use crate::python::monty::link::Link;
 use crate::python::protocol::{Call, Failure, FromWorker, Job, Limits, Raise, Reply, ToWorker};
 use crate::text::{clip, join_within};
 
@@ -20,7 +20,7 @@ type Step = Result<ReplProgress, Box<ReplStartError>>;
 
 /// The interpreter and what has been loaded into it.
 #[derive(Default)]
-pub(super) struct Session {
+pub(crate) struct Session {
     repl: Option<MontyRepl>,
     defined: HashSet<String>,
     feeds: usize,
@@ -42,7 +42,7 @@ impl From<Raise> for Refusal {
 }
 
 impl Session {
-    pub(super) fn run(&mut self, mut job: Job, link: &mut Link) -> Result<Value, Failure> {
+    pub(crate) fn run(&mut self, mut job: Job, link: &mut Link) -> Result<Value, Failure> {
         let limits = job.limits;
         let tracker =
             ResourceTracker::new(ResourceLimits::default().max_duration(limits.time).max_memory(limits.memory_bytes));

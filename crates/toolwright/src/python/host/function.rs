@@ -48,10 +48,10 @@ impl From<anyhow::Error> for HostFunctionError {
     }
 }
 
-pub(super) struct ClosureFunction<F> {
-    pub(super) name: String,
-    pub(super) description: String,
-    pub(super) closure: F,
+pub(crate) struct ClosureFunction<F> {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) closure: F,
 }
 
 #[async_trait]

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::builder::Settings;
-use super::catalog::Catalog;
 use super::grants::Grants;
 use super::launch::{Script, no_worker};
 use super::outcome::{Trace, to_result};
@@ -17,26 +16,27 @@ use super::{HostFunction, ScriptError, ScriptOutput};
 use crate::ToolRegistry;
 use crate::approval::{Door, with_door};
 use crate::context::{Effect, Stop, ToolContext};
+use crate::python::functions::catalog::Catalog;
 use crate::tool::{Arguments, ErrorKind, Tool, ToolError, ToolResult, ToolSpec};
 
 /// How many calls, one after another, may each use all of their time before `run_python` has used its own.
 const SLOW_CALLS: u32 = 10;
 
 /// All that a builder decided.
-pub(super) struct Sandbox<Ctx> {
-    pub(super) registry: ToolRegistry<Ctx>,
-    pub(super) functions: BTreeMap<String, Arc<dyn HostFunction>>,
-    pub(super) grants: Arc<Grants>,
-    pub(super) launch: Launch,
-    pub(super) pool: Pool,
-    pub(super) paused: PausedScripts,
-    pub(super) settings: Settings,
+pub(crate) struct Sandbox<Ctx> {
+    pub(crate) registry: ToolRegistry<Ctx>,
+    pub(crate) functions: BTreeMap<String, Arc<dyn HostFunction>>,
+    pub(crate) grants: Arc<Grants>,
+    pub(crate) launch: Launch,
+    pub(crate) pool: Pool,
+    pub(crate) paused: PausedScripts,
+    pub(crate) settings: Settings,
     /// With the version of the registry that it was made from.
-    pub(super) catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
+    pub(crate) catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    pub(super) fn catalog(&self) -> Arc<Catalog> {
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
         let version = *self.registry.changes().borrow();
         let mut cached = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
         cached.take_if(|(made_from, _)| *made_from != version);
@@ -68,7 +68,7 @@ fn conclude(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOut
 
 /// Runs scripts that share no state, on a pool of warm workers. Cheap to clone.
 pub struct MontyExecutor<Ctx = ()> {
-    pub(super) sandbox: Arc<Sandbox<Ctx>>,
+    pub(crate) sandbox: Arc<Sandbox<Ctx>>,
 }
 
 impl<Ctx: Send + Sync + 'static> MontyExecutor<Ctx> {
@@ -126,21 +126,21 @@ impl<Ctx: Send + Sync + 'static> MontyExecutor<Ctx> {
         self.tool_described_as(self.prompt_snippet())
     }
 
-    pub(super) fn tool_described_as(&self, description: String) -> RunPython<Ctx> {
+    pub(crate) fn tool_described_as(&self, description: String) -> RunPython<Ctx> {
         let sandbox = &self.sandbox;
         let timeout = sandbox.settings.limits.time.saturating_add(self.slowest_call().saturating_mul(SLOW_CALLS));
         let spec = run_python_spec(description).with_timeout(timeout);
         RunPython { spec: with_door(spec, ScriptDoor(sandbox.registry.clone())), executor: self.clone() }
     }
 
-    pub(super) fn slowest_call(&self) -> Duration {
+    pub(crate) fn slowest_call(&self) -> Duration {
         let Sandbox { registry, settings, .. } = &*self.sandbox;
         let unlisted = registry.policy.timeout_of(&run_python_spec(String::new())).max(settings.function_timeout);
         registry.specs().iter().map(|spec| registry.policy.timeout_of(spec)).fold(unlisted, Duration::max)
     }
 }
 
-pub(super) fn run_python_spec(description: String) -> ToolSpec {
+pub(crate) fn run_python_spec(description: String) -> ToolSpec {
     let schema = json!({
         "type": "object",
         "properties": { "code": { "type": "string" } },
@@ -158,7 +158,7 @@ impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
     }
 }
 
-pub(super) struct RunPython<Ctx> {
+pub(crate) struct RunPython<Ctx> {
     spec: ToolSpec,
     executor: MontyExecutor<Ctx>,
 }
@@ -189,8 +189,8 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RunPython<Ctx> {
 /// It cannot pause: a call that needs approval asks the approver in place, and is never queued. If its worker has to
 /// be ended, as after a cancellation or the memory limit, the variables are lost and the next run starts afresh.
 pub struct MontyRepl<Ctx = ()> {
-    pub(super) sandbox: Sandbox<Ctx>,
-    pub(super) worker: Option<Worker>,
+    pub(crate) sandbox: Sandbox<Ctx>,
+    pub(crate) worker: Option<Worker>,
 }
 
 impl<Ctx: Send + Sync + 'static> MontyRepl<Ctx> {

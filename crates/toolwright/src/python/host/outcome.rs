@@ -10,8 +10,8 @@ use crate::tool::{ErrorKind, ToolError, ToolResult};
 /// One call that a script made to a tool or a host function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostCall {
-    pub(super) name: String,
-    pub(super) error_kind: Option<ErrorKind>,
+    pub(crate) name: String,
+    pub(crate) error_kind: Option<ErrorKind>,
 }
 
 impl HostCall {
@@ -28,16 +28,16 @@ impl HostCall {
 
 /// What a script did, however it ended.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Trace {
-    pub(super) stdout: String,
-    pub(super) calls: Vec<HostCall>,
+pub(crate) struct Trace {
+    pub(crate) stdout: String,
+    pub(crate) calls: Vec<HostCall>,
 }
 
 /// A script that ran to its end.
 #[derive(Clone, Debug)]
 pub struct ScriptOutput {
-    pub(super) value: Value,
-    pub(super) trace: Trace,
+    pub(crate) value: Value,
+    pub(crate) trace: Trace,
 }
 
 impl ScriptOutput {
@@ -60,8 +60,8 @@ impl ScriptOutput {
 /// A script that raised, passed a limit, was cancelled or paused. It displays as a traceback with advice.
 #[derive(Clone, Debug)]
 pub struct ScriptError {
-    pub(super) error: ToolError,
-    pub(super) trace: Trace,
+    pub(crate) error: ToolError,
+    pub(crate) trace: Trace,
 }
 
 impl ScriptError {
@@ -97,7 +97,7 @@ impl fmt::Display for ScriptError {
 impl std::error::Error for ScriptError {}
 
 /// The outcome as `run_python` gives it: text for the model, and its parts as metadata for the host.
-pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
+pub(crate) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
     let (result, trace) = match outcome {
         Ok(ScriptOutput { value, trace }) => {
             let separator = if trace.stdout.is_empty() || trace.stdout.ends_with('\n') { "" } else { "\n" };

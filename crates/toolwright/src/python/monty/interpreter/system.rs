@@ -10,8 +10,8 @@ use monty_types::{
 use serde::de::DeserializeOwned;
 
 use super::convert::ToJson;
-use super::link::Link;
 use super::session::{Refusal, ask};
+use crate::python::monty::link::Link;
 use crate::python::protocol::{FileOperation, FromWorker, Limits, Raise, Status, SystemCall, normalise};
 
 type Outcome<T> = Result<T, Refusal>;

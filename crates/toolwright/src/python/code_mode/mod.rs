@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::MontyExecutor;
-use super::catalog::Catalog;
-use super::stubs::declare;
 use crate::ToolRegistry;
 use crate::approval::{Door, relay, with_door};
 use crate::context::ToolContext;
+use crate::python::functions::catalog::Catalog;
+use crate::python::functions::stubs::declare;
+use crate::python::host::MontyExecutor;
 use crate::search::{Ranker, ToolIndex};
 use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, ToolResult, ToolSpec};
 
@@ -170,7 +170,7 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
         // The model has seen only the Python spellings, of the name and of the parameters.
         let bind = || match sandbox.catalog().find(name) {
             Some((name, function)) => {
-                let call = super::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
+                let call = crate::python::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
                 function.bind(call).map_err(|raise| ToolError::invalid(raise.message))
             }
             None => Ok(ToolCall::from_value(name, kwargs.into())),

@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::failure::{explain, over_limit};
 use super::outcome::{HostCall, Trace};
 use super::pool::{Place, Worker};
-use super::protocol::{Call, Failure, FromWorker, Job, Reply, ToWorker};
 use super::steps::{Request, Steps, to_reply};
 use crate::context::Effect;
+use crate::python::protocol::{Call, Failure, FromWorker, Job, Reply, ToWorker};
 use crate::replay::{Bookmark, DIVERGED, Halt, Replay};
 use crate::text::{clip, join_within};
 use crate::tool::{ErrorKind, ToolError, ToolResult};
@@ -68,7 +68,7 @@ enum Expected {
 
 /// All that the host knows of a script's requests while none is in flight. It outlasts a pause.
 #[derive(Default)]
-pub(super) struct Conversation {
+pub(crate) struct Conversation {
     expected: Expected,
     requests: usize,
     rounds: usize,
@@ -82,14 +82,14 @@ pub(super) struct Conversation {
     unknown_effects: BTreeSet<String>,
 }
 
-pub(super) enum Opening {
+pub(crate) enum Opening {
     Start(Job),
     /// The worker still holds the script, and waits where it paused.
     GoOn(Box<Conversation>),
 }
 
 /// What a run leaves its worker as.
-pub(super) enum WorkerState {
+pub(crate) enum WorkerState {
     Idle,
     Spent,
     Paused(Bookmark, Box<Conversation>),
@@ -101,7 +101,7 @@ impl WorkerState {
     }
 }
 
-pub(super) struct Run<'a, 'p, Ctx> {
+pub(crate) struct Run<'a, 'p, Ctx> {
     steps: &'a Steps<'a, Ctx>,
     place: Option<Place<'p>>,
     trace: &'a mut Trace,
@@ -114,7 +114,7 @@ pub(super) struct Run<'a, 'p, Ctx> {
 }
 
 impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
-    pub(super) fn new(steps: &'a Steps<'a, Ctx>, place: Option<Place<'p>>, trace: &'a mut Trace) -> Self {
+    pub(crate) fn new(steps: &'a Steps<'a, Ctx>, place: Option<Place<'p>>, trace: &'a mut Trace) -> Self {
         Self {
             steps,
             place,
@@ -126,7 +126,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         }
     }
 
-    pub(super) async fn drive(
+    pub(crate) async fn drive(
         mut self,
         worker: &mut Worker,
         opening: Opening,

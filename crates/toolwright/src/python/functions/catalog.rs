@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Map, Value};
 
-use super::protocol::{Call, Raise};
+use crate::python::protocol::{Call, Raise};
 use crate::schema::{flatten, merge_variants, required_names};
 use crate::spelling::{identifier, spell};
 use crate::text::count;
@@ -25,12 +25,12 @@ fn is_among(words: &str, name: &str) -> bool {
     words.split(' ').any(|word| word == name)
 }
 
-pub(super) fn is_identifier(name: &str) -> bool {
+pub(crate) fn is_identifier(name: &str) -> bool {
     identifier(name, "") == name && !is_among(KEYWORDS, name)
 }
 
 /// Whether the name is one that the prelude defines.
-pub(super) fn is_reserved(name: &str) -> bool {
+pub(crate) fn is_reserved(name: &str) -> bool {
     name == "ToolError" || name.starts_with("_tw_")
 }
 
@@ -43,30 +43,30 @@ fn fit(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
 }
 
 /// By Python name.
-pub(super) struct Catalog(pub(super) BTreeMap<String, Function>);
+pub(crate) struct Catalog(pub(crate) BTreeMap<String, Function>);
 
-pub(super) struct Function {
-    pub(super) spec: ToolSpec,
+pub(crate) struct Function {
+    pub(crate) spec: ToolSpec,
     signature: OnceLock<Signature>,
 }
 
-pub(super) struct Signature {
+pub(crate) struct Signature {
     /// The required ones first, in their order; the others by name.
-    pub(super) parameters: Vec<Parameter>,
-    pub(super) required: usize,
-    pub(super) takes_other_keys: bool,
-    pub(super) variants: Option<String>,
-    pub(super) definitions: Map<String, Value>,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) required: usize,
+    pub(crate) takes_other_keys: bool,
+    pub(crate) variants: Option<String>,
+    pub(crate) definitions: Map<String, Value>,
 }
 
-pub(super) struct Parameter {
-    pub(super) name: String,
+pub(crate) struct Parameter {
+    pub(crate) name: String,
     key: String,
-    pub(super) schema: Value,
+    pub(crate) schema: Value,
 }
 
 impl Catalog {
-    pub(super) fn new(specs: Vec<ToolSpec>) -> Self {
+    pub(crate) fn new(specs: Vec<ToolSpec>) -> Self {
         let mut names =
             spell(specs.iter().map(ToolSpec::name), MAX_NAME_BYTES, |name| fit(name, |plain| is_among(TAKEN, plain)));
         let function =
@@ -74,18 +74,18 @@ impl Catalog {
         Self(specs.into_iter().filter_map(function).collect())
     }
 
-    pub(super) fn specs(&self) -> Vec<ToolSpec> {
+    pub(crate) fn specs(&self) -> Vec<ToolSpec> {
         self.0.values().map(|function| function.spec.clone()).collect()
     }
 
     /// A function by its Python name, or else by its tool's own.
-    pub(super) fn find(&self, name: &str) -> Option<(&String, &Function)> {
+    pub(crate) fn find(&self, name: &str) -> Option<(&String, &Function)> {
         self.0.get_key_value(name).or_else(|| self.0.iter().find(|(_, function)| function.spec.name() == name))
     }
 }
 
 impl Function {
-    pub(super) fn signature(&self) -> &Signature {
+    pub(crate) fn signature(&self) -> &Signature {
         self.signature.get_or_init(|| {
             let mut flat = flatten(self.spec.input_schema());
             let variants = merge_variants(&mut flat.root);
@@ -119,7 +119,7 @@ impl Function {
         })
     }
 
-    pub(super) fn bind(&self, Call { name, args, kwargs }: Call) -> Result<ToolCall, Raise> {
+    pub(crate) fn bind(&self, Call { name, args, kwargs }: Call) -> Result<ToolCall, Raise> {
         let Signature { parameters, required, .. } = self.signature();
         if args.len() > *required {
             let (most, given) = (count(*required, "positional argument"), args.len());

@@ -12,8 +12,8 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::io::SyncIoBridge;
 
-use super::protocol::{FromWorker, RELEASE, ToWorker, WORKER_VARIABLE};
-use super::worker::serve_in_process;
+use crate::python::monty::serve_in_process;
+use crate::python::protocol::{FromWorker, RELEASE, ToWorker, WORKER_VARIABLE};
 
 const START_TIME: Duration = Duration::from_secs(10);
 const QUEUE_TIME: Duration = Duration::from_secs(600);
@@ -21,13 +21,13 @@ const QUEUE_TIME: Duration = Duration::from_secs(600);
 const MAX_SET_ASIDE: usize = 64;
 
 #[derive(Clone, Debug)]
-pub(super) enum Launch {
+pub(crate) enum Launch {
     Program(PathBuf),
     Thread,
 }
 
 /// Dropping it ends the process.
-pub(super) struct Worker {
+pub(crate) struct Worker {
     input: BufReader<Box<dyn AsyncRead + Send + Sync + Unpin>>,
     output: Box<dyn AsyncWrite + Send + Sync + Unpin>,
     line: Vec<u8>,
@@ -38,7 +38,7 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) async fn start(launch: &Launch) -> io::Result<Self> {
+    pub(crate) async fn start(launch: &Launch) -> io::Result<Self> {
         let mut worker = match launch {
             Launch::Program(program) => Self::process(program)?,
             Launch::Thread => Self::thread()?,
@@ -79,7 +79,7 @@ impl Worker {
         })
     }
 
-    pub(super) async fn send(&mut self, message: &ToWorker) -> io::Result<()> {
+    pub(crate) async fn send(&mut self, message: &ToWorker) -> io::Result<()> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
         self.output.write_all(&line).await?;
@@ -87,7 +87,7 @@ impl Worker {
     }
 
     /// Safe to cancel: a partial line is kept for the next call.
-    pub(super) async fn receive(&mut self, max_bytes: usize) -> io::Result<FromWorker> {
+    pub(crate) async fn receive(&mut self, max_bytes: usize) -> io::Result<FromWorker> {
         let room = max_bytes.saturating_sub(self.line.len()) as u64;
         (&mut self.input).take(room).read_until(b'\n', &mut self.line).await?;
         let line = std::mem::take(&mut self.line);
@@ -103,13 +103,13 @@ impl Worker {
     }
 
     /// Whether a worker that was put aside is alive, and belongs to this runtime.
-    pub(super) fn is_usable(&mut self) -> bool {
+    pub(crate) fn is_usable(&mut self) -> bool {
         let is_alive = self.child.as_mut().is_none_or(|child| matches!(child.try_wait(), Ok(None)));
         is_alive && self.home == current_runtime()
     }
 
     /// How the process ended, if it has.
-    pub(super) async fn exit_status(&mut self) -> Option<std::process::ExitStatus> {
+    pub(crate) async fn exit_status(&mut self) -> Option<std::process::ExitStatus> {
         tokio::time::timeout(Duration::from_millis(200), self.child.as_mut()?.wait()).await.ok()?.ok()
     }
 }
@@ -124,7 +124,7 @@ fn current_runtime() -> tokio::runtime::Id {
     tokio::runtime::Handle::current().id()
 }
 
-pub(super) struct Pool {
+pub(crate) struct Pool {
     idle: Mutex<Vec<Worker>>,
     max_workers: usize,
     /// One permit for each script that may run at once.
@@ -133,7 +133,7 @@ pub(super) struct Pool {
 }
 
 /// A script's turn to run.
-pub(super) struct Place<'a> {
+pub(crate) struct Place<'a> {
     pool: &'a Pool,
     /// One of the pool's `places`, or of its `set_aside`.
     _permit: SemaphorePermit<'a>,
@@ -141,7 +141,7 @@ pub(super) struct Place<'a> {
 }
 
 impl Pool {
-    pub(super) fn new(max_workers: usize) -> Self {
+    pub(crate) fn new(max_workers: usize) -> Self {
         let max_workers = max_workers.clamp(1, Semaphore::MAX_PERMITS);
         Self {
             idle: Mutex::default(),
@@ -151,14 +151,14 @@ impl Pool {
         }
     }
 
-    pub(super) async fn wait_for_place(&self) -> io::Result<Place<'_>> {
+    pub(crate) async fn wait_for_place(&self) -> io::Result<Place<'_>> {
         match tokio::time::timeout(QUEUE_TIME, self.places.acquire()).await {
             Ok(Ok(permit)) => Ok(Place { pool: self, _permit: permit, is_set_aside: false }),
             _ => Err(io::Error::other(format!("all were busy for {QUEUE_TIME:?}"))),
         }
     }
 
-    pub(super) fn take_warm(&self) -> Option<Worker> {
+    pub(crate) fn take_warm(&self) -> Option<Worker> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         while let Some(mut worker) = idle.pop() {
             if worker.is_usable() {
@@ -168,7 +168,7 @@ impl Pool {
         None
     }
 
-    pub(super) fn put_back(&self, worker: Worker) {
+    pub(crate) fn put_back(&self, worker: Worker) {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         if idle.len() < self.max_workers {
             idle.push(worker);
@@ -178,7 +178,7 @@ impl Pool {
 
 impl Place<'_> {
     /// Lets another script run while this one waits for a person, unless too many wait already.
-    pub(super) fn set_aside(&mut self) {
+    pub(crate) fn set_aside(&mut self) {
         if !self.is_set_aside
             && let Ok(permit) = self.pool.set_aside.try_acquire()
         {
@@ -187,7 +187,7 @@ impl Place<'_> {
     }
 
     /// Waits for the script's turn again, if it has given it up.
-    pub(super) async fn take_again(&mut self) -> io::Result<()> {
+    pub(crate) async fn take_again(&mut self) -> io::Result<()> {
         if self.is_set_aside {
             *self = self.pool.wait_for_place().await?;
         }

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use super::Access;
 use super::executor::Sandbox;
-use super::hints::AVAILABLE_MODULES;
-use super::stubs::{declare, docstring};
+use crate::python::functions::stubs::{declare, docstring};
+use crate::python::monty::hints::AVAILABLE_MODULES;
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    pub(super) fn prompt(&self, keeps_state: bool) -> String {
+    pub(crate) fn prompt(&self, keeps_state: bool) -> String {
         let mut text = self.rules(keeps_state);
         let catalog = self.catalog();
         if !catalog.0.is_empty() {
@@ -18,7 +18,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     }
 
     /// Everything but the tools.
-    pub(super) fn rules(&self, keeps_state: bool) -> String {
+    pub(crate) fn rules(&self, keeps_state: bool) -> String {
         let (limits, grants) = (&self.settings.limits, &self.grants);
         let state = if keeps_state { "Variables last from one run to the next" } else { "Each run starts afresh" };
         let mut text = format!(

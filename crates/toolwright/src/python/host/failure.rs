@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 
-use super::hints::hint;
-use super::protocol::{Failure, Raise};
 use super::steps::Steps;
+use crate::python::monty::hints::hint;
+use crate::python::protocol::{Failure, Raise};
 use crate::tool::{ErrorKind, ToolError};
 
-pub(super) fn over_limit(what: String) -> ToolError {
+pub(crate) fn over_limit(what: String) -> ToolError {
     ToolError::new(ErrorKind::TooLarge, format!("The script was stopped: {what}."))
 }
 
 /// `tool_errors` are the latest that the script was given. The worker reports an uncaught one as a `RuntimeError`.
-pub(super) fn explain<Ctx>(failure: Failure, steps: &Steps<'_, Ctx>, tool_errors: &VecDeque<String>) -> ToolError {
+pub(crate) fn explain<Ctx>(failure: Failure, steps: &Steps<'_, Ctx>, tool_errors: &VecDeque<String>) -> ToolError {
     let limits = steps.sandbox.settings.limits;
     match failure {
         Failure::Time => ToolError::new(

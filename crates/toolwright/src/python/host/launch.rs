@@ -6,28 +6,28 @@ use std::sync::Arc;
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
-use super::catalog::{Catalog, is_identifier};
 use super::driver::{Opening, Run, WorkerState};
 use super::executor::{Sandbox, run_python_spec};
 use super::failure::over_limit;
 use super::outcome::Trace;
 use super::paused::PausedScript;
 use super::pool::{Place, Worker};
-use super::protocol::Job;
 use super::steps::Steps;
 use crate::approval::{Continuation, JournalError, Queue};
 use crate::context::{Effect, ToolContext};
 use crate::pipeline::{Entrance, choose_queue};
+use crate::python::functions::catalog::{Catalog, is_identifier};
+use crate::python::protocol::Job;
 use crate::replay::Replay;
 use crate::stored::step::{Need, Start};
 use crate::tool::ToolError;
 
-pub(super) struct Script<'a> {
-    pub(super) code: &'a str,
-    pub(super) inputs: Map<String, Value>,
-    pub(super) keeps_state: bool,
+pub(crate) struct Script<'a> {
+    pub(crate) code: &'a str,
+    pub(crate) inputs: Map<String, Value>,
+    pub(crate) keeps_state: bool,
     /// Present if the script is a call of `run_python`, whose context it then has.
-    pub(super) tool_arguments: Option<&'a Value>,
+    pub(crate) tool_arguments: Option<&'a Value>,
 }
 
 /// A script that is ready for its worker's first message.
@@ -37,13 +37,13 @@ struct Prepared<'a, Ctx> {
     opening: Opening,
 }
 
-pub(super) fn no_worker(error: std::io::Error) -> ToolError {
+pub(crate) fn no_worker(error: std::io::Error) -> ToolError {
     ToolError::failed(format!("No Python worker could be had: {error}")).with_effect(Effect::NotStarted)
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     /// `slot` may hold a worker to use, and afterwards holds one that is fit to be used again.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &self,
         ctx: &ToolContext<Ctx>,
         script: Script<'_>,
@@ -164,5 +164,6 @@ fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolE
         inputs: script.inputs.into_iter().map(input).collect::<Result<_, _>>()?,
         limits: steps.sandbox.settings.limits,
         keeps_state: script.keeps_state,
+        is_format_1: false,
     })
 }

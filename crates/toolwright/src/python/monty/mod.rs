@@ -1,21 +1,18 @@
 //! The other side of the pipe. Monty's types stay inside this module.
 
-mod convert;
+pub(super) mod hints;
+mod interpreter;
 mod link;
-mod prelude;
-mod session;
-mod style;
-mod system;
 mod watchdog;
 
 use std::io::{BufReader, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use self::interpreter::Session;
 use self::link::{Link, Outbox};
-use self::session::Session;
 use self::watchdog::Watchdog;
-use super::protocol::{FromWorker, RELEASE, ToWorker, WORKER_VARIABLE};
+use crate::python::protocol::{FromWorker, RELEASE, ToWorker, WORKER_VARIABLE};
 
 /// Long expressions and deep values recurse in the interpreter.
 const STACK_BYTES: usize = 64 << 20;
@@ -35,12 +32,12 @@ pub fn worker_entry() {
     std::process::exit(i32::from(!served.is_ok_and(|thread| thread.join().is_ok())));
 }
 
-pub(super) fn entry_has_run() -> bool {
+pub(crate) fn entry_has_run() -> bool {
     ENTRY_HAS_RUN.load(Ordering::Relaxed)
 }
 
 /// Serves on a thread of this process, with no watchdog. Setting `stop` interrupts the script where Monty allows.
-pub(super) fn serve_in_process(
+pub(crate) fn serve_in_process(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
     stop: Arc<AtomicBool>,

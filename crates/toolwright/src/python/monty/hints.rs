@@ -1,6 +1,6 @@
 //! The working spelling for each thing that models write and this Python lacks.
 
-use super::protocol::Raise;
+use crate::python::protocol::Raise;
 use crate::text::did_you_mean;
 
 /// A piece of the exception's `Class: message`, and the advice for it. The first that matches is given.
@@ -71,10 +71,10 @@ const MODULES: [(&str, &str); 16] = [
     ("os.path", "Use `pathlib.Path` instead of `os.path`."),
 ];
 
-pub(super) const AVAILABLE_MODULES: &str =
+pub(crate) const AVAILABLE_MODULES: &str =
     "asyncio, base64, collections, dataclasses, datetime, functools, itertools, json, math, os, pathlib, re, typing";
 
-pub(super) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let Raise { class, message } = raise;
     let quoted = |position: usize| message.split('\'').nth(position * 2 + 1).unwrap_or_default();
     let summary = format!("{class}: {message}");

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::catalog::Catalog;
 use super::executor::Sandbox;
 use super::function::HostFunction;
-use super::protocol::{Call, FileOperation, Raise, Reply, SystemCall};
 use crate::context::{Scope, Stop, ToolContext};
 use crate::pipeline::Origin;
+use crate::python::functions::catalog::Catalog;
+use crate::python::protocol::{Call, FileOperation, Raise, Reply, SystemCall};
 use crate::replay::{self, Halt, NeverWaits, Replay};
 use crate::stored::step as stored;
 use crate::tool::{ErrorKind, Part, ToolError, ToolResult};
@@ -19,14 +19,14 @@ use crate::tool::{ErrorKind, Part, ToolError, ToolResult};
 const CLASS: &str = "exception";
 
 #[derive(Clone)]
-pub(super) enum Request {
+pub(crate) enum Request {
     Call(Call),
     System(SystemCall),
 }
 
 impl Request {
     /// The request in the stored format, which does not change when the protocol does.
-    pub(super) fn to_stored(&self) -> stored::Request<'_> {
+    pub(crate) fn to_stored(&self) -> stored::Request<'_> {
         match self {
             Self::Call(Call { name, args, kwargs }) => stored::Request::Call { name, args, kwargs },
             Self::System(call) => stored_system_call(call),
@@ -55,17 +55,17 @@ fn stored_system_call(call: &SystemCall) -> stored::Request<'_> {
 }
 
 /// What the requests of one run share.
-pub(super) struct Steps<'a, Ctx> {
-    pub(super) sandbox: &'a Sandbox<Ctx>,
-    pub(super) catalog: Arc<Catalog>,
-    pub(super) replay: Option<Arc<Replay>>,
-    pub(super) ctx: ToolContext<Ctx>,
+pub(crate) struct Steps<'a, Ctx> {
+    pub(crate) sandbox: &'a Sandbox<Ctx>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) replay: Option<Arc<Replay>>,
+    pub(crate) ctx: ToolContext<Ctx>,
     /// For calls without effects, which need not be waited for once the script has ended.
-    pub(super) readers: ToolContext<Ctx>,
+    pub(crate) readers: ToolContext<Ctx>,
 }
 
 impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
-    pub(super) fn new(
+    pub(crate) fn new(
         sandbox: &'a Sandbox<Ctx>,
         ctx: &ToolContext<Ctx>,
         catalog: Arc<Catalog>,
@@ -76,13 +76,13 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
     }
 
     /// The name that the host knows a function by.
-    pub(super) fn own_name(&self, call: &Call) -> String {
+    pub(crate) fn own_name(&self, call: &Call) -> String {
         let tool = self.catalog.0.get(&call.name).filter(|_| !self.sandbox.functions.contains_key(&call.name));
         tool.map_or(call.name.as_str(), |tool| tool.spec.name()).to_owned()
     }
 
     /// A host function has no tier, so any may have effects.
-    pub(super) fn has_effects(&self, request: &Request) -> bool {
+    pub(crate) fn has_effects(&self, request: &Request) -> bool {
         match request {
             Request::Call(call) if self.sandbox.functions.contains_key(&call.name) => true,
             Request::Call(call) => self.catalog.0.get(&call.name).is_some_and(|tool| tool.spec.has_effects()),
@@ -90,7 +90,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         }
     }
 
-    pub(super) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
+    pub(crate) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
         if let Some(replay) = &self.replay {
             replay.halt_if_abandoned()?;
         }
@@ -215,7 +215,7 @@ fn raised(raise: Raise) -> ToolResult {
 }
 
 /// What the script gets for a result.
-pub(super) fn to_reply(result: ToolResult) -> Reply {
+pub(crate) fn to_reply(result: ToolResult) -> Reply {
     if result.is_error() {
         return Err(Raise::new(result.metadata(CLASS).and_then(Value::as_str).unwrap_or("ToolError"), result.text()));
     }

@@ -7,7 +7,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use super::protocol::{FileOperation, Raise, Status, SystemCall, normalise};
+use crate::python::protocol::{FileOperation, Raise, Status, SystemCall, normalise};
 use crate::stored::step::Need;
 use crate::text::{clip, join_within};
 
@@ -23,17 +23,17 @@ pub enum Access {
     ReadWrite,
 }
 
-pub(super) struct Grants {
+pub(crate) struct Grants {
     /// By normalised virtual path.
-    pub(super) mounts: BTreeMap<String, (Dir, Access)>,
-    pub(super) environment: BTreeMap<String, String>,
-    pub(super) has_clock: bool,
-    pub(super) max_file_bytes: usize,
+    pub(crate) mounts: BTreeMap<String, (Dir, Access)>,
+    pub(crate) environment: BTreeMap<String, String>,
+    pub(crate) has_clock: bool,
+    pub(crate) max_file_bytes: usize,
 }
 
 impl Grants {
     /// Each grant in words, without any value.
-    pub(super) fn needs(&self) -> Vec<Need<'_>> {
+    pub(crate) fn needs(&self) -> Vec<Need<'_>> {
         let mut needs = Vec::new();
         for (path, (_, access)) in &self.mounts {
             needs.push(Need::Folder(path));
@@ -47,7 +47,7 @@ impl Grants {
     }
 
     /// It may block.
-    pub(super) fn perform(&self, call: &SystemCall) -> Result<Value, Raise> {
+    pub(crate) fn perform(&self, call: &SystemCall) -> Result<Value, Raise> {
         match call {
             SystemCall::Environment => Ok(json!(self.environment)),
             SystemCall::Clock if self.has_clock => {

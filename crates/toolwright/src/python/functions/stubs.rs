@@ -46,7 +46,7 @@ pub fn stubs<Ctx: Send + Sync + 'static>(registry: &ToolRegistry<Ctx>) -> String
     format!("{IMPORTS}\n{}", declare(&Catalog::new(registry.specs()).0))
 }
 
-pub(super) fn declare<'a>(functions: impl IntoIterator<Item = (&'a String, &'a Function)>) -> String {
+pub(crate) fn declare<'a>(functions: impl IntoIterator<Item = (&'a String, &'a Function)>) -> String {
     let mut writer = Writer::default();
     for (name, function) in functions {
         writer.function(name, function);
@@ -215,7 +215,7 @@ fn literal(value: &Value) -> String {
 }
 
 /// An indented function body that holds `text`.
-pub(super) fn docstring(text: &str) -> String {
+pub(crate) fn docstring(text: &str) -> String {
     let escaped = text.replace("\r\n", "\n").replace('\\', "\\\\").replace("\"\"\"", "\\\"\\\"\\\"");
     let escaped = printable(&escaped).replace('\n', "\n    ");
     match escaped.as_str() {

@@ -10,15 +10,15 @@ use monty_types::{ExcType, MontyException, PrintWriterCallback};
 use super::watchdog::Watchdog;
 use crate::python::protocol::{Failure, FromWorker, Limits, ToWorker};
 
-pub(super) struct Link {
-    pub(super) input: Box<dyn BufRead + Send>,
-    pub(super) outbox: Arc<Outbox>,
-    pub(super) watchdog: Option<Watchdog>,
-    pub(super) stop: Arc<AtomicBool>,
+pub(crate) struct Link {
+    pub(crate) input: Box<dyn BufRead + Send>,
+    pub(crate) outbox: Arc<Outbox>,
+    pub(crate) watchdog: Option<Watchdog>,
+    pub(crate) stop: Arc<AtomicBool>,
 }
 
 /// Shared with the watchdog, so that what was printed gets out even if the script never comes back.
-pub(super) struct Outbox(Mutex<Outgoing>);
+pub(crate) struct Outbox(Mutex<Outgoing>);
 
 struct Outgoing {
     output: Box<dyn Write + Send>,
@@ -28,7 +28,7 @@ struct Outgoing {
 }
 
 impl Outbox {
-    pub(super) fn new(output: Box<dyn Write + Send>) -> Self {
+    pub(crate) fn new(output: Box<dyn Write + Send>) -> Self {
         Self(Mutex::new(Outgoing { output, printed: String::new(), room: 0, has_overflowed: false }))
     }
 
@@ -36,17 +36,17 @@ impl Outbox {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn send(&self, message: &FromWorker) {
+    pub(crate) fn send(&self, message: &FromWorker) {
         self.lock().write(Some(message));
     }
 
-    pub(super) fn send_printed(&self) {
+    pub(crate) fn send_printed(&self) {
         if let Ok(mut outgoing) = self.0.try_lock() {
             outgoing.write(None);
         }
     }
 
-    pub(super) fn has_overflowed(&self) -> bool {
+    pub(crate) fn has_overflowed(&self) -> bool {
         self.lock().has_overflowed
     }
 }
@@ -65,14 +65,14 @@ impl Outgoing {
 }
 
 impl Link {
-    pub(super) fn receive(&mut self) -> Option<ToWorker> {
+    pub(crate) fn receive(&mut self) -> Option<ToWorker> {
         let mut line = String::new();
         self.input.read_line(&mut line).ok()?;
         serde_json::from_str(&line).ok()
     }
 
     /// Waiting for the answer does not count as the script's time.
-    pub(super) fn ask(&mut self, question: &FromWorker) -> Option<ToWorker> {
+    pub(crate) fn ask(&mut self, question: &FromWorker) -> Option<ToWorker> {
         self.watchdog.iter().for_each(Watchdog::suspend);
         self.outbox.send(question);
         let answer = self.receive();
@@ -80,14 +80,14 @@ impl Link {
         answer
     }
 
-    pub(super) fn begin(&self, limits: Limits) {
+    pub(crate) fn begin(&self, limits: Limits) {
         let mut outgoing = self.outbox.lock();
         (outgoing.room, outgoing.has_overflowed) = (limits.output_bytes, false);
         self.watchdog.iter().for_each(|watchdog| watchdog.begin(limits));
     }
 
     /// Says whether the worker is unfit for another script.
-    pub(super) fn end(&self, failure: Option<&Failure>, keeps_state: bool) -> bool {
+    pub(crate) fn end(&self, failure: Option<&Failure>, keeps_state: bool) -> bool {
         self.watchdog.iter().for_each(Watchdog::suspend);
         let is_bloated = !keeps_state && self.watchdog.as_ref().is_some_and(Watchdog::is_bloated);
         is_bloated || matches!(failure, Some(Failure::Memory))

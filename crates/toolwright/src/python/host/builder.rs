@@ -7,15 +7,15 @@ use std::time::Duration;
 use cap_std::fs::Dir;
 use serde_json::{Map, Value};
 
-use super::catalog::{is_identifier, is_reserved};
 use super::executor::Sandbox;
 use super::function::ClosureFunction;
 use super::grants::Grants;
 use super::paused::PausedScripts;
 use super::pool::{Launch, Pool};
-use super::protocol::{Limits, normalise};
 use super::{Access, HostFunction, HostFunctionError, MontyExecutor, MontyRepl};
 use crate::ToolRegistry;
+use crate::python::functions::catalog::{is_identifier, is_reserved};
+use crate::python::protocol::{Limits, normalise};
 
 /// Values cross the pipe as JSON, inside an envelope, and serde_json reads 128 levels.
 const DEPTH_CEILING: usize = 100;
@@ -38,12 +38,12 @@ struct Options {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Settings {
-    pub(super) limits: Limits,
-    pub(super) max_source_bytes: usize,
-    pub(super) max_calls: usize,
-    pub(super) max_parallel_calls: usize,
-    pub(super) function_timeout: Duration,
+pub(crate) struct Settings {
+    pub(crate) limits: Limits,
+    pub(crate) max_source_bytes: usize,
+    pub(crate) max_calls: usize,
+    pub(crate) max_parallel_calls: usize,
+    pub(crate) function_timeout: Duration,
 }
 
 impl MontyExecutorBuilder<()> {
@@ -119,7 +119,7 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
     }
 
     /// Uses another program as the worker: one of the same release whose `main` calls
-    /// [`worker_entry`](super::worker_entry), such as the `toolwright` binary.
+    /// [`worker_entry`](crate::python::worker_entry), such as the `toolwright` binary.
     #[must_use]
     pub fn worker_path(self, program: impl Into<PathBuf>) -> Self {
         self.with(|options| options.launch = Some(Launch::Program(program.into())))
@@ -254,7 +254,7 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
 }
 
 fn own_program() -> Result<Launch, BuildError> {
-    if !super::worker::entry_has_run() {
+    if !crate::python::monty::entry_has_run() {
         return Err(BuildError(
             "scripts run in a worker process, and there is none: call `toolwright::python::worker_entry()` first in `main`, \
              or set `worker_path` to the `toolwright` binary, or for tests and trusted code choose `in_process()`"

@@ -17,7 +17,7 @@ const IDLE_TICKS: u32 = 50;
 /// Freed memory is seldom given back, and would count against the next script.
 const MAX_LEFTOVER_BYTES: usize = 16 << 20;
 
-pub(super) struct Watchdog {
+pub(crate) struct Watchdog {
     watch: Arc<Mutex<Watch>>,
     thread: Thread,
 }
@@ -34,7 +34,7 @@ fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
 }
 
 impl Watchdog {
-    pub(super) fn start(outbox: Arc<Outbox>) -> std::io::Result<Self> {
+    pub(crate) fn start(outbox: Arc<Outbox>) -> std::io::Result<Self> {
         BASELINE_MEMORY.store(sample_memory(), Ordering::Relaxed);
         let watch = Arc::<Mutex<Watch>>::default();
         let (watched, parent) = (watch.clone(), parent_id());
@@ -43,24 +43,24 @@ impl Watchdog {
         Ok(Self { watch, thread: thread.thread().clone() })
     }
 
-    pub(super) fn begin(&self, limits: Limits) {
+    pub(crate) fn begin(&self, limits: Limits) {
         let time_left = limits.time.saturating_add(GRACE);
         *lock(&self.watch) = Watch { time_left, running_since: None, memory_bytes: limits.memory_bytes };
         self.resume();
     }
 
-    pub(super) fn suspend(&self) {
+    pub(crate) fn suspend(&self) {
         let mut watch = lock(&self.watch);
         let spent = watch.running_since.take().map(|since| since.elapsed()).unwrap_or_default();
         watch.time_left = watch.time_left.saturating_sub(spent);
     }
 
-    pub(super) fn resume(&self) {
+    pub(crate) fn resume(&self) {
         lock(&self.watch).running_since = Some(Instant::now());
         self.thread.unpark();
     }
 
-    pub(super) fn is_bloated(&self) -> bool {
+    pub(crate) fn is_bloated(&self) -> bool {
         used_memory() > MAX_LEFTOVER_BYTES.min(lock(&self.watch).memory_bytes / 2)
     }
 }

@@ -1,0 +1,5 @@
+//! Tools as Python functions: their names, their signatures and their stubs.
+
+pub(super) mod catalog;
+pub(crate) mod names;
+pub(super) mod stubs;
