@@ -1,6 +1,21 @@
 //! What the `toolwright` command shares with the library. It is not part of the API and may change in any release,
 //! so the command depends on exactly its own release.
 
+use std::sync::Arc;
+
 pub use crate::process_tree::parent_of;
 pub use crate::python::functions::names::FunctionNames;
+pub use crate::python::host::engines::{EngineReport, Engines, started_in_background};
+pub use crate::python::monty::syntax::needs_more_lines;
+use crate::python::{Executor, Repl};
 pub use crate::spelling::underscored;
+
+/// The engines behind an executor.
+pub fn engines_of<Ctx>(executor: &Executor<Ctx>) -> Arc<Engines> {
+    executor.sandbox.engines.clone()
+}
+
+/// The engines behind a REPL.
+pub fn engines_of_repl<Ctx>(repl: &Repl<Ctx>) -> Arc<Engines> {
+    repl.sandbox.engines.clone()
+}

@@ -53,8 +53,14 @@ impl Action for Ask {
             model = model
                 .with_api_key(std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?);
         }
-        let registry =
-            if self.mode == Mode::Code { self.sandbox.code_mode(toolbox)? } else { toolbox.registry.clone() };
+        let registry = match self.mode {
+            Mode::Code => {
+                let gateway = self.sandbox.code_mode(toolbox)?;
+                self.sandbox.engine.check(&gateway.engines).await?;
+                gateway.registry
+            }
+            Mode::Direct => toolbox.registry.clone(),
+        };
         let builder = AgentBuilder::new("ask").model(model).with_registry(registry).max_turns(self.max_turns);
         let agent = self.system.into_iter().fold(builder, AgentBuilder::system_prompt).build()?.with_listener(show);
         if self.mode == Mode::Direct {

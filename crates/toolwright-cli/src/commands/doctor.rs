@@ -1,12 +1,15 @@
 use std::collections::BTreeSet;
 
+use anyhow::anyhow;
 use clap::ValueEnum;
 use serde_json::json;
+use toolwright::cli_support::engines_of;
+use toolwright::python::ExecutorBuilder;
 
 use super::action::Action;
 use super::format::Format;
 use crate::output::{self, Status};
-use crate::toolbox::{Registry, Toolbox};
+use crate::toolbox::{EngineFlags, Registry, Toolbox};
 
 const SHOWN_LOSSES: usize = 3;
 
@@ -15,17 +18,20 @@ pub(crate) struct Doctor {
     /// Show every tool and every loss
     #[arg(long)]
     verbose: bool,
+    #[command(flatten)]
+    engine: EngineFlags,
 }
 
 impl Action for Doctor {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
+        let engines = engines_of(&ExecutorBuilder::new().engine(self.engine.engine()?).build_one_shot()?);
         let own: Vec<String> = toolbox.registry.specs().iter().map(|spec| spec.name().to_owned()).collect();
         let clients = &toolbox.start(|_| true).clients;
         clients.ready().await;
         let statuses = clients.statuses();
         if !own.is_empty() {
             self.report("(given by flags)", &own, &toolbox.registry)?;
-        } else if statuses.is_empty() && toolbox.skipped.is_empty() {
+        } else if toolbox.has_config && statuses.is_empty() && toolbox.skipped.is_empty() {
             anyhow::bail!("there is nothing to examine; give --config FILE with an enabled server");
         }
         for (name, reason) in &toolbox.skipped {
@@ -38,6 +44,9 @@ impl Action for Doctor {
             }
             status.refused().iter().try_for_each(|reason| output::line(format_args!("  {reason}")))?;
         }
+        let engine = engines.report().await.map_err(|cause| anyhow!(cause))?;
+        output::line(format_args!("engine: {}, because {}", engine.name, self.engine.reason(&engine)))?;
+        output::line(format_args!("  {}", engine.description))?;
         let is_well = toolbox.skipped.is_empty()
             && statuses.iter().all(|status| status.error().is_none() && status.refused().is_empty());
         Ok(if is_well { Status::Success } else { Status::Failed })

@@ -74,7 +74,7 @@ pub(crate) enum Command {
         after_help = "Example:\n  toolwright ask --files . --provider local --model qwen3 'Which file is the largest?'"
     )]
     Ask(WithTools<ask::Ask>),
-    /// Say how each server is, and what each provider would lose of its tools
+    /// Say how each server is, what each provider would lose of its tools, and which Python runs scripts
     #[command(after_help = "Example:\n  toolwright doctor --config mcp.json")]
     Doctor(WithTools<doctor::Doctor>),
     /// Show the calls that wait for approval

@@ -33,7 +33,9 @@ impl Action for Resume {
         // A call is resumed at the door that it first came through, so that the rules there meet it again.
         let came_through_gateway = is_script || matches!(record.called_as(), "call_tool" | "search_tools");
         let registry = if came_through_gateway {
-            self.sandbox.code_mode(toolbox)?
+            let gateway = self.sandbox.code_mode(toolbox)?;
+            self.sandbox.engine.check(&gateway.engines).await?;
+            gateway.registry
         } else {
             if record.state() == State::Approved {
                 toolbox.load_for(record.tool()).await;
@@ -41,6 +43,6 @@ impl Action for Resume {
             toolbox.registry.clone()
         };
         let result = registry.resume(&toolbox.ctx, &self.id).await;
-        if is_script { super::run::report(&result, self.json) } else { output::call_result(&result, self.json) }
+        if is_script { super::run::report(&result, None, self.json) } else { output::call_result(&result, self.json) }
     }
 }

@@ -49,13 +49,16 @@ impl Action for Serve {
             Some(address) => Some(self.listen(address).await?),
             None => None,
         };
-        let registry = match self.mode {
-            Mode::Code => self.sandbox.code_mode(toolbox)?,
+        let (registry, engines) = match self.mode {
+            Mode::Code => {
+                let gateway = self.sandbox.code_mode(toolbox)?;
+                (gateway.registry, Some(gateway.engines))
+            }
             Mode::Direct => {
                 toolbox.warn_of_skipped(|_| true);
                 // Latecomers are announced as a change to the list.
                 toolbox.start(|_| true).ready_for("").await;
-                toolbox.registry.clone()
+                (toolbox.registry.clone(), None)
             }
         };
         let (server, ctx) = (McpServer::new(registry).with_elicitation(true), toolbox.ctx.clone());
@@ -72,9 +75,21 @@ impl Action for Serve {
                 toolbox.warn_of_unmatched_rules();
             }
         };
+        // The client is answered while Python starts. An engine that cannot start still ends the gateway.
+        let checking = async {
+            match &engines {
+                Some(engines) => self.sandbox.engine.check(engines).await.map(drop),
+                None => Ok(()),
+            }
+        };
         tokio::select! {
             served = serving => served?,
+            Err(unavailable) = checking => return Err(unavailable),
             () = watching => {}
+        }
+        // A client that leaves at once must not hide that the engine it named was never there.
+        if let Some(engines) = engines.filter(|_| self.sandbox.engine.names_cpython()) {
+            self.sandbox.engine.check(&engines).await?;
         }
         toolbox.start(|_| true).warn_of_trouble();
         Ok(Status::Success)

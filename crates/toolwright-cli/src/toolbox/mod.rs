@@ -1,6 +1,7 @@
 //! The registry that a command's flags describe, and the servers behind it.
 
 mod definitions;
+mod engine;
 mod files;
 mod flags;
 mod policy;
@@ -16,6 +17,7 @@ use anyhow::Context as _;
 use toolwright::journal::Journal;
 use toolwright::mcp::{McpClients, McpConfig, Upstream};
 
+pub(crate) use self::engine::EngineFlags;
 use self::files::Folder;
 pub(crate) use self::flags::ToolFlags;
 pub(crate) use self::policy::Guard;
@@ -35,6 +37,7 @@ pub(crate) struct Toolbox {
     pub(crate) journal: Option<Journal>,
     /// Each configured server that cannot be used, and why.
     pub(crate) skipped: Vec<(String, String)>,
+    pub(crate) has_config: bool,
     upstreams: Vec<Upstream>,
     has_files: bool,
     servers: OnceLock<Arc<Servers>>,
@@ -86,6 +89,7 @@ impl Toolbox {
             ctx: Context::new(folder),
             journal,
             skipped,
+            has_config: !flags.config.is_empty(),
             upstreams,
             servers: OnceLock::new(),
             rules,

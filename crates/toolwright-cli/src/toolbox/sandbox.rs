@@ -1,12 +1,15 @@
 //! The flags that grant and limit what scripts may do.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
+use toolwright::cli_support::{Engines, engines_of};
+use toolwright::python::{Access, CodeMode, ExecutorBuilder};
 
 use super::Toolbox;
+use super::engine::EngineFlags;
 use super::flags::seconds;
 use super::readiness::Readiness;
 use super::state::{Registry, State};
@@ -14,6 +17,8 @@ use super::state::{Registry, State};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Python")]
 pub(crate) struct SandboxFlags {
+    #[command(flatten)]
+    pub(crate) engine: EngineFlags,
     /// Bound a script's own time, without its waits for tools
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     timeout: Duration,
@@ -26,9 +31,18 @@ pub(crate) struct SandboxFlags {
     /// Let scripts read this environment variable
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
-    /// Let scripts read the clock
+    /// Keep scripts from reading the clock
     #[arg(long)]
+    no_clock: bool,
+    /// The default, which once had to be asked for
+    #[arg(long, hide = true, conflicts_with = "no_clock")]
     clock: bool,
+}
+
+/// Code mode's three tools, and the engines behind them, which may still be starting.
+pub(crate) struct Gateway {
+    pub(crate) registry: Registry,
+    pub(crate) engines: Arc<Engines>,
 }
 
 fn mount(text: &str) -> Result<(String, PathBuf, Access), String> {
@@ -41,8 +55,9 @@ fn mount(text: &str) -> Result<(String, PathBuf, Access), String> {
 }
 
 impl SandboxFlags {
-    pub(crate) fn builder(&self, toolbox: &Toolbox) -> anyhow::Result<MontyExecutorBuilder<State>> {
-        let builder = MontyExecutorBuilder::new().tools(toolbox.registry.clone()).timeout(self.timeout);
+    pub(crate) fn builder(&self, toolbox: &Toolbox) -> anyhow::Result<ExecutorBuilder<State>> {
+        let builder = ExecutorBuilder::new().tools(toolbox.registry.clone()).engine(self.engine.engine()?);
+        let builder = builder.timeout(self.timeout);
         let mut builder = builder.max_memory_bytes((self.max_memory as usize).saturating_mul(1 << 20));
         for (path, folder, access) in &self.mount {
             builder = builder.allow_path(path, folder, *access);
@@ -53,16 +68,17 @@ impl SandboxFlags {
                 std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?,
             );
         }
-        Ok(if self.clock { builder.system_clock() } else { builder })
+        Ok(if self.no_clock { builder } else { builder.system_clock() })
     }
 
     /// Starts every server, and gives the three tools that stand in front of them.
-    pub(crate) fn code_mode(&self, toolbox: &Toolbox) -> anyhow::Result<Registry> {
-        let front =
-            CodeMode::new(self.builder(toolbox)?.build_one_shot()?).with_sources(toolbox.sources()).into_registry()?;
+    pub(crate) fn code_mode(&self, toolbox: &Toolbox) -> anyhow::Result<Gateway> {
+        let executor = self.builder(toolbox)?.build_one_shot()?;
+        let engines = engines_of(&executor);
+        let front = CodeMode::new(executor).with_sources(toolbox.sources()).into_registry()?;
         toolbox.warn_of_skipped(|_| true);
-        let front = toolbox.guard_gateway(front).with_hook(Readiness(toolbox.start(|_| true).clone()));
+        let registry = toolbox.guard_gateway(front).with_hook(Readiness(toolbox.start(|_| true).clone()));
         toolbox.warn_of_unmatched_rules();
-        Ok(front)
+        Ok(Gateway { registry, engines })
     }
 }

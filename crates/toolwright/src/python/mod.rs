@@ -1,12 +1,12 @@
 //! Sandboxed Python that can call a registry's tools. Feature `python`.
 //!
 //! A model that writes one script instead of twenty calls saves round trips, and keeps bulky results out of its
-//! context. The script runs in [Monty](https://github.com/pydantic/monty), in a worker process, and can reach
-//! nothing but what the builder grants.
+//! context. The script runs in a worker process, and can reach nothing but what the builder grants. Its [`Engine`] is
+//! Monty, which is built in and runs a subset of Python, or a real CPython that the kernel confines.
 //!
 //! ```standalone_crate
 //! use toolwright::prelude::*;
-//! use toolwright::python::MontyExecutorBuilder;
+//! use toolwright::python::ExecutorBuilder;
 //!
 //! /// Price of an item, in cents.
 //! #[tool(tier = Observe)]
@@ -15,12 +15,12 @@
 //! }
 //!
 //! fn main() -> anyhow::Result<()> {
-//!     // Workers are this program, started again.
+//!     // Monty's workers are this program, started again.
 //!     toolwright::python::worker_entry();
 //!
 //!     let registry = ToolRegistry::new();
 //!     registry.register(PriceTool)?;
-//!     let python = MontyExecutorBuilder::new().tools(registry).build_one_shot()?;
+//!     let python = ExecutorBuilder::new().tools(registry).build_one_shot()?;
 //!     let ctx = ToolContext::new(());
 //!     let script = python.run(&ctx, "sum(price(item) for item in ['rope', 'oar'])");
 //!     assert_eq!(tokio::runtime::Runtime::new()?.block_on(script)?.value(), 700);
@@ -29,15 +29,24 @@
 //! ```
 
 mod code_mode;
+mod cpython;
+mod files;
+#[cfg(target_os = "linux")]
+mod filter;
 pub(crate) mod functions;
-mod host;
-mod monty;
+pub(crate) mod host;
+pub(crate) mod monty;
 mod protocol;
+mod worker;
 
 pub use self::code_mode::CodeMode;
+pub use self::files::Access;
 pub use self::functions::stubs::stubs;
 pub use self::host::{
-    Access, BuildError, HostCall, HostFunction, HostFunctionError, MontyExecutor, MontyExecutorBuilder, MontyRepl,
-    ScriptError, ScriptOutput,
+    BuildError, Engine, Executor, ExecutorBuilder, HostCall, HostFunction, HostFunctionError, Repl, ScriptError,
+    ScriptOutput,
 };
+// The names from when Monty was the only engine.
+#[doc(hidden)]
+pub use self::host::{Executor as MontyExecutor, ExecutorBuilder as MontyExecutorBuilder, Repl as MontyRepl};
 pub use self::monty::worker_entry;

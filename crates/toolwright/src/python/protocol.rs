@@ -1,14 +1,17 @@
 //! What the host and a worker say to each other: one JSON value a line.
+//!
+//! The host sends one message and then listens until the worker needs another. `cpython/worker` writes the same JSON by
+//! hand, so a change here is a change there too.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// The only variable in a worker's environment. Its value is the host's release.
-pub(crate) const WORKER_VARIABLE: &str = "TOOLWRIGHT_PYTHON_WORKER";
-pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// A worker must be of the host's release, and speak the same revision of this protocol.
+pub(crate) const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Limits {
@@ -22,10 +25,15 @@ pub(crate) struct Limits {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToWorker {
     Run(Job),
-    /// Answers a `Call` or a `System`.
+    /// Answers a `Call`, a `System` or a `Library`.
     Reply(Reply),
-    /// Answers a `Wait` with one or more finished calls.
-    Finished(Vec<(u32, Reply)>),
+    /// Answers a `Wait` or a `WaitAtMost`.
+    Finished {
+        /// By token. There are none only if the time was up.
+        results: Vec<(u32, Reply)>,
+        /// How many seconds the wait took, or took in the run that is being replayed.
+        waited: f64,
+    },
     /// Answers anything by ending the script, past its `except` clauses.
     Abort(String),
 }
@@ -40,6 +48,17 @@ pub(crate) struct Job {
     pub(crate) keeps_state: bool,
     /// The script paused in journal format 1, and must meet the same Python as it did then.
     pub(crate) is_format_1: bool,
+    pub(crate) surroundings: Option<Surroundings>,
+}
+
+/// What CPython's own library expects to have without asking. Monty asks for each thing as it needs it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Surroundings {
+    pub(crate) environment: BTreeMap<String, String>,
+    /// In hexadecimal. All of the script's randomness follows from it.
+    pub(crate) seed: String,
+    /// Of the local time zone, in seconds.
+    pub(crate) utc_offset: i32,
 }
 
 pub(crate) type Reply = Result<Box<RawValue>, Raise>;
@@ -59,12 +78,23 @@ impl Raise {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum FromWorker {
+    /// Its first message, with its [`RELEASE`].
     Ready(String),
+    /// Its second: whether it has shut itself in, or why not.
+    Confined(Result<(), String>),
     Printed(String),
+    /// Text for standard error.
+    Logged(String),
     Call(Call),
     System(SystemCall),
-    /// Every task is blocked. These calls were awaited since the last wait.
+    /// Reads the interpreter's own library. It is no step of the script's, so it is neither counted nor recorded.
+    Library(String, FileOperation),
+    /// A call that belongs to the wait that follows, with its token.
+    Awaited(u32, Call),
+    /// Every task is blocked. These calls were awaited since the last wait, as were those just sent as `Awaited`.
     Wait(Vec<(u32, Call)>),
+    /// The same, but a timer of the script's is due in so many seconds.
+    WaitAtMost(f64),
     Ended {
         outcome: Result<Value, Failure>,
         /// The worker is exiting, or should not be used again.

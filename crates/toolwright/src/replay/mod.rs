@@ -11,3 +11,4 @@ mod transcript;
 pub(crate) use self::calls::{NeverWaits, call_host, call_tool, has_record, resume_tool};
 pub(crate) use self::halt::{DIVERGED, Halt};
 pub(crate) use self::script::{Bookmark, Replay};
+pub(crate) use self::transcript::Round;

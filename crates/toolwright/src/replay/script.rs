@@ -2,15 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
 use super::halt::Halt;
-use super::transcript::{Begun, MAX_BYTES, Transcript};
+use super::transcript::{Begun, MAX_BYTES, Round, Transcript};
 use crate::approval::{ClientName, Continuation, JournalError, Owner, Queue, Record, random_id, unfinished};
 use crate::context::{Effect, ToolContext};
 use crate::stored::digest::{script_key, step_id};
-use crate::stored::record::State;
+use crate::stored::record::{ScriptEngine, State};
 use crate::stored::step::{Request, Start};
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult, ToolSpec};
@@ -70,6 +71,11 @@ impl Replay {
     /// Notes which of the tools that the script mentions have effects.
     pub(crate) fn with_writes(mut self, writes: Vec<String>) -> Self {
         self.script.body.writes = writes;
+        self
+    }
+
+    pub(crate) fn with_engine(mut self, engine: Option<ScriptEngine>) -> Self {
+        self.script.body.engine = engine;
         self
     }
 
@@ -144,11 +150,11 @@ impl Replay {
         self.transcript().record(number, result);
     }
 
-    pub(crate) fn deliver(&self, number: usize, round: usize) {
-        self.transcript().deliver(number, round);
+    pub(crate) fn deliver(&self, number: usize, round: usize, waited: Duration) {
+        self.transcript().deliver(number, round, waited);
     }
 
-    pub(crate) fn take_round(&self, round: usize) -> Option<Vec<usize>> {
+    pub(crate) fn take_round(&self, round: usize) -> Option<Round> {
         self.transcript().take_round(round)
     }
 

@@ -1,6 +1,7 @@
 //! A script's steps in memory: those on record, and those that this run adds.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use crate::stored::digest::request_hash;
 use crate::stored::step::{Request, Step};
@@ -14,10 +15,18 @@ pub(super) struct Transcript {
     steps: Vec<Step>,
     /// How many of the steps this run has come to.
     begun: usize,
-    /// For each recorded wait that this run has yet to come to, the steps whose results ended it.
-    rounds: HashMap<usize, Vec<usize>>,
+    /// Each recorded wait that this run has yet to come to, by its number.
+    rounds: HashMap<usize, Round>,
     unsaved: BTreeSet<usize>,
     bytes: usize,
+}
+
+/// How a wait ended.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Round {
+    /// The steps that ended it: calls that had finished, or else one timer.
+    pub(crate) steps: Vec<usize>,
+    pub(crate) waited: Duration,
 }
 
 /// A request that has been given its place.
@@ -33,7 +42,9 @@ impl Transcript {
         for (number, step) in steps.iter().enumerate() {
             transcript.bytes += step.result.as_ref().map_or(0, ToolResult::size);
             if let Some(round) = step.round {
-                transcript.rounds.entry(round).or_default().push(number);
+                let round = transcript.rounds.entry(round).or_default();
+                round.steps.push(number);
+                round.waited = Duration::from_micros(step.waited.unwrap_or(0));
             }
         }
         Self { steps, ..transcript }
@@ -47,7 +58,7 @@ impl Transcript {
         if let Some(step) = self.steps.get(number) {
             return (step.request == request).then(|| Begun { number, recorded: step.result.clone() });
         }
-        self.steps.push(Step { request, result: None, round: None });
+        self.steps.push(Step { request, result: None, round: None, waited: None });
         self.unsaved.insert(number);
         Some(Begun { number, recorded: None })
     }
@@ -62,13 +73,14 @@ impl Transcript {
     }
 
     /// Notes that a step's result was among those that ended a wait.
-    pub(super) fn deliver(&mut self, number: usize, round: usize) {
+    pub(super) fn deliver(&mut self, number: usize, round: usize, waited: Duration) {
         self.steps[number].round = Some(round);
+        self.steps[number].waited = u64::try_from(waited.as_micros()).ok();
         self.unsaved.insert(number);
     }
 
-    /// The steps whose results ended this wait before. Their order decides what the script asks for next.
-    pub(super) fn take_round(&mut self, round: usize) -> Option<Vec<usize>> {
+    /// How this wait ended before. The order of its results decides what the script asks for next.
+    pub(super) fn take_round(&mut self, round: usize) -> Option<Round> {
         self.rounds.remove(&round)
     }
 
@@ -140,11 +152,11 @@ mod tests {
         let mut first_run = Transcript::default();
         for (number, round) in [(0, 2), (1, 1), (2, 2)] {
             first_run.begin(&Request::Clock).unwrap();
-            first_run.deliver(number, round);
+            first_run.deliver(number, round, Duration::from_millis(round as u64));
         }
         let mut second_run = reloaded(first_run);
-        assert_eq!(second_run.take_round(1), Some(vec![1]));
-        assert_eq!(second_run.take_round(2), Some(vec![0, 2]));
+        assert_eq!(second_run.take_round(1), Some(Round { steps: vec![1], waited: Duration::from_millis(1) }));
+        assert_eq!(second_run.take_round(2), Some(Round { steps: vec![0, 2], waited: Duration::from_millis(2) }));
         assert!(!second_run.has_rounds_left());
     }
 

@@ -73,6 +73,25 @@ pub(crate) struct Body {
     /// How often a script has been claimed to go on. Since format 2.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) resumes: u64,
+    /// What a script runs on. Since format 2: a script without it is Monty's, with the prelude and the conversion of
+    /// results that format 1 had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) engine: Option<ScriptEngine>,
+}
+
+/// The engine that a script began on, with what it needs to take the same path again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "lowercase")]
+pub(crate) enum ScriptEngine {
+    Monty,
+    CPython {
+        /// Such as `3.12.1`.
+        version: String,
+        /// In hexadecimal. All of the script's randomness follows from it.
+        seed: String,
+        /// Of the local time zone, in seconds.
+        utc_offset: i32,
+    },
 }
 
 fn is_zero(count: &u64) -> bool {

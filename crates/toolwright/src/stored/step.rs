@@ -15,6 +15,9 @@ pub(crate) struct Step {
     pub(crate) result: Option<ToolResult>,
     /// For an awaited call, the number of the wait that its result ended.
     pub(crate) round: Option<usize>,
+    /// How many microseconds that wait took. Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) waited: Option<u64>,
 }
 
 impl Step {
@@ -39,6 +42,8 @@ pub(crate) enum Need<'a> {
     WritableFolder(&'a str),
     Variable(&'a str),
     Clock,
+    /// A module that was preloaded. Since format 2.
+    Module(&'a str),
 }
 
 impl Need<'_> {
@@ -50,6 +55,7 @@ impl Need<'_> {
             Self::WritableFolder(path) => format!("leave to write in {path}"),
             Self::Variable(name) => format!("the variable {name}"),
             Self::Clock => "the clock".to_owned(),
+            Self::Module(name) => format!("the module {name}"),
         }
     }
 }
@@ -66,6 +72,8 @@ pub(crate) enum Request<'a> {
     File(&'a str, FileOperation<'a>),
     Environment,
     Clock,
+    /// A wait that ended because its time was up. Since format 2.
+    Timer,
 }
 
 #[derive(Serialize)]
@@ -88,6 +96,7 @@ impl Request<'_> {
             Self::File(path, operation) => json!({ "File": [path, operation] }),
             Self::Environment => json!("Environment"),
             Self::Clock => json!("Clock"),
+            Self::Timer => json!("Timer"),
         }
     }
 }

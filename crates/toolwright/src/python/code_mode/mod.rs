@@ -11,7 +11,7 @@ use crate::approval::{Door, relay, with_door};
 use crate::context::ToolContext;
 use crate::python::functions::catalog::Catalog;
 use crate::python::functions::stubs::declare;
-use crate::python::host::MontyExecutor;
+use crate::python::host::Executor;
 use crate::search::{Ranker, ToolIndex};
 use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, ToolResult, ToolSpec};
 
@@ -20,11 +20,11 @@ use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, T
 ///
 /// ```
 /// use toolwright::prelude::*;
-/// use toolwright::python::{CodeMode, MontyExecutorBuilder};
+/// use toolwright::python::{CodeMode, ExecutorBuilder};
 ///
 /// let tools = ToolRegistry::new();
 /// tools.register_fn("ping", ToolSpec::new("ping", "See whether it is up", json!({})), |_| Ok(json!("pong")))?;
-/// let python = MontyExecutorBuilder::new().tools(tools).in_process().build_one_shot()?;
+/// let python = ExecutorBuilder::new().tools(tools).in_process().build_one_shot()?;
 ///
 /// let front = CodeMode::new(python).with_sources(["monitoring"]).into_registry()?;
 /// assert_eq!(front.specs().len(), 3);
@@ -32,7 +32,7 @@ use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, T
 /// # anyhow::Ok(())
 /// ```
 pub struct CodeMode<Ctx = ()> {
-    executor: MontyExecutor<Ctx>,
+    executor: Executor<Ctx>,
     sources: Vec<String>,
     ranker: Option<Box<dyn Ranker>>,
     /// With the catalog that it was made from.
@@ -41,7 +41,7 @@ pub struct CodeMode<Ctx = ()> {
 
 impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
     /// Code mode over the registry that the executor was given.
-    pub fn new(executor: MontyExecutor<Ctx>) -> Self {
+    pub fn new(executor: Executor<Ctx>) -> Self {
         Self { executor, sources: Vec::new(), ranker: None, index: Mutex::new(None) }
     }
 
@@ -102,7 +102,7 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
 
         front
             .register(self.executor.tool_described_as(format!("{scripts}\n{}", self.executor.sandbox.rules(false))))?;
-        let call = call.with_timeout(self.executor.slowest_call().saturating_mul(2));
+        let call = call.with_timeout(self.executor.sandbox.slowest_call().saturating_mul(2));
         let call = with_door(call, CallDoor(behind.clone()));
         let mode = Arc::new(self);
         front.register(SearchTools(mode.clone(), search.with_tier(Tier::Observe)))?;
@@ -130,7 +130,11 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         if found.is_empty() {
             return Ok(format!("None of the {} tools matches. Try other words.", catalog.0.len()));
         }
-        Ok(declare(found))
+        let mut text = declare(found);
+        if let Some(details) = self.executor.sandbox.engine_details().await {
+            text.extend(details.lines().map(|line| format!("\n# {line}")));
+        }
+        Ok(text)
     }
 }
 

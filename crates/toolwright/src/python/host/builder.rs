@@ -1,27 +1,36 @@
+//! Says what scripts run on, and what they may reach and use.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cap_std::fs::Dir;
 use serde_json::{Map, Value};
 
-use super::executor::Sandbox;
-use super::function::ClosureFunction;
+use super::engine::Engine;
+use super::engines::Engines;
+use super::executor::Executor;
+use super::function::{ClosureFunction, HostFunction, HostFunctionError};
 use super::grants::Grants;
 use super::paused::PausedScripts;
-use super::pool::{Launch, Pool};
-use super::{Access, HostFunction, HostFunctionError, MontyExecutor, MontyRepl};
+use super::pool::Pool;
+use super::repl::Repl;
+use super::sandbox::{Sandbox, Settings};
 use crate::ToolRegistry;
-use crate::python::functions::catalog::{is_identifier, is_reserved};
-use crate::python::protocol::{Limits, normalise};
+use crate::python::cpython::Setup;
+use crate::python::files::{Access, Mounts};
+use crate::python::functions::catalog::{Catalog, is_identifier, is_reserved};
+use crate::python::monty::Launch;
+use crate::python::protocol::Limits;
 
 /// Values cross the pipe as JSON, inside an envelope, and serde_json reads 128 levels.
 const DEPTH_CEILING: usize = 100;
+/// The host kills a script soon after its time limit. The kernel is the backstop, for one that computes unnoticed.
+const SPARE_CPU_SECONDS: u64 = 3;
 
 /// Says what scripts may reach and use. Nothing is granted by default.
-pub struct MontyExecutorBuilder<Ctx = ()> {
+pub struct ExecutorBuilder<Ctx = ()> {
     registry: ToolRegistry<Ctx>,
     options: Options,
 }
@@ -32,21 +41,13 @@ struct Options {
     mounts: Vec<(String, PathBuf, Access)>,
     environment: BTreeMap<String, String>,
     has_clock: bool,
+    engine: Engine,
     launch: Option<Launch>,
     max_workers: usize,
     settings: Settings,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
-    pub(crate) limits: Limits,
-    pub(crate) max_source_bytes: usize,
-    pub(crate) max_calls: usize,
-    pub(crate) max_parallel_calls: usize,
-    pub(crate) function_timeout: Duration,
-}
-
-impl MontyExecutorBuilder<()> {
+impl ExecutorBuilder<()> {
     /// A builder with the default limits.
     pub fn new() -> Self {
         let time = Duration::from_secs(30);
@@ -63,24 +64,39 @@ impl MontyExecutorBuilder<()> {
             max_parallel_calls: 16,
             function_timeout: Duration::from_secs(60),
         };
-        let (functions, mounts, environment) = Default::default();
-        let options =
-            Options { functions, mounts, environment, has_clock: false, launch: None, max_workers: 8, settings };
+        let options = Options {
+            functions: Vec::new(),
+            mounts: Vec::new(),
+            environment: BTreeMap::new(),
+            has_clock: false,
+            engine: Engine::monty(),
+            launch: None,
+            max_workers: 8,
+            settings,
+        };
         Self { registry: ToolRegistry::new(), options }
     }
 
     /// Makes each of the registry's tools a function, including those registered later. Every call takes the
     /// registry's own path with the script's context, so validators, hooks, tiers and approval all hold.
     #[must_use]
-    pub fn tools<Ctx: Send + Sync + 'static>(self, registry: ToolRegistry<Ctx>) -> MontyExecutorBuilder<Ctx> {
-        MontyExecutorBuilder { registry, options: self.options }
+    pub fn tools<Ctx: Send + Sync + 'static>(self, registry: ToolRegistry<Ctx>) -> ExecutorBuilder<Ctx> {
+        ExecutorBuilder { registry, options: self.options }
     }
 }
 
-impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
+impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
     fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
         change(&mut self.options);
         self
+    }
+
+    /// Chooses the interpreter. [`Engine::monty`] by default.
+    ///
+    /// A paused script goes on with the engine that it began on, whichever is chosen here.
+    #[must_use]
+    pub fn engine(self, engine: Engine) -> Self {
+        self.with(|options| options.engine = engine)
     }
 
     /// Grants a host function.
@@ -112,20 +128,20 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
         self.with(|options| drop(options.environment.insert(name.into(), value.into())))
     }
 
-    /// Grants `datetime.now()` and `date.today()`.
+    /// Grants `datetime.now()` and `date.today()`, and on CPython the clocks of the `time` module.
     #[must_use]
     pub fn system_clock(self) -> Self {
         self.with(|options| options.has_clock = true)
     }
 
-    /// Uses another program as the worker: one of the same release whose `main` calls
+    /// Uses another program as Monty's worker: one of the same release whose `main` calls
     /// [`worker_entry`](crate::python::worker_entry), such as the `toolwright` binary.
     #[must_use]
     pub fn worker_path(self, program: impl Into<PathBuf>) -> Self {
         self.with(|options| options.launch = Some(Launch::Program(program.into())))
     }
 
-    /// Runs scripts on threads of this process. **This is best effort, for tests and trusted code**: the memory limit
+    /// Runs Monty on threads of this process. **This is best effort, for tests and trusted code**: the memory limit
     /// is hardly enforced, and an ordinary mistake can hang a thread or abort the host.
     #[must_use]
     pub fn in_process(self) -> Self {
@@ -141,7 +157,8 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
         self.with(|options| options.max_workers = workers)
     }
 
-    /// Limits the script's own time, without its waits for tools and approvers. 30 seconds by default.
+    /// Limits the script's own time, with its sleeps but without its waits for tools and approvers. 30 seconds by
+    /// default.
     #[must_use]
     pub fn timeout(self, time: Duration) -> Self {
         self.with(|options| options.settings.limits.time = time)
@@ -199,9 +216,10 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
     ///
     /// # Errors
     ///
-    /// If there is no worker to use, a function's name is unfit or taken, or a folder cannot be opened.
-    pub fn build_one_shot(self) -> Result<MontyExecutor<Ctx>, BuildError> {
-        Ok(MontyExecutor { sandbox: Arc::new(self.build()?) })
+    /// If the engine is not available, a function's name is unfit or taken, or a folder cannot be opened.
+    pub fn build_one_shot(self) -> Result<Executor<Ctx>, BuildError> {
+        let cpu_seconds = self.options.settings.limits.time.as_secs().saturating_add(SPARE_CPU_SECONDS);
+        Ok(Executor { sandbox: Arc::new(self.build(Some(cpu_seconds))?) })
     }
 
     /// An executor whose variables last from one run to the next.
@@ -209,81 +227,71 @@ impl<Ctx: Send + Sync + 'static> MontyExecutorBuilder<Ctx> {
     /// # Errors
     ///
     /// As for [`build_one_shot`](Self::build_one_shot).
-    pub fn build_repl(self) -> Result<MontyRepl<Ctx>, BuildError> {
-        Ok(MontyRepl { sandbox: self.build()?, worker: None })
+    pub fn build_repl(self) -> Result<Repl<Ctx>, BuildError> {
+        // The kernel would add up the time of all the snippets.
+        Ok(Repl { sandbox: self.build(None)?, worker: None })
     }
 
-    fn build(self) -> Result<Sandbox<Ctx>, BuildError> {
-        let Options { functions, mounts, environment, has_clock, launch, max_workers, settings } = self.options;
-        let mut grants =
-            Grants { mounts: BTreeMap::new(), environment, has_clock, max_file_bytes: settings.limits.value_bytes };
+    fn build(self, cpu_seconds: Option<u64>) -> Result<Sandbox<Ctx>, BuildError> {
+        let Options { functions, mounts, environment, has_clock, engine, launch, max_workers, settings } = self.options;
+        let mut grants = Grants { mounts: Mounts::new(settings.limits.value_bytes), environment, has_clock };
         for (path, folder, access) in mounts {
-            let opened = Dir::open_ambient_dir(&folder, cap_std::ambient_authority());
-            let opened = opened
-                .map_err(|error| BuildError(format!("the folder {} cannot be opened: {error}", folder.display())))?;
-            if grants.mounts.insert(normalise(&path), (opened, access)).is_some() {
-                return Err(BuildError(format!("two folders are mounted at {path}")));
-            }
+            grants.mounts.add(&path, &folder, access).map_err(BuildError)?;
         }
-        let mut sandbox = Sandbox {
+        let functions = by_name(functions, &self.registry)?;
+        let setup = Setup {
+            program: engine.program.clone(),
+            preload: engine.preload.clone(),
+            memory_bytes: settings.limits.memory_bytes,
+            cpu_seconds,
+        };
+        Ok(Sandbox {
             registry: self.registry,
-            functions: BTreeMap::new(),
+            functions,
             grants: Arc::new(grants),
-            launch: launch.map_or_else(own_program, Ok)?,
+            engines: Arc::new(Engines::start(engine, setup, launch, max_workers).map_err(BuildError)?),
             pool: Pool::new(max_workers),
             paused: PausedScripts::new(max_workers),
             settings,
             catalog: Mutex::new(None),
-        };
-        for function in functions {
-            let name = function.name().to_owned();
-            if !is_identifier(&name) {
-                return Err(BuildError(format!(
-                    "the function name {name:?} is a Python keyword or no ASCII identifier"
-                )));
-            }
-            if is_reserved(&name)
-                || sandbox.catalog().0.contains_key(&name)
-                || sandbox.functions.insert(name.clone(), function).is_some()
-            {
-                return Err(BuildError(format!("the function name {name:?} is taken")));
-            }
+        })
+    }
+}
+
+fn by_name<Ctx: Send + Sync + 'static>(
+    functions: Vec<Arc<dyn HostFunction>>,
+    registry: &ToolRegistry<Ctx>,
+) -> Result<BTreeMap<String, Arc<dyn HostFunction>>, BuildError> {
+    let tools = Catalog::new(registry.specs());
+    let mut by_name = BTreeMap::new();
+    for function in functions {
+        let name = function.name().to_owned();
+        if !is_identifier(&name) {
+            return Err(BuildError(format!("the function name {name:?} is a Python keyword or no ASCII identifier")));
         }
-        Ok(sandbox)
+        if is_reserved(&name) || tools.0.contains_key(&name) || by_name.contains_key(&name) {
+            return Err(BuildError(format!("the function name {name:?} is taken")));
+        }
+        by_name.insert(name, function);
     }
+    Ok(by_name)
 }
 
-fn own_program() -> Result<Launch, BuildError> {
-    if !crate::python::monty::entry_has_run() {
-        return Err(BuildError(
-            "scripts run in a worker process, and there is none: call `toolwright::python::worker_entry()` first in `main`, \
-             or set `worker_path` to the `toolwright` binary, or for tests and trusted code choose `in_process()`"
-                .into(),
-        ));
-    }
-    // This name outlasts a deployment that replaces the file.
-    let running = Some(PathBuf::from("/proc/self/exe")).filter(|path| cfg!(target_os = "linux") && path.exists());
-    let program = running.map_or_else(std::env::current_exe, Ok);
-    program
-        .map(Launch::Program)
-        .map_err(|error| BuildError(format!("this program's path is unknown, so set `worker_path`: {error}")))
-}
-
-impl Default for MontyExecutorBuilder<()> {
+impl Default for ExecutorBuilder<()> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<Ctx> Clone for MontyExecutorBuilder<Ctx> {
+impl<Ctx> Clone for ExecutorBuilder<Ctx> {
     fn clone(&self) -> Self {
         Self { registry: self.registry.clone(), options: self.options.clone() }
     }
 }
 
-impl<Ctx> fmt::Debug for MontyExecutorBuilder<Ctx> {
+impl<Ctx> fmt::Debug for ExecutorBuilder<Ctx> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("MontyExecutorBuilder").field("settings", &self.options.settings).finish_non_exhaustive()
+        formatter.debug_struct("ExecutorBuilder").field("settings", &self.options.settings).finish_non_exhaustive()
     }
 }
 

@@ -1,3 +1,5 @@
+//! Rust functions that are granted to scripts as they are.
+
 use std::fmt;
 
 use async_trait::async_trait;
@@ -48,10 +50,10 @@ impl From<anyhow::Error> for HostFunctionError {
     }
 }
 
-pub(crate) struct ClosureFunction<F> {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) closure: F,
+pub(super) struct ClosureFunction<F> {
+    pub(super) name: String,
+    pub(super) description: String,
+    pub(super) closure: F,
 }
 
 #[async_trait]

@@ -1,43 +1,26 @@
-//! The files, variables and clock that a script was given. The host does all of it; the worker touches nothing.
+//! The files, variables and clock that a script was given.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, ErrorKind, Read, Write};
+use std::collections::BTreeMap;
 
-use cap_std::fs::{Dir, OpenOptions};
-use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use crate::python::protocol::{FileOperation, Raise, Status, SystemCall, normalise};
+use crate::python::files::{Access, Mounts};
+use crate::python::protocol::{Raise, SystemCall};
 use crate::stored::step::Need;
-use crate::text::{clip, join_within};
 
-const MAX_ENTRIES: usize = 100_000;
-
-/// What a script may do in a folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Access {
-    /// Read and list.
-    ReadOnly,
-    /// Also create, change and remove.
-    ReadWrite,
-}
-
-pub(crate) struct Grants {
-    /// By normalised virtual path.
-    pub(crate) mounts: BTreeMap<String, (Dir, Access)>,
-    pub(crate) environment: BTreeMap<String, String>,
-    pub(crate) has_clock: bool,
-    pub(crate) max_file_bytes: usize,
+pub(super) struct Grants {
+    pub(super) mounts: Mounts,
+    pub(super) environment: BTreeMap<String, String>,
+    pub(super) has_clock: bool,
 }
 
 impl Grants {
     /// Each grant in words, without any value.
-    pub(crate) fn needs(&self) -> Vec<Need<'_>> {
+    pub(super) fn needs(&self) -> Vec<Need<'_>> {
         let mut needs = Vec::new();
-        for (path, (_, access)) in &self.mounts {
+        for (path, access) in self.mounts.paths() {
             needs.push(Need::Folder(path));
-            if *access == Access::ReadWrite {
+            if access == Access::ReadWrite {
                 needs.push(Need::WritableFolder(path));
             }
         }
@@ -46,8 +29,13 @@ impl Grants {
         needs
     }
 
+    /// Of the local time zone, in seconds. The zone comes with the clock.
+    pub(super) fn utc_offset(&self) -> i32 {
+        if self.has_clock { chrono::Local::now().offset().local_minus_utc() } else { 0 }
+    }
+
     /// It may block.
-    pub(crate) fn perform(&self, call: &SystemCall) -> Result<Value, Raise> {
+    pub(super) fn perform(&self, call: &SystemCall) -> Result<Value, Raise> {
         match call {
             SystemCall::Environment => Ok(json!(self.environment)),
             SystemCall::Clock if self.has_clock => {
@@ -55,113 +43,7 @@ impl Grants {
                 Ok(json!([now.timestamp_micros(), now.offset().local_minus_utc()]))
             }
             SystemCall::Clock => Err(Raise::new("PermissionError", "this script was not given the clock")),
-            SystemCall::File(path, operation) => {
-                self.file(&normalise(path), operation).map_err(|error| raise(&error, path))
-            }
+            SystemCall::File(path, operation) => self.mounts.perform(path, operation),
         }
     }
-
-    /// The innermost mount that holds a path, and the path within it.
-    fn locate<'a>(&self, path: &'a str, writes: bool) -> io::Result<(&Dir, &'a str)> {
-        let within = |mount: &str| match path.strip_prefix(mount.trim_end_matches('/'))? {
-            "" | "/" => Some("."),
-            rest => rest.strip_prefix('/'),
-        };
-        let denied = |message: String| Err(io::Error::new(ErrorKind::PermissionDenied, message));
-        match self.mounts.iter().rev().find_map(|(mount, (folder, access))| Some((folder, *access, within(mount)?))) {
-            Some((_, Access::ReadOnly, _)) if writes => denied("the folder is read-only".into()),
-            Some((folder, _, rest)) => Ok((folder, rest)),
-            None if self.mounts.is_empty() => denied("this script was given no files".into()),
-            None => denied(format!("this script was given only {}", join_within(self.mounts.keys().cloned(), 300))),
-        }
-    }
-
-    fn file(&self, path: &str, operation: &FileOperation) -> io::Result<Value> {
-        let (folder, path) = self.locate(path, operation.writes())?;
-        match operation {
-            FileOperation::Inspect { follows_links } => return inspect(folder, path, *follows_links),
-            FileOperation::Read { is_binary } => return self.read(folder, path, *is_binary),
-            FileOperation::List => {
-                let names = folder
-                    .read_dir(path)?
-                    .take(MAX_ENTRIES + 1)
-                    .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-                let names = names.collect::<io::Result<BTreeSet<String>>>()?;
-                return (names.len() <= MAX_ENTRIES)
-                    .then(|| json!(names))
-                    .ok_or_else(|| io::Error::other(format!("over {MAX_ENTRIES} entries")));
-            }
-            FileOperation::Write { contents, is_binary, appends } => {
-                refuse_special(folder, path)?;
-                let decoded =
-                    is_binary.then(|| BASE64.decode(contents.as_bytes())).transpose().map_err(io::Error::other)?;
-                let mut file = folder
-                    .open_with(path, OpenOptions::new().write(true).create(true).append(*appends).truncate(!appends))?;
-                file.write_all(decoded.as_deref().unwrap_or(contents.as_bytes()))?;
-            }
-            FileOperation::MakeFolder { may_exist: true, .. } if folder.is_dir(path) => {}
-            FileOperation::MakeFolder { parents: true, .. } if !folder.exists(path) => folder.create_dir_all(path)?,
-            FileOperation::MakeFolder { .. } => folder.create_dir(path)?,
-            FileOperation::RemoveFile => folder.remove_file(path)?,
-            FileOperation::RemoveFolder => folder.remove_dir(path)?,
-            FileOperation::Rename(target) => {
-                let target = normalise(target);
-                let (target_folder, target) = self.locate(&target, true)?;
-                folder.rename(path, target_folder, target)?;
-            }
-        }
-        Ok(Value::Null)
-    }
-
-    fn read(&self, folder: &Dir, path: &str, is_binary: bool) -> io::Result<Value> {
-        refuse_special(folder, path)?;
-        let mut bytes = Vec::new();
-        folder.open(path)?.take((self.max_file_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
-        if bytes.len() > self.max_file_bytes {
-            return Err(io::Error::other(format!("the file is over the size limit of {} bytes", self.max_file_bytes)));
-        }
-        if is_binary {
-            return Ok(BASE64.encode(&bytes).into());
-        }
-        let not_text = |_| io::Error::new(ErrorKind::InvalidData, "the file is not UTF-8, so use read_bytes()");
-        let text = String::from_utf8(bytes).map_err(not_text)?;
-        // CPython's text mode has universal newlines, and Monty leaves them to us.
-        Ok(text.replace("\r\n", "\n").replace('\r', "\n").into())
-    }
-}
-
-/// Opening a pipe or a device can block for ever.
-fn refuse_special(folder: &Dir, path: &str) -> io::Result<()> {
-    match folder.metadata(path) {
-        Ok(found) if !found.is_file() && !found.is_dir() => Err(io::Error::other("it is not a regular file")),
-        _ => Ok(()),
-    }
-}
-
-fn inspect(folder: &Dir, path: &str, follows_links: bool) -> io::Result<Value> {
-    let found = match if follows_links { folder.metadata(path) } else { folder.symlink_metadata(path) } {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Value::Null),
-        found => found?,
-    };
-    let modified = found.modified()?.into_std().duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-    Ok(json!(Status {
-        is_file: found.is_file(),
-        is_folder: found.is_dir(),
-        is_link: found.is_symlink(),
-        bytes: found.len(),
-        modified
-    }))
-}
-
-fn raise(error: &io::Error, path: &str) -> Raise {
-    let class = match error.kind() {
-        ErrorKind::NotFound => "FileNotFoundError",
-        ErrorKind::AlreadyExists => "FileExistsError",
-        ErrorKind::PermissionDenied => "PermissionError",
-        ErrorKind::IsADirectory => "IsADirectoryError",
-        ErrorKind::NotADirectory => "NotADirectoryError",
-        ErrorKind::InvalidData => "UnicodeDecodeError",
-        _ => "OSError",
-    };
-    Raise::new(class, format!("{error}: '{}'", clip(path, 200)))
 }

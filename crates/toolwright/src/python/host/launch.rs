@@ -1,33 +1,37 @@
-//! Gets a script ready to run: its record, its job and its worker.
+//! Gets a script ready to run: its engine, its record, its job and its worker.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
 use super::driver::{Opening, Run, WorkerState};
-use super::executor::{Sandbox, run_python_spec};
+use super::engines::{Flavour, Running};
 use super::failure::over_limit;
 use super::outcome::Trace;
 use super::paused::PausedScript;
-use super::pool::{Place, Worker};
+use super::pool::Place;
+use super::sandbox::{Sandbox, run_python_spec};
 use super::steps::Steps;
 use crate::approval::{Continuation, JournalError, Queue};
-use crate::context::{Effect, ToolContext};
+use crate::context::{Effect, Stop, ToolContext};
 use crate::pipeline::{Entrance, choose_queue};
 use crate::python::functions::catalog::{Catalog, is_identifier};
-use crate::python::protocol::Job;
+use crate::python::protocol::{Job, Surroundings};
+use crate::python::worker::Worker;
 use crate::replay::Replay;
+use crate::stored::record::ScriptEngine;
 use crate::stored::step::{Need, Start};
-use crate::tool::ToolError;
+use crate::tool::{ErrorKind, ToolError};
 
-pub(crate) struct Script<'a> {
-    pub(crate) code: &'a str,
-    pub(crate) inputs: Map<String, Value>,
-    pub(crate) keeps_state: bool,
+pub(super) struct Script<'a> {
+    pub(super) code: &'a str,
+    pub(super) inputs: Map<String, Value>,
+    pub(super) keeps_state: bool,
     /// Present if the script is a call of `run_python`, whose context it then has.
-    pub(crate) tool_arguments: Option<&'a Value>,
+    pub(super) tool_arguments: Option<&'a Value>,
 }
 
 /// A script that is ready for its worker's first message.
@@ -37,13 +41,28 @@ struct Prepared<'a, Ctx> {
     opening: Opening,
 }
 
-pub(crate) fn no_worker(error: std::io::Error) -> ToolError {
+pub(super) fn no_worker(error: impl Display) -> ToolError {
     ToolError::failed(format!("No Python worker could be had: {error}")).with_effect(Effect::NotStarted)
+}
+
+/// Runs `work` so that cancelling the context, its deadline, or dropping the future stops the script and its calls.
+pub(super) async fn supervised<Ctx>(
+    ctx: &ToolContext<Ctx>,
+    work: impl Future<Output = Result<Value, ToolError>>,
+) -> Result<Value, ToolError> {
+    let effect = if ctx.is_cancelled() { Effect::NotStarted } else { Effect::Unknown };
+    let error = match ctx.scope.run(work).await {
+        Ok(outcome) => return outcome,
+        Err(Stop::Panicked(message)) => ToolError::panicked("The script's host", &message),
+        Err(Stop::TimedOut) => ToolError::new(ErrorKind::TimedOut, "The script was stopped at its caller's deadline."),
+        Err(Stop::Cancelled) => ToolError::new(ErrorKind::Cancelled, "The script was cancelled."),
+    };
+    Err(error.with_effect(effect))
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     /// `slot` may hold a worker to use, and afterwards holds one that is fit to be used again.
-    pub(crate) async fn run(
+    pub(super) async fn run(
         &self,
         ctx: &ToolContext<Ctx>,
         script: Script<'_>,
@@ -54,7 +73,8 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         let prepared = self.prepare(ctx, script, slot, trace).await;
         let Prepared { steps, mut worker, opening } =
             prepared.map_err(|error| error.with_effect(Effect::NotStarted))?;
-        let (outcome, state) = Run::new(&steps, place, trace).drive(&mut worker, opening).await;
+        trace.engine = Some(steps.flavour.name());
+        let (outcome, state) = Run::new(&steps, &mut worker, place, trace).drive(opening).await;
         match state {
             WorkerState::Idle => *slot = Some(worker),
             WorkerState::Spent => {}
@@ -83,24 +103,45 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             && let Some(paused) = self.paused.take(continuation, &catalog)
         {
             *trace = paused.trace;
-            let steps = Steps::new(self, ctx, catalog, Some(Replay::from_bookmark(continuation, paused.bookmark)));
+            let flavour = Flavour::of(continuation.record.body.engine.as_ref());
+            let replay = Replay::from_bookmark(continuation, paused.bookmark);
+            let steps = Steps::new(self, ctx, catalog, flavour, Some(replay));
             return Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) });
         }
 
+        let (running, engine) = self.engine_for(continuation).await?;
         let replay = match continuation {
             Some(continuation) => {
                 refuse_relabelled_writes(continuation, &catalog)?;
                 Replay::load(continuation).await.map(Some)
             }
-            None => self.new_replay(ctx, &script, &catalog),
+            None => self.new_replay(ctx, &script, &catalog, engine.as_ref()),
         };
-        let steps = Steps::new(self, ctx, catalog, replay.map_err(JournalError::for_model)?);
-        let job = job(&steps, script)?;
-        let worker = match slot.take().or_else(|| self.pool.take_warm()) {
+        let flavour = Flavour::of(engine.as_ref());
+        let steps = Steps::new(self, ctx, catalog, flavour, replay.map_err(JournalError::for_model)?);
+        let job = job(&steps, script, engine)?;
+        let worker = match slot.take() {
             Some(worker) => worker,
-            None => Worker::start(&self.launch).await.map_err(no_worker)?,
+            None => running.worker().await.map_err(no_worker)?,
         };
         Ok(Prepared { steps, worker, opening: Opening::Start(job) })
+    }
+
+    /// The engine that a paused script began on or that a new one gets, and what is stored of it.
+    async fn engine_for(
+        &self,
+        continuation: Option<&Arc<Continuation>>,
+    ) -> Result<(Running<'_>, Option<ScriptEngine>), ToolError> {
+        if let Some(continuation) = continuation {
+            let stored = continuation.record.body.engine.clone();
+            return match self.engines.for_paused(stored.as_ref()).await {
+                Ok(running) => Ok((running, stored)),
+                Err(cause) => Err(ToolError::failed(format!("The script stays paused, because {cause}."))),
+            };
+        }
+        let running = self.engines.current().await.map_err(no_worker)?;
+        let stored = running.for_new_script(|| self.grants.utc_offset()).map_err(no_worker)?;
+        Ok((running, Some(stored)))
     }
 
     /// The record to keep of a script that is starting, if it could pause.
@@ -109,6 +150,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         ctx: &ToolContext<Ctx>,
         script: &Script<'_>,
         catalog: &Catalog,
+        engine: Option<&ScriptEngine>,
     ) -> Result<Option<Replay>, JournalError> {
         if script.keeps_state {
             return Ok(None);
@@ -125,7 +167,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         };
         let is_write = |name: &&str| catalog.0.get(*name).is_some_and(|tool| tool.spec.has_effects());
         let writes: BTreeSet<&str> = words(script.code).filter(is_write).collect();
-        Ok(Some(replay.with_writes(writes.into_iter().map(String::from).collect())))
+        Ok(Some(replay.with_engine(engine.cloned()).with_writes(writes.into_iter().map(String::from).collect())))
     }
 }
 
@@ -145,13 +187,24 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
 }
 
-fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolError> {
-    let mentioned = words(script.code)
-        .filter(|word| steps.sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word));
-    let functions: Vec<String> = mentioned.collect::<BTreeSet<_>>().into_iter().map(String::from).collect();
+fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>, engine: Option<ScriptEngine>) -> Result<Job, ToolError> {
+    let sandbox = steps.sandbox;
+    let is_function = |word: &&str| sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word);
+    let functions: BTreeSet<&str> = words(script.code).filter(is_function).collect();
+    let surroundings = match engine {
+        Some(ScriptEngine::CPython { seed, utc_offset, .. }) => {
+            Some(Surroundings { environment: sandbox.grants.environment.clone(), seed, utc_offset })
+        }
+        _ => None,
+    };
     if let Some(replay) = &steps.replay {
-        let needs = functions.iter().map(|name| Need::Function(name)).chain(steps.sandbox.grants.needs());
-        let needs = needs.map(|need| need.key()).collect();
+        let mut needs = sandbox.grants.needs();
+        needs.extend(functions.iter().map(|name| Need::Function(name)));
+        if steps.flavour == Flavour::CPython {
+            let packages = sandbox.engines.engine.preload.iter().filter_map(|module| module.split('.').next());
+            needs.extend(packages.filter(|package| words(script.code).any(|word| word == *package)).map(Need::Module));
+        }
+        let needs = needs.iter().map(Need::key).collect();
         script.inputs = replay.start(Start { inputs: script.inputs, needs })?;
     }
     let input = |(name, value): (String, Value)| match to_raw_value(&value) {
@@ -159,11 +212,12 @@ fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>) -> Result<Job, ToolE
         _ => Err(ToolError::failed(format!("The input {} is no Python identifier.", crate::text::quote(&name)))),
     };
     Ok(Job {
-        functions,
+        functions: functions.into_iter().map(String::from).collect(),
         source: script.code.strip_prefix('\u{feff}').unwrap_or(script.code).to_owned(),
         inputs: script.inputs.into_iter().map(input).collect::<Result<_, _>>()?,
-        limits: steps.sandbox.settings.limits,
+        limits: sandbox.settings.limits,
         keeps_state: script.keeps_state,
-        is_format_1: false,
+        is_format_1: steps.flavour == Flavour::MontyOfFormat1,
+        surroundings,
     })
 }

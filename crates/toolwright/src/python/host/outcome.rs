@@ -4,14 +4,17 @@ use std::fmt::{self, Write};
 
 use serde_json::Value;
 
+use crate::python::protocol::FromWorker;
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
+
+const TAIL_BYTES: usize = 8_000;
 
 /// One call that a script made to a tool or a host function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostCall {
-    pub(crate) name: String,
-    pub(crate) error_kind: Option<ErrorKind>,
+    pub(super) name: String,
+    pub(super) error_kind: Option<ErrorKind>,
 }
 
 impl HostCall {
@@ -28,16 +31,33 @@ impl HostCall {
 
 /// What a script did, however it ended.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Trace {
-    pub(crate) stdout: String,
-    pub(crate) calls: Vec<HostCall>,
+pub(super) struct Trace {
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+    pub(super) calls: Vec<HostCall>,
+    /// The name of the engine, once the script has one.
+    pub(super) engine: Option<&'static str>,
+}
+
+impl Trace {
+    /// Keeps as much of a worker's printed or logged text as the limit has room for. False if that is not all.
+    pub(super) fn keep_output(&mut self, output: FromWorker, max_bytes: usize) -> bool {
+        let room = max_bytes.saturating_sub(self.stdout.len() + self.stderr.len());
+        let (stream, text) = match output {
+            FromWorker::Printed(text) => (&mut self.stdout, text),
+            FromWorker::Logged(text) => (&mut self.stderr, text),
+            _ => return true,
+        };
+        stream.push_str(&text[..text.floor_char_boundary(room)]);
+        text.len() <= room
+    }
 }
 
 /// A script that ran to its end.
 #[derive(Clone, Debug)]
 pub struct ScriptOutput {
-    pub(crate) value: Value,
-    pub(crate) trace: Trace,
+    pub(super) value: Value,
+    pub(super) trace: Trace,
 }
 
 impl ScriptOutput {
@@ -51,6 +71,11 @@ impl ScriptOutput {
         &self.trace.stdout
     }
 
+    /// What it wrote to `sys.stderr`, such as warnings and log records. Monty has no such stream.
+    pub fn stderr(&self) -> &str {
+        &self.trace.stderr
+    }
+
     /// The calls that it made, in the order that they started.
     pub fn calls(&self) -> &[HostCall] {
         &self.trace.calls
@@ -60,8 +85,8 @@ impl ScriptOutput {
 /// A script that raised, passed a limit, was cancelled or paused. It displays as a traceback with advice.
 #[derive(Clone, Debug)]
 pub struct ScriptError {
-    pub(crate) error: ToolError,
-    pub(crate) trace: Trace,
+    pub(super) error: ToolError,
+    pub(super) trace: Trace,
 }
 
 impl ScriptError {
@@ -82,6 +107,11 @@ impl ScriptError {
         &self.trace.stdout
     }
 
+    /// What it wrote to `sys.stderr` first. Monty has no such stream.
+    pub fn stderr(&self) -> &str {
+        &self.trace.stderr
+    }
+
     /// The calls that it made, in the order that they started.
     pub fn calls(&self) -> &[HostCall] {
         &self.trace.calls
@@ -96,37 +126,62 @@ impl fmt::Display for ScriptError {
 
 impl std::error::Error for ScriptError {}
 
+pub(super) fn conclude(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOutput, ScriptError> {
+    match outcome {
+        Ok(value) => Ok(ScriptOutput { value, trace }),
+        Err(error) => Err(ScriptError { error, trace }),
+    }
+}
+
 /// The outcome as `run_python` gives it: text for the model, and its parts as metadata for the host.
-pub(crate) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
-    let (result, trace) = match outcome {
+pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
+    let (mut result, trace) = match outcome {
         Ok(ScriptOutput { value, trace }) => {
-            let separator = if trace.stdout.is_empty() || trace.stdout.ends_with('\n') { "" } else { "\n" };
-            let text = match &value {
-                Value::Null if trace.stdout.is_empty() => "The script ended with no value and printed nothing.".into(),
-                Value::Null => trace.stdout.clone(),
-                Value::String(text) => format!("{}{separator}{text}", trace.stdout),
-                other => format!("{}{separator}{other}", trace.stdout),
-            };
-            (ToolResult::success(text).with_metadata("value", value), trace)
+            (ToolResult::success(success_text(&value, &trace)).with_metadata("value", value), trace)
         }
         Err(ScriptError { error, trace }) => {
-            let result = ToolResult::from(error.reworded(for_model(&error, &trace)));
+            let result = ToolResult::from(error.reworded(failure_text(&error, &trace)));
             (result.with_metadata("error", error.message()), trace)
         }
     };
+    if let Some(engine) = trace.engine {
+        result = result.with_metadata("engine", engine);
+    }
+    if !trace.stderr.is_empty() {
+        result = result.with_metadata("stderr", trace.stderr);
+    }
     result.with_metadata("stdout", trace.stdout).with_metadata("calls", trace.calls.len())
 }
 
-fn for_model(error: &ToolError, Trace { stdout, calls }: &Trace) -> String {
+fn success_text(value: &Value, Trace { stdout, stderr, .. }: &Trace) -> String {
+    let separator = if stdout.is_empty() || stdout.ends_with('\n') { "" } else { "\n" };
+    let mut text = match value {
+        Value::Null if stdout.is_empty() => "The script ended with no value and printed nothing.".into(),
+        Value::Null => stdout.clone(),
+        Value::String(text) => format!("{stdout}{separator}{text}"),
+        other => format!("{stdout}{separator}{other}"),
+    };
+    add_tail(&mut text, "On stderr", stderr);
+    text
+}
+
+fn failure_text(error: &ToolError, Trace { stdout, stderr, calls, .. }: &Trace) -> String {
     let mut text = error.message().to_owned();
     let done = calls.iter().filter(|call| call.error_kind.is_none()).map(|call| call.name.clone());
     let done = join_within(done, 300);
     if !done.is_empty() {
         let _ = write!(text, "\nThese calls succeeded first, and running the script again repeats them: {done}");
     }
-    if !stdout.is_empty() {
-        let tail = &stdout[stdout.ceil_char_boundary(stdout.len().saturating_sub(8_000))..];
-        let _ = write!(text, "\nPrinted before that:\n{}{tail}", if tail.len() < stdout.len() { "…" } else { "" });
-    }
+    add_tail(&mut text, "Printed before that", stdout);
+    add_tail(&mut text, "On stderr", stderr);
     text
+}
+
+/// Adds the end of a stream under a heading, unless it is empty.
+fn add_tail(text: &mut String, heading: &str, stream: &str) {
+    if !stream.is_empty() {
+        let tail = &stream[stream.ceil_char_boundary(stream.len().saturating_sub(TAIL_BYTES))..];
+        let ellipsis = if tail.len() < stream.len() { "…" } else { "" };
+        let _ = write!(text, "\n{heading}:\n{ellipsis}{tail}");
+    }
 }

@@ -8,22 +8,22 @@ use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::driver::Conversation;
+use super::conversation::Conversation;
 use super::outcome::Trace;
-use super::pool::Worker;
 use crate::approval::Continuation;
 use crate::python::functions::catalog::Catalog;
+use crate::python::worker::Worker;
 use crate::replay::Bookmark;
 
 const KEPT_FOR: Duration = Duration::from_secs(600);
 
 /// A script whose worker still waits for the answer to its last request.
-pub(crate) struct PausedScript {
-    pub(crate) worker: Worker,
-    pub(crate) bookmark: Bookmark,
-    pub(crate) conversation: Box<Conversation>,
-    pub(crate) trace: Trace,
-    pub(crate) catalog: Arc<Catalog>,
+pub(super) struct PausedScript {
+    pub(super) worker: Worker,
+    pub(super) bookmark: Bookmark,
+    pub(super) conversation: Box<Conversation>,
+    pub(super) trace: Trace,
+    pub(super) catalog: Arc<Catalog>,
 }
 
 struct Kept {
@@ -31,18 +31,18 @@ struct Kept {
     _expiry: AbortOnDropHandle<()>,
 }
 
-pub(crate) struct PausedScripts {
+pub(super) struct PausedScripts {
     /// The oldest first.
     kept: Arc<Mutex<VecDeque<Kept>>>,
     capacity: usize,
 }
 
 impl PausedScripts {
-    pub(crate) fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: usize) -> Self {
         Self { kept: Arc::default(), capacity }
     }
 
-    pub(crate) fn keep(&self, script: PausedScript) {
+    pub(super) fn keep(&self, script: PausedScript) {
         let id = script.bookmark.script_id().to_owned();
         remove(&self.kept, &id);
         let shared = Arc::downgrade(&self.kept);
@@ -60,7 +60,7 @@ impl PausedScripts {
     }
 
     /// The script that is being resumed, if it is here and nothing has changed since it paused.
-    pub(crate) fn take(&self, continuation: &Continuation, catalog: &Arc<Catalog>) -> Option<PausedScript> {
+    pub(super) fn take(&self, continuation: &Continuation, catalog: &Arc<Catalog>) -> Option<PausedScript> {
         let mut script = remove(&self.kept, continuation.record.id())?;
         let has_same_tools = Arc::ptr_eq(&script.catalog, catalog);
         (script.bookmark.is_current(continuation) && has_same_tools && script.worker.is_usable()).then_some(script)

@@ -2,13 +2,22 @@
 
 use std::fmt::Write;
 
-use super::Access;
-use super::executor::Sandbox;
+use super::engine::Choice;
+use super::engines::Running;
+use super::sandbox::Sandbox;
+use crate::python::files::Access;
 use crate::python::functions::stubs::{declare, docstring};
 use crate::python::monty::hints::AVAILABLE_MODULES;
 
+const CALLING: &str = "The given functions need no import, return plain values (dict, list, str), and raise ToolError on \
+    failure. If the script uses `await` anywhere, await every one of them; `await asyncio.gather(...)` overlaps calls.";
+
+const MONTY_LACKS: &str = "Missing: del, yield, match, class inheritance, slice assignment, % formatting, dict | dict, \
+    json.dumps(default=), gather(return_exceptions=), sleep, uncalled methods (write key=lambda k: d[k]), \
+    and given functions inside key=. Generator expressions run whole, even in any() or next().";
+
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    pub(crate) fn prompt(&self, keeps_state: bool) -> String {
+    pub(super) fn prompt(&self, keeps_state: bool) -> String {
         let mut text = self.rules(keeps_state);
         let catalog = self.catalog();
         if !catalog.0.is_empty() {
@@ -17,34 +26,22 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         text
     }
 
-    /// Everything but the tools.
+    /// Everything but the tools. It does not wait for an engine, and does not vary with the one that is found.
     pub(crate) fn rules(&self, keeps_state: bool) -> String {
-        let (limits, grants) = (&self.settings.limits, &self.grants);
         let state = if keeps_state { "Variables last from one run to the next" } else { "Each run starts afresh" };
+        let language = match self.engines.engine.choice {
+            Choice::Monty => describe_monty(),
+            Choice::CPython => self.describe_cpython("3.10 or later"),
+            Choice::CPythonOrMonty => format!(
+                "There is no network. These modules are sure to exist: {AVAILABLE_MODULES}. \
+                 If something is missing, the error says what to write."
+            ),
+        };
         let mut text = format!(
             "Runs a Python script in a sandbox. You get what it prints and the value of its last expression. {state}.\n\
-             The given functions need no import, return plain values (dict, list, str), and raise ToolError on failure. \
-             If the script uses `await` anywhere, await every one of them; `await asyncio.gather(...)` overlaps calls.\n\
-             Modules: {AVAILABLE_MODULES}. No others, and no network.\n\
-             Missing: del, yield, match, class inheritance, slice assignment, % formatting, dict | dict, \
-             json.dumps(default=), gather(return_exceptions=), sleep, uncalled methods (write key=lambda k: d[k]), \
-             and given functions inside key=. Generator expressions run whole, even in any() or next().\n\
-             Limits: {:?} of computing, {} MiB, {} calls, {} bytes printed.\n",
-            limits.time,
-            limits.memory_bytes >> 20,
-            self.settings.max_calls,
-            limits.output_bytes,
-        );
-        let or_none = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
-        let mounts = grants.mounts.iter().map(|(path, (_, access))| {
-            format!("{path} ({})", if *access == Access::ReadOnly { "read-only" } else { "read and write" })
-        });
-        let variables = or_none(grants.environment.keys().cloned().collect());
-        let clock = if grants.has_clock { "datetime.now() and date.today()" } else { "none" };
-        let _ = write!(
-            text,
-            "Folders for open() and pathlib: {}. Environment variables: {variables}. Clock: {clock}.",
-            or_none(mounts.collect())
+             {CALLING}\n{language}\n{}\n{}",
+            self.describe_limits(),
+            self.describe_grants(),
         );
         if !self.functions.is_empty() {
             text.push_str("\n\nFunctions:");
@@ -54,4 +51,52 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         }
         text
     }
+
+    /// What the rules had to leave open, if either engine might have been found. It waits until that is known.
+    pub(crate) async fn engine_details(&self) -> Option<String> {
+        if self.engines.engine.choice != Choice::CPythonOrMonty {
+            return None;
+        }
+        Some(match self.engines.current().await.ok()? {
+            Running::CPython(parent) => self.describe_cpython(&parent.version()),
+            Running::Monty(_) => describe_monty(),
+        })
+    }
+
+    fn describe_cpython(&self, version: &str) -> String {
+        let preload = &self.engines.engine.preload;
+        let packages = if preload.is_empty() { String::new() } else { format!(" and {}", preload.join(", ")) };
+        format!(
+            "Scripts run on CPython {version}, with its standard library{packages}. No network, processes or threads."
+        )
+    }
+
+    fn describe_limits(&self) -> String {
+        let limits = &self.settings.limits;
+        format!(
+            "Limits: {:?} of computing, {} MiB, {} calls, {} bytes printed.",
+            limits.time,
+            limits.memory_bytes >> 20,
+            self.settings.max_calls,
+            limits.output_bytes,
+        )
+    }
+
+    fn describe_grants(&self) -> String {
+        let or_none = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
+        let describe_mount = |(path, access)| match access {
+            Access::ReadOnly => format!("{path} (read-only)"),
+            Access::ReadWrite => format!("{path} (read and write)"),
+        };
+        let mounts = or_none(self.grants.mounts.paths().map(describe_mount).collect());
+        let variables = or_none(self.grants.environment.keys().cloned().collect());
+        let clock = if self.grants.has_clock { "datetime.now() and date.today()" } else { "none" };
+        format!("Folders for open() and pathlib: {mounts}. Environment variables: {variables}. Clock: {clock}.")
+    }
+}
+
+fn describe_monty() -> String {
+    format!(
+        "Scripts run on a subset of Python. Modules: {AVAILABLE_MODULES}. No others, and no network.\n{MONTY_LACKS}"
+    )
 }

@@ -2,87 +2,51 @@
 
 use std::sync::Arc;
 
-use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::executor::Sandbox;
+use super::engines::Flavour;
 use super::function::HostFunction;
+use super::reply::raised;
+use super::request::{Request, stored_system_call};
+use super::sandbox::Sandbox;
 use crate::context::{Scope, Stop, ToolContext};
 use crate::pipeline::Origin;
 use crate::python::functions::catalog::Catalog;
-use crate::python::protocol::{Call, FileOperation, Raise, Reply, SystemCall};
+use crate::python::protocol::{Call, Raise, SystemCall};
 use crate::replay::{self, Halt, NeverWaits, Replay};
-use crate::stored::step as stored;
-use crate::tool::{ErrorKind, Part, ToolError, ToolResult};
-
-/// The metadata key for the class of exception, where it is not `ToolError`.
-const CLASS: &str = "exception";
-
-#[derive(Clone)]
-pub(crate) enum Request {
-    Call(Call),
-    System(SystemCall),
-}
-
-impl Request {
-    /// The request in the stored format, which does not change when the protocol does.
-    pub(crate) fn to_stored(&self) -> stored::Request<'_> {
-        match self {
-            Self::Call(Call { name, args, kwargs }) => stored::Request::Call { name, args, kwargs },
-            Self::System(call) => stored_system_call(call),
-        }
-    }
-}
-
-fn stored_system_call(call: &SystemCall) -> stored::Request<'_> {
-    use stored::FileOperation as Stored;
-    let (path, operation) = match call {
-        SystemCall::Environment => return stored::Request::Environment,
-        SystemCall::Clock => return stored::Request::Clock,
-        SystemCall::File(path, operation) => (path, operation),
-    };
-    let operation = match *operation {
-        FileOperation::Inspect { follows_links } => Stored::Inspect { follows_links },
-        FileOperation::Read { is_binary } => Stored::Read { is_binary },
-        FileOperation::Write { ref contents, is_binary, appends } => Stored::Write { contents, is_binary, appends },
-        FileOperation::List => Stored::List,
-        FileOperation::MakeFolder { parents, may_exist } => Stored::MakeFolder { parents, may_exist },
-        FileOperation::RemoveFile => Stored::RemoveFile,
-        FileOperation::RemoveFolder => Stored::RemoveFolder,
-        FileOperation::Rename(ref target) => Stored::Rename(target),
-    };
-    stored::Request::File(path, operation)
-}
+use crate::tool::{ErrorKind, ToolError, ToolResult};
 
 /// What the requests of one run share.
-pub(crate) struct Steps<'a, Ctx> {
-    pub(crate) sandbox: &'a Sandbox<Ctx>,
-    pub(crate) catalog: Arc<Catalog>,
-    pub(crate) replay: Option<Arc<Replay>>,
-    pub(crate) ctx: ToolContext<Ctx>,
+pub(super) struct Steps<'a, Ctx> {
+    pub(super) sandbox: &'a Sandbox<Ctx>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) flavour: Flavour,
+    pub(super) replay: Option<Arc<Replay>>,
+    pub(super) ctx: ToolContext<Ctx>,
     /// For calls without effects, which need not be waited for once the script has ended.
-    pub(crate) readers: ToolContext<Ctx>,
+    pub(super) readers: ToolContext<Ctx>,
 }
 
 impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
-    pub(crate) fn new(
+    pub(super) fn new(
         sandbox: &'a Sandbox<Ctx>,
         ctx: &ToolContext<Ctx>,
         catalog: Arc<Catalog>,
+        flavour: Flavour,
         replay: Option<Replay>,
     ) -> Self {
         let ctx = ctx.child();
-        Self { sandbox, catalog, replay: replay.map(Arc::new), readers: ctx.child(), ctx }
+        Self { sandbox, catalog, flavour, replay: replay.map(Arc::new), readers: ctx.child(), ctx }
     }
 
     /// The name that the host knows a function by.
-    pub(crate) fn own_name(&self, call: &Call) -> String {
+    pub(super) fn own_name(&self, call: &Call) -> String {
         let tool = self.catalog.0.get(&call.name).filter(|_| !self.sandbox.functions.contains_key(&call.name));
         tool.map_or(call.name.as_str(), |tool| tool.spec.name()).to_owned()
     }
 
     /// A host function has no tier, so any may have effects.
-    pub(crate) fn has_effects(&self, request: &Request) -> bool {
+    pub(super) fn has_effects(&self, request: &Request) -> bool {
         match request {
             Request::Call(call) if self.sandbox.functions.contains_key(&call.name) => true,
             Request::Call(call) => self.catalog.0.get(&call.name).is_some_and(|tool| tool.spec.has_effects()),
@@ -90,7 +54,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         }
     }
 
-    pub(crate) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
+    pub(super) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
         if let Some(replay) = &self.replay {
             replay.halt_if_abandoned()?;
         }
@@ -208,29 +172,4 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         result.set_effect(effect.get());
         result
     }
-}
-
-fn raised(raise: Raise) -> ToolResult {
-    ToolResult::error(raise.message).with_metadata(CLASS, raise.class)
-}
-
-/// What the script gets for a result.
-pub(crate) fn to_reply(result: ToolResult) -> Reply {
-    if result.is_error() {
-        return Err(Raise::new(result.metadata(CLASS).and_then(Value::as_str).unwrap_or("ToolError"), result.text()));
-    }
-    // The protocol is one message a line, and JSON has line breaks only between its tokens.
-    let parsed = |text: &str| RawValue::from_string(text.replace(['\n', '\r'], " ")).ok();
-    let is_json =
-        |text: &str| text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(text).is_ok();
-    let direct = match (result.structured(), result.parts()) {
-        (Some(json), _) | (None, [Part::Json(json)]) => parsed(json.as_str()),
-        (None, parts) if result.text_may_be_json() && parts.iter().all(|part| matches!(part, Part::Text(_))) => {
-            let text = result.text();
-            if is_json(&text) { parsed(&text) } else { to_raw_value(&text).ok() }
-        }
-        _ => None,
-    };
-    let whole = || to_raw_value(&result.into_value()?).map_err(anyhow::Error::from);
-    direct.map_or_else(whole, Ok).map_err(|error| Raise::new("ToolError", error.to_string()))
 }

@@ -1,71 +1,13 @@
-//! The other side of the pipe. Monty's types stay inside this module.
+//! The Monty engine. `workers` is the host's side, and the rest runs in a worker. Monty's types stay inside this module.
 
+mod entry;
 pub(super) mod hints;
 mod interpreter;
 mod link;
+mod memory;
+pub(crate) mod syntax;
 mod watchdog;
+mod workers;
 
-use std::io::{BufReader, Read, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use self::interpreter::Session;
-use self::link::{Link, Outbox};
-use self::watchdog::Watchdog;
-use crate::python::protocol::{FromWorker, RELEASE, ToWorker, WORKER_VARIABLE};
-
-/// Long expressions and deep values recurse in the interpreter.
-const STACK_BYTES: usize = 64 << 20;
-
-static ENTRY_HAS_RUN: AtomicBool = AtomicBool::new(false);
-
-/// Lets this program be its own Python worker. Call it first in `main`, before reading arguments or starting a
-/// runtime: in a worker it never returns, and otherwise it returns at once.
-pub fn worker_entry() {
-    if std::env::var_os(WORKER_VARIABLE).is_none() {
-        ENTRY_HAS_RUN.store(true, Ordering::Relaxed);
-        return;
-    }
-    let outbox = Arc::new(Outbox::new(Box::new(std::io::stdout())));
-    let served = Watchdog::start(outbox.clone())
-        .and_then(|watchdog| spawn(std::io::stdin(), outbox, Some(watchdog), Arc::default()));
-    std::process::exit(i32::from(!served.is_ok_and(|thread| thread.join().is_ok())));
-}
-
-pub(crate) fn entry_has_run() -> bool {
-    ENTRY_HAS_RUN.load(Ordering::Relaxed)
-}
-
-/// Serves on a thread of this process, with no watchdog. Setting `stop` interrupts the script where Monty allows.
-pub(crate) fn serve_in_process(
-    input: impl Read + Send + 'static,
-    output: impl Write + Send + 'static,
-    stop: Arc<AtomicBool>,
-) -> std::io::Result<()> {
-    spawn(input, Arc::new(Outbox::new(Box::new(output))), None, stop).map(drop)
-}
-
-fn spawn(
-    input: impl Read + Send + 'static,
-    outbox: Arc<Outbox>,
-    watchdog: Option<Watchdog>,
-    stop: Arc<AtomicBool>,
-) -> std::io::Result<std::thread::JoinHandle<()>> {
-    let link = Link { input: Box::new(BufReader::new(input)), outbox, watchdog, stop };
-    std::thread::Builder::new().name("python".into()).stack_size(STACK_BYTES).spawn(|| serve(link))
-}
-
-fn serve(mut link: Link) {
-    link.outbox.send(&FromWorker::Ready(RELEASE.into()));
-    let mut session = Session::default();
-    while let Some(ToWorker::Run(job)) = link.receive() {
-        let (limits, keeps_state) = (job.limits, job.keeps_state);
-        link.begin(limits);
-        let outcome = session.run(job, &mut link);
-        let is_spent = link.end(outcome.as_ref().err(), keeps_state);
-        link.outbox.send(&FromWorker::Ended { outcome, is_spent });
-        if !keeps_state {
-            session = Session::default();
-        }
-    }
-}
+pub use self::entry::worker_entry;
+pub(super) use self::workers::{Launch, Monty};

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use monty_types::{BASELINE_MEMORY, LIVE_MEMORY};
 
 use super::link::Outbox;
+use super::memory::Gauge;
 use crate::python::protocol::{Failure, FromWorker, Limits};
 
 const TICK: Duration = Duration::from_millis(2);
@@ -19,6 +20,7 @@ const MAX_LEFTOVER_BYTES: usize = 16 << 20;
 
 pub(crate) struct Watchdog {
     watch: Arc<Mutex<Watch>>,
+    gauge: Arc<Gauge>,
     thread: Thread,
 }
 
@@ -35,12 +37,22 @@ fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
 
 impl Watchdog {
     pub(crate) fn start(outbox: Arc<Outbox>) -> std::io::Result<Self> {
-        BASELINE_MEMORY.store(sample_memory(), Ordering::Relaxed);
+        let gauge = Arc::new(Gauge::open());
+        BASELINE_MEMORY.store(sample_memory(&gauge), Ordering::Relaxed);
         let watch = Arc::<Mutex<Watch>>::default();
-        let (watched, parent) = (watch.clone(), parent_id());
-        let thread =
-            std::thread::Builder::new().name("watchdog".into()).spawn(move || patrol(&watched, &outbox, parent))?;
-        Ok(Self { watch, thread: thread.thread().clone() })
+        let (watched, sampled, parent) = (watch.clone(), gauge.clone(), parent_id());
+        // A thread makes system calls as it starts that the filter would refuse, so this one is waited for.
+        let (announce_start, started) = std::sync::mpsc::channel::<()>();
+        let thread = std::thread::Builder::new().name("watchdog".into()).spawn(move || {
+            drop(announce_start);
+            patrol(&watched, &sampled, &outbox, parent);
+        })?;
+        let _ = started.recv();
+        Ok(Self { watch, gauge, thread: thread.thread().clone() })
+    }
+
+    pub(crate) fn can_measure_memory(&self) -> bool {
+        self.gauge.resident_bytes().is_some()
     }
 
     pub(crate) fn begin(&self, limits: Limits) {
@@ -65,11 +77,11 @@ impl Watchdog {
     }
 }
 
-fn patrol(watch: &Mutex<Watch>, outbox: &Outbox, parent: u32) {
+fn patrol(watch: &Mutex<Watch>, gauge: &Gauge, outbox: &Outbox, parent: u32) {
     let mut idle_ticks = 0;
     loop {
         std::thread::sleep(TICK);
-        sample_memory();
+        sample_memory(gauge);
         // An idle worker learns of its parent's death from the pipe; a busy one is not reading it.
         if parent_id() != parent {
             std::process::exit(1);
@@ -101,10 +113,11 @@ fn patrol(watch: &Mutex<Watch>, outbox: &Outbox, parent: u32) {
 }
 
 /// Monty holds its limit against this figure, which only an allocator or a sampler can give it.
-fn sample_memory() -> usize {
-    let resident = memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem);
-    LIVE_MEMORY.store(resident, Ordering::Relaxed);
-    resident
+fn sample_memory(gauge: &Gauge) -> usize {
+    if let Some(resident) = gauge.resident_bytes() {
+        LIVE_MEMORY.store(resident, Ordering::Relaxed);
+    }
+    LIVE_MEMORY.load(Ordering::Relaxed)
 }
 
 fn used_memory() -> usize {

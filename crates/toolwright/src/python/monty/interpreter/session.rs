@@ -246,7 +246,7 @@ impl Run<'_> {
     fn wait(&mut self, blocked: ReplResolveFutures) -> Step {
         let answer = (!self.calls.futures.is_empty())
             .then(|| self.link.ask(&FromWorker::Wait(std::mem::take(&mut self.calls.unsent))));
-        let Some(Some(ToWorker::Finished(finished))) = answer else {
+        let Some(Some(ToWorker::Finished { results: finished, .. })) = answer else {
             let reason = answer.map_or("the script awaits something that will never finish".into(), abort_reason);
             return blocked.abort(MontyException::runtime_error(reason), PrintWriter::Callback(self.link));
         };

@@ -1,0 +1,102 @@
+"""asyncio and `concurrent.futures` without threads or sockets. The loop's only input is the pipe."""
+
+import asyncio
+import concurrent.futures
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from .calls import calls
+from .waits import waits
+
+# A script that polls with `sleep(0)` never blocks, so after this many turns the loop waits a moment unasked.
+MAX_BUSY_TURNS = 1_000
+BUSY_WAIT_SECONDS = 0.05
+
+
+class Loop(asyncio.BaseEventLoop):
+    def __init__(self) -> None:
+        super().__init__()
+        self._selector = self
+        self.busy_turns = 0
+
+    def time(self) -> float:
+        return waits.elapsed
+
+    def select(self, timeout: float | None) -> list[object]:
+        """What the base class calls when no callback is ready, or with no time to spare when one is."""
+        if timeout == 0:
+            self.busy_turns += 1
+            if self.busy_turns % MAX_BUSY_TURNS == 0 and (waits.has_calls() or self._scheduled):  # type: ignore[attr-defined]
+                waits.wait(BUSY_WAIT_SECONDS)
+        elif timeout is None and not waits.has_calls():
+            raise RuntimeError("the script awaits something that will never finish")
+        else:
+            self.busy_turns = 0
+            waits.wait(timeout)
+        return []
+
+    def _process_events(self, events: list[object]) -> None:
+        """A wait sets its futures itself."""
+
+    def _write_to_self(self) -> None:
+        """No other thread could need to wake the loop."""
+
+    def run_forever(self) -> None:
+        try:
+            super().run_forever()
+        finally:
+            calls.abandon()
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        return asyncio.wrap_future(run_at_once(executor, func, *args), loop=self)
+
+
+def run_at_once(
+    executor: object, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> "concurrent.futures.Future[Any]":
+    """Stands in for a thread. Code that is handed to one does not await, so the host's functions are plain in it."""
+    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+    were_awaited, calls.are_awaited = calls.are_awaited, False
+    try:
+        future.set_result(function(*args, **kwargs))
+    except Exception as error:
+        future.set_exception(error)
+    finally:
+        calls.are_awaited = were_awaited
+    return future
+
+
+def submit(executor: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if executor._shutdown:
+        raise RuntimeError("cannot schedule new futures after shutdown")
+    initializer = getattr(executor, "_initializer", None)
+    if initializer is not None:
+        executor._initializer = None
+        initializer(*executor._initargs)
+    return run_at_once(executor, function, *args, **kwargs)
+
+
+# A REPL keeps it, because a lock or a queue belongs to the loop that first used it.
+main_loop = Loop()
+
+
+def install() -> None:
+    for module in (asyncio, asyncio.events):
+        setattr(module, "new_event_loop", Loop)
+    setattr(concurrent.futures.ThreadPoolExecutor, "submit", submit)
+    asyncio.set_event_loop(main_loop)
+
+
+def run(script: Coroutine[Any, Any, Any]) -> None:
+    """Runs a script that has `await` at its top level. As under `asyncio.run`, tasks that outlive it are cancelled."""
+    global main_loop
+    if main_loop.is_closed():
+        main_loop = Loop()
+    try:
+        main_loop.run_until_complete(script)
+    finally:
+        left = asyncio.all_tasks(main_loop)
+        for task in left:
+            task.cancel()
+        if left:
+            main_loop.run_until_complete(asyncio.wait(left))

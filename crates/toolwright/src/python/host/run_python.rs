@@ -1,0 +1,69 @@
+//! An executor as a tool.
+
+use async_trait::async_trait;
+use serde_json::Map;
+
+use super::executor::Executor;
+use super::launch::Script;
+use super::outcome::to_result;
+use super::sandbox::run_python_spec;
+use crate::ToolRegistry;
+use crate::approval::{Door, with_door};
+use crate::context::ToolContext;
+use crate::tool::{Arguments, Tool, ToolResult, ToolSpec};
+
+/// How many calls, one after another, may each use all of their time before `run_python` has used its own.
+const SLOW_CALLS: u32 = 10;
+
+impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
+    /// A tool named `run_python`, described by the [`prompt_snippet`](Self::prompt_snippet). Register it in another
+    /// registry than the one that its scripts call.
+    ///
+    /// Its result is what the script printed and its value, as text; `value` or `error`, `stdout`, `calls`, `engine`
+    /// and any `stderr` are also in the metadata. Its time-out is the script's, plus ten times that of its slowest
+    /// tool.
+    pub fn as_tool(&self) -> impl Tool<Ctx> + use<Ctx> {
+        self.tool_described_as(self.prompt_snippet())
+    }
+
+    pub(crate) fn tool_described_as(&self, description: String) -> impl Tool<Ctx> + use<Ctx> {
+        let sandbox = &self.sandbox;
+        let timeout = sandbox.settings.limits.time.saturating_add(sandbox.slowest_call().saturating_mul(SLOW_CALLS));
+        let spec = run_python_spec(description).with_timeout(timeout);
+        RunPython { spec: with_door(spec, ScriptDoor(sandbox.registry.clone())), executor: self.clone() }
+    }
+}
+
+struct ScriptDoor<Ctx>(ToolRegistry<Ctx>);
+
+impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
+    fn behind(&self) -> &ToolRegistry<Ctx> {
+        &self.0
+    }
+}
+
+struct RunPython<Ctx> {
+    spec: ToolSpec,
+    executor: Executor<Ctx>,
+}
+
+#[async_trait]
+impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RunPython<Ctx> {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+        let args = args.to_value();
+        let script = Script {
+            code: args["code"].as_str().unwrap_or_default(),
+            inputs: Map::new(),
+            keeps_state: false,
+            tool_arguments: Some(&args),
+        };
+        let result = to_result(self.executor.run_script(ctx, script).await);
+        // A script that pauses before its first effect has done nothing yet.
+        ctx.scope.effect().report(result.effect());
+        Ok(result)
+    }
+}

@@ -1,0 +1,64 @@
+//! What a builder decided, and what all the runs of one executor share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::engines::Engines;
+use super::function::HostFunction;
+use super::grants::Grants;
+use super::paused::PausedScripts;
+use super::pool::Pool;
+use crate::ToolRegistry;
+use crate::python::functions::catalog::Catalog;
+use crate::python::protocol::Limits;
+use crate::tool::ToolSpec;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Settings {
+    pub(super) limits: Limits,
+    pub(super) max_source_bytes: usize,
+    pub(super) max_calls: usize,
+    pub(super) max_parallel_calls: usize,
+    pub(super) function_timeout: Duration,
+}
+
+pub(crate) struct Sandbox<Ctx> {
+    pub(crate) registry: ToolRegistry<Ctx>,
+    pub(super) functions: BTreeMap<String, Arc<dyn HostFunction>>,
+    pub(super) grants: Arc<Grants>,
+    pub(crate) engines: Arc<Engines>,
+    pub(super) pool: Pool,
+    pub(super) paused: PausedScripts,
+    pub(super) settings: Settings,
+    /// With the version of the registry that it was made from.
+    pub(super) catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
+}
+
+impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        let version = *self.registry.changes().borrow();
+        let mut cached = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
+        cached.take_if(|(made_from, _)| *made_from != version);
+        cached.get_or_insert_with(|| (version, Arc::new(Catalog::new(self.registry.specs())))).1.clone()
+    }
+
+    /// The longest time-out of any tool or host function.
+    pub(crate) fn slowest_call(&self) -> Duration {
+        let policy = &self.registry.policy;
+        let unlisted = policy.timeout_of(&run_python_spec(String::new())).max(self.settings.function_timeout);
+        self.registry.specs().iter().map(|spec| policy.timeout_of(spec)).fold(unlisted, Duration::max)
+    }
+}
+
+pub(super) fn run_python_spec(description: String) -> ToolSpec {
+    let schema = json!({
+        "type": "object",
+        "properties": { "code": { "type": "string" } },
+        "required": ["code"],
+        "additionalProperties": false,
+    });
+    ToolSpec::new("run_python", description, schema)
+}

@@ -1,0 +1,345 @@
+//! A script's requests in flight: numbers them, overlaps them, and decides how each of the script's waits ends.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::Instant;
+
+use super::conversation::{Conversation, Expected, Ticket};
+use super::failure::{out_of_step, over_limit, over_time};
+use super::outcome::{HostCall, Trace};
+use super::pool::Place;
+use super::reply::to_reply;
+use super::request::Request;
+use super::steps::Steps;
+use crate::context::Effect;
+use crate::python::protocol::{Reply, ToWorker};
+use crate::replay::{Halt, Replay, Round};
+use crate::stored::step as stored;
+use crate::text::clip;
+use crate::tool::{ErrorKind, ToolError, ToolResult};
+
+/// How often a waiting script looks whether it is a person that it waits for.
+const APPROVER_POLL: Duration = Duration::from_millis(50);
+const KEPT_TOOL_ERRORS: usize = 64;
+
+/// Why the host ends a run.
+pub(super) enum Interruption {
+    Halt(Halt),
+    Limit(ToolError),
+    /// The worker is dead, or as good as.
+    Lost(ToolError),
+}
+
+impl From<Halt> for Interruption {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
+pub(super) struct Finished {
+    ticket: Ticket,
+    outcome: Result<ToolResult, Halt>,
+    /// A copy to make again after a pause, if the script can pause.
+    request: Option<Request>,
+}
+
+pub(super) struct Scheduler<'a, 'p, Ctx> {
+    steps: &'a Steps<'a, Ctx>,
+    place: Option<Place<'p>>,
+    pub(super) trace: &'a mut Trace,
+    pub(super) conversation: Conversation,
+    running: FuturesUnordered<BoxFuture<'a, Finished>>,
+    /// The requests that gave no result because of a halt.
+    halted: Vec<(Ticket, Request)>,
+    /// The earliest reason to halt, with the number of its request.
+    halt: Option<(usize, Halt)>,
+}
+
+impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
+    pub(super) fn new(steps: &'a Steps<'a, Ctx>, place: Option<Place<'p>>, trace: &'a mut Trace) -> Self {
+        Self {
+            steps,
+            place,
+            trace,
+            conversation: Conversation::default(),
+            running: FuturesUnordered::new(),
+            halted: Vec::new(),
+            halt: None,
+        }
+    }
+
+    fn replay(&self) -> Option<&'a Replay> {
+        self.steps.replay.as_deref()
+    }
+
+    /// Numbers a request, and answers it from the record or queues it. An awaited call has a `token`.
+    pub(super) fn admit(&mut self, token: Option<u32>, request: Request) -> Result<usize, Interruption> {
+        self.count_request()?;
+        let begun = self.replay().map(|replay| replay.begin(&request.to_stored())).transpose()?;
+        let number = begun.as_ref().map_or(self.conversation.requests, |begun| begun.number);
+        let ticket = Ticket { number, token, traced: None, has_effects: self.steps.has_effects(&request) };
+        match begun.and_then(|begun| begun.recorded) {
+            Some(result) => {
+                let ticket = self.traced(ticket, &request);
+                self.note(Finished { ticket, outcome: Ok(result), request: None });
+            }
+            None if token.is_some() || self.halt.is_some() => self.conversation.queued.push_back((ticket, request)),
+            // The script can do nothing until this one is answered, so it does not wait its turn.
+            None => self.start(ticket, request),
+        }
+        Ok(number)
+    }
+
+    /// Waits until what the worker expects is there, and until the script may run again.
+    pub(super) async fn answer(&mut self) -> Result<ToWorker, Interruption> {
+        let message = match self.conversation.expected {
+            Expected::Reply(number) => {
+                self.run_until(|conversation| conversation.finished.contains_key(&number), Duration::MAX).await?;
+                ToWorker::Reply(self.take(number)?.1)
+            }
+            Expected::Round => self.end_round(Duration::MAX).await?,
+            Expected::RoundWithin(timeout) => self.end_round(timeout).await?,
+        };
+        self.take_place_again().await?;
+        Ok(message)
+    }
+
+    /// The next call in flight to finish, for while the script is running. Safe to cancel.
+    pub(super) async fn next_in_background(&mut self) -> Option<Finished> {
+        self.running.next().await
+    }
+
+    pub(super) fn has_calls_in_flight(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    pub(super) async fn finish_calls_in_flight(&mut self) {
+        while self.has_calls_in_flight() {
+            self.run_for(APPROVER_POLL).await;
+        }
+    }
+
+    pub(super) fn take_halt(&mut self) -> Option<Halt> {
+        self.halt.take().map(|(_, halt)| halt)
+    }
+
+    /// The requests that were halted are made first when the script goes on.
+    pub(super) fn into_conversation(mut self) -> Conversation {
+        self.halted.sort_by_key(|(ticket, _)| ticket.number);
+        for halted in self.halted.into_iter().rev() {
+            self.conversation.queued.push_front(halted);
+        }
+        self.conversation
+    }
+
+    pub(super) fn start_queued(&mut self) {
+        while self.halt.is_none()
+            && !self.conversation.queued.is_empty()
+            && !self.replay().is_some_and(Replay::has_rounds_left)
+            && self.running.len() < self.steps.sandbox.settings.max_parallel_calls
+            && let Some((ticket, request)) = self.conversation.queued.pop_front()
+        {
+            self.start(ticket, request);
+        }
+    }
+
+    pub(super) fn note(&mut self, Finished { ticket, outcome, request }: Finished) {
+        let (error_kind, effect) = match &outcome {
+            Ok(result) => (result.error_kind(), result.effect()),
+            Err(Halt::Stop(error)) => (Some(error.kind()), error.effect()),
+            Err(Halt::Hold(_)) => (Some(ErrorKind::ApprovalRequired), Effect::NotStarted),
+            Err(Halt::Deferred) => (Some(ErrorKind::Skipped), Effect::NotStarted),
+        };
+        if let Some(call) = ticket.traced.and_then(|index| self.trace.calls.get_mut(index)) {
+            call.error_kind = error_kind;
+        }
+        if ticket.has_effects {
+            self.conversation.has_started_an_effect |= effect != Effect::NotStarted;
+            if effect == Effect::Unknown {
+                let call = ticket.traced.and_then(|index| self.trace.calls.get(index));
+                self.conversation.unknown_effects.insert(call.map_or("a file operation", |call| &call.name).to_owned());
+            }
+        }
+        match outcome {
+            Ok(result) => drop(self.conversation.finished.insert(ticket.number, (ticket.token, result))),
+            Err(halt) => {
+                self.halted.extend(request.map(|request| (ticket, request)));
+                let rank = if matches!(halt, Halt::Deferred) { usize::MAX } else { ticket.number };
+                if self.halt.as_ref().is_none_or(|(earliest, _)| rank < *earliest) {
+                    self.halt = Some((rank, halt));
+                }
+            }
+        }
+    }
+
+    fn count_request(&mut self) -> Result<(), Interruption> {
+        let limit = self.steps.sandbox.settings.max_calls;
+        if self.conversation.requests == limit {
+            return Err(Interruption::Limit(over_limit(format!("it passed the limit of {limit} host calls"))));
+        }
+        self.conversation.requests += 1;
+        Ok(())
+    }
+
+    fn traced(&mut self, ticket: Ticket, request: &Request) -> Ticket {
+        let (Request::Call(call), None) = (request, ticket.traced) else { return ticket };
+        self.trace.calls.push(HostCall { name: self.steps.own_name(call), error_kind: Some(ErrorKind::Cancelled) });
+        Ticket { traced: Some(self.trace.calls.len() - 1), ..ticket }
+    }
+
+    fn start(&mut self, ticket: Ticket, request: Request) {
+        let ticket = self.traced(ticket, &request);
+        let steps = self.steps;
+        let copy = self.replay().map(|_| request.clone());
+        self.running.push(Box::pin(async move {
+            Finished { ticket, outcome: steps.perform(ticket.number, request).await, request: copy }
+        }));
+    }
+
+    /// Lets the calls in flight go on until one finishes or the time is up, and gives the time that counts as waited.
+    ///
+    /// A person may take hours. Meanwhile other scripts get this one's place, and its timers stand still.
+    async fn run_for(&mut self, time: Duration) -> Duration {
+        let start = Instant::now();
+        if let Ok(Some(finished)) = tokio::time::timeout_at(start + time, self.running.next()).await {
+            self.note(finished);
+        } else if self.steps.ctx.scope.is_suspended() {
+            self.place.iter_mut().for_each(Place::set_aside);
+            return Duration::ZERO;
+        }
+        start.elapsed()
+    }
+
+    /// Lets the calls in flight go on until `is_enough` holds or the time is up, and gives the time waited.
+    async fn run_until(
+        &mut self,
+        is_enough: impl Fn(&Conversation) -> bool,
+        timeout: Duration,
+    ) -> Result<Duration, Interruption> {
+        let mut waited = Duration::ZERO;
+        while self.halt.is_none() && !is_enough(&self.conversation) && waited < timeout {
+            self.start_queued();
+            if !self.has_calls_in_flight() {
+                // The calls are held back for a wait on record that this run has not come to.
+                return Err(Halt::diverged().into());
+            }
+            waited += self.run_for((timeout - waited).min(APPROVER_POLL)).await;
+        }
+        self.stop_if_halted()?;
+        Ok(waited)
+    }
+
+    /// The reason itself stays in `self.halt`, because an earlier call that is still in flight may have one too.
+    fn stop_if_halted(&self) -> Result<(), Interruption> {
+        if self.halt.is_some() { Err(Halt::Deferred.into()) } else { Ok(()) }
+    }
+
+    /// Ends the script's wait as it ended on record, or else with all the results that are ready.
+    async fn end_round(&mut self, timeout: Duration) -> Result<ToWorker, Interruption> {
+        let number = self.conversation.rounds;
+        let round = match self.replay().and_then(|replay| replay.take_round(number)) {
+            Some(recorded) => self.repeat_round(recorded)?,
+            None => self.new_round(timeout).await?,
+        };
+        let results = round.steps.into_iter().map(|step| self.take(step)).collect::<Result<_, _>>()?;
+        Ok(ToWorker::Finished { results, waited: round.waited.as_secs_f64() })
+    }
+
+    fn repeat_round(&mut self, recorded: Round) -> Result<Round, Interruption> {
+        // A timer is not asked for, so it has its number only from here on.
+        let [step] = recorded.steps[..] else { return Ok(recorded) };
+        if self.conversation.finished.contains_key(&step) {
+            return Ok(recorded);
+        }
+        let has_timer = matches!(self.conversation.expected, Expected::RoundWithin(_));
+        if !has_timer || self.begin_timer()? != Some(step) {
+            return Err(Halt::diverged().into());
+        }
+        Ok(Round { steps: Vec::new(), ..recorded })
+    }
+
+    async fn new_round(&mut self, timeout: Duration) -> Result<Round, Interruption> {
+        let waited = if self.conversation.unanswered.is_empty() {
+            self.sleep().await?
+        } else {
+            self.run_until(|conversation| !conversation.finished.is_empty(), timeout).await?
+        };
+        // The record keeps microseconds, and a replay must be told the very same.
+        let waited = Duration::new(waited.as_secs(), waited.subsec_micros() * 1_000);
+
+        // Whatever else is ready goes in the same message.
+        self.start_queued();
+        while let Some(Some(finished)) = self.running.next().now_or_never() {
+            self.note(finished);
+            self.start_queued();
+        }
+        self.stop_if_halted()?;
+
+        let steps: Vec<usize> = self.conversation.finished.keys().copied().collect();
+        let timer = if steps.is_empty() { self.begin_timer()? } else { None };
+        if let Some(replay) = self.replay() {
+            for step in steps.iter().chain(&timer) {
+                replay.deliver(*step, self.conversation.rounds, waited);
+            }
+        }
+        Ok(Round { steps, waited })
+    }
+
+    /// A wait with no call to wait for is the script's own time.
+    async fn sleep(&mut self) -> Result<Duration, Interruption> {
+        let Expected::RoundWithin(time) = self.conversation.expected else {
+            return Err(Interruption::Lost(out_of_step()));
+        };
+        let limits = self.steps.sandbox.settings.limits;
+        self.conversation.time_spent = self.conversation.time_spent.saturating_add(time);
+        if self.conversation.time_spent > limits.time {
+            let error = over_time(limits);
+            return Err(Interruption::Limit(error.reworded(format!("{error} Sleeping counts towards it."))));
+        }
+        tokio::time::sleep(time).await;
+        Ok(time)
+    }
+
+    /// Makes a step of a timer that has run out. Gives its number, if the script keeps a record.
+    fn begin_timer(&mut self) -> Result<Option<usize>, Interruption> {
+        self.count_request()?;
+        let begun = self.replay().map(|replay| replay.begin(&stored::Request::Timer)).transpose()?;
+        Ok(begun.map(|begun| begun.number))
+    }
+
+    /// Waits for the script's turn, if it gave that up while a person was asked. Its calls in flight go on meanwhile.
+    async fn take_place_again(&mut self) -> Result<(), Interruption> {
+        let Some(mut place) = self.place.take() else { return Ok(()) };
+        let outcome = {
+            let mut turn = pin!(place.take_again());
+            loop {
+                tokio::select! {
+                    biased;
+                    outcome = &mut turn => break outcome,
+                    Some(finished) = self.running.next() => self.note(finished),
+                }
+            }
+        };
+        self.place = Some(place);
+        outcome.map_err(|error| {
+            Interruption::Limit(ToolError::failed(format!("The script could not go on, for want of a worker: {error}")))
+        })
+    }
+
+    /// Hands a finished request's result over, with its token.
+    fn take(&mut self, number: usize) -> Result<(u32, Reply), Interruption> {
+        let conversation = &mut self.conversation;
+        let (token, result) = conversation.finished.remove(&number).ok_or_else(Halt::diverged)?;
+        conversation.unanswered_bytes -= token.and_then(|token| conversation.unanswered.remove(&token)).unwrap_or(0);
+        let reply = to_reply(result, self.steps.flavour);
+        if let Err(raise) = &reply {
+            conversation.tool_errors.truncate(KEPT_TOOL_ERRORS - 1);
+            conversation.tool_errors.push_front(clip(&raise.message, 8_000).into_owned());
+        }
+        Ok((token.unwrap_or_default(), reply))
+    }
+}
