@@ -3,6 +3,7 @@
 #
 #   DIR/py    the MCP and provider SDKs, pytest, ruff and mypy
 #   DIR/git   mcp-server-git, apart so that it may choose its own version of the MCP SDK
+#   DIR/python3.10, DIR/python3.13  the oldest CPython that scripts run on and a new one, each with pandas
 #   DIR/node  Node.js, as Debian's is too old for the conformance suite
 #   DIR/npm   the conformance suite, and the filesystem and memory servers
 set -euo pipefail
@@ -30,6 +31,11 @@ conda_packages() {
     micromamba create --quiet -y -p "$1" -c conda-forge "${@:2}" >/dev/null
 }
 
+cpython() {
+    conda_packages "$1" "$2" pip
+    "$1/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore "${@:3}"
+}
+
 npm_packages() {
     PATH="$dir/node/bin:$PATH" npm install --prefix "$1" --save-exact --ignore-scripts \
         --no-audit --no-fund --no-update-notifier --loglevel=error "${@:2}" >/dev/null
@@ -49,6 +55,8 @@ once() {
 once py python_packages mcp==2.4.1 openai==3.76.1 anthropic==2.25.0 google-genai==3.12.0 \
     pytest==9.2.0 ruff==0.17.8 mypy==2.5.0
 once git python_packages mcp-server-git==2026.10.19
+once python3.10 cpython python=3.10 pandas==2.2.3
+once python3.13 cpython python=3.13 pandas==2.2.3
 once node conda_packages nodejs=24.16.0
 once npm npm_packages @modelcontextprotocol/conformance@0.2.0-alpha.12 \
     @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-memory@2026.8.31

@@ -2,6 +2,8 @@
 
 mod approval;
 mod commands;
+#[cfg(target_os = "linux")]
+mod engines;
 mod files;
 mod rules;
 mod secrets;

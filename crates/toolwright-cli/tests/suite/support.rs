@@ -5,6 +5,35 @@ use serde_json::Value;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_toolwright");
 
+/// The CPython under test. `.ci/run` names the oldest and a new one in turn.
+pub(crate) fn python_program() -> String {
+    std::env::var("TOOLWRIGHT_TEST_PYTHON").unwrap_or("python3".into())
+}
+
+pub(crate) fn engine_flags(engine: &str) -> Vec<String> {
+    let python = (engine == "cpython").then(|| format!("--python={}", python_program()));
+    [format!("--engine={engine}")].into_iter().chain(python).collect()
+}
+
+/// Each test is an async function of an engine's name.
+macro_rules! on_both_engines {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn monty() {
+                super::$test("monty").await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs CPython"]
+            async fn cpython() {
+                super::$test("cpython").await;
+            }
+        }
+    )*};
+}
+pub(crate) use on_both_engines;
+
 pub(crate) struct Ran {
     pub(crate) status: i32,
     pub(crate) stdout: String,

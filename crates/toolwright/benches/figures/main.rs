@@ -1,6 +1,6 @@
 //! The figures of `docs/performance.md`. Each ratio compares things that ran in turn in this one process.
 //!
-//! Name groups to run only those: `cargo bench --all-features --bench figures -- call python`.
+//! Name groups to run only those: `cargo bench --all-features --bench figures -- call monty`.
 
 mod call;
 mod journal;
@@ -12,13 +12,14 @@ mod timing;
 
 type Group = fn(&tokio::runtime::Runtime) -> anyhow::Result<()>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("call", call::against_the_floor),
     ("service", call::in_a_service),
     ("scale", call::at_scale),
     ("mend", mend::run),
     ("search", search::run),
-    ("python", python::run),
+    ("monty", python::on_monty),
+    ("cpython", python::on_cpython),
     ("mcp", mcp::run),
     ("journal", journal::run),
 ];

@@ -110,6 +110,7 @@ fn public_types_cross_threads() {
     );
     #[cfg(feature = "python")]
     all!(
+        toolwright::python::Engine,
         toolwright::python::MontyExecutor,
         toolwright::python::MontyRepl,
         toolwright::python::ScriptError,

@@ -3,13 +3,64 @@
 use toolwright::Effect;
 use toolwright::journal::{Journal, Settlement, State};
 use toolwright::prelude::*;
-use toolwright::python::{Access, CodeMode, MontyExecutorBuilder};
+use toolwright::python::{Access, CodeMode, Engine, ExecutorBuilder};
 
-use crate::journal::{Database, desk, on_both_databases, queue};
-use crate::python::builder;
+use crate::journal::{Database, desk, queue};
+use crate::python::on;
 use crate::support::*;
 
-on_both_databases!(
+/// A database, and the engine that new scripts get.
+pub(crate) struct Setting {
+    database: Database,
+    engine: Engine,
+}
+
+impl Setting {
+    pub(crate) async fn new(is_postgres: bool, engine: Engine) -> Self {
+        Self { database: Database::new(is_postgres, "").await, engine }
+    }
+
+    pub(crate) fn builder(&self, registry: &ToolRegistry) -> ExecutorBuilder {
+        on(&self.engine, registry)
+    }
+}
+
+impl std::ops::Deref for Setting {
+    type Target = Database;
+
+    fn deref(&self) -> &Database {
+        &self.database
+    }
+}
+
+/// Runs each test on both engines, and on both databases.
+macro_rules! in_every_setting {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use super::{Engine, Setting};
+
+            #[tokio::test]
+            async fn monty() {
+                super::$test(Setting::new(false, Engine::monty()).await).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs CPython"]
+            async fn cpython() {
+                super::$test(Setting::new(false, crate::engines::cpython()).await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_POSTGRES"]
+            async fn postgres() {
+                super::$test(Setting::new(true, Engine::monty()).await).await;
+            }
+        }
+    )*};
+}
+
+in_every_setting!(
     three_writes_happen_once_each,
     gathered_calls_are_replayed_in_their_order,
     a_write_gathered_after_a_waiting_call_waits_too,
@@ -29,9 +80,9 @@ on_both_databases!(
     a_kept_worker_is_used_only_for_the_very_next_step,
 );
 
-fn granted(database: &Database, journal: &Journal, log: &Log) -> MontyExecutorBuilder {
+fn granted(database: &Setting, journal: &Journal, log: &Log) -> ExecutorBuilder {
     let seen = log.clone();
-    let builder = builder(&desk(journal, log)).allow_path("/files", database.folder.path(), Access::ReadWrite);
+    let builder = database.builder(&desk(journal, log)).allow_path("/files", database.folder.path(), Access::ReadWrite);
     builder.system_clock().function_fn("nap", "", move |args, _| {
         let log = seen.clone();
         async move {
@@ -42,16 +93,16 @@ fn granted(database: &Database, journal: &Journal, log: &Log) -> MontyExecutorBu
     })
 }
 
-fn front(builder: MontyExecutorBuilder) -> ToolRegistry {
+pub(crate) fn front(builder: ExecutorBuilder) -> ToolRegistry {
     CodeMode::new(builder.build_one_shot().unwrap()).into_registry().unwrap()
 }
 
-fn script(code: &str) -> ToolCall {
+pub(crate) fn script(code: &str) -> ToolCall {
     ToolCall::from_value("run_python", json!({ "code": code }))
 }
 
 /// Approves and resumes, twice at once, until the script ends. Also gives the number of pauses.
-async fn see_through(database: &Database, log: &Log, mut id: String) -> (ToolResult, usize) {
+async fn see_through(database: &Setting, log: &Log, mut id: String) -> (ToolResult, usize) {
     for pauses in 1.. {
         let journal = database.open().await;
         assert_eq!(journal.pending().await.unwrap().len(), 1);
@@ -67,7 +118,7 @@ async fn see_through(database: &Database, log: &Log, mut id: String) -> (ToolRes
     unreachable!()
 }
 
-async fn three_writes_happen_once_each(database: Database) {
+async fn three_writes_happen_once_each(database: Setting) {
     let code = "import datetime\nstart = datetime.datetime.now().microsecond\nprint(read(base))\nfor n in range(3):\n  open('/files/log', 'a').write(str(n))\n  pay(n)\n  act(start)\nnap(0)";
     let (journal, log) = (database.open().await, Log::default());
     let python = granted(&database, &journal, &log).build_one_shot().unwrap();
@@ -84,7 +135,7 @@ async fn three_writes_happen_once_each(database: Database) {
     assert!(journal.list(State::Done, None).await.unwrap().is_empty());
 }
 
-async fn gathered_calls_are_replayed_in_their_order(database: Database) {
+async fn gathered_calls_are_replayed_in_their_order(database: Setting) {
     let code = "import asyncio
 async def task(wait, n):
     await nap(wait)
@@ -103,7 +154,7 @@ first + second[1:]";
     assert_eq!(effects.join(" "), "act:1 act:2 act:5 nap nap nap pay:3 pay:4 pay:6");
 }
 
-async fn a_write_gathered_after_a_waiting_call_waits_too(database: Database) {
+async fn a_write_gathered_after_a_waiting_call_waits_too(database: Setting) {
     let log = Log::default();
     let registry = front(granted(&database, &database.open().await, &log));
     let id = queue(&registry, script("import asyncio\nawait asyncio.gather(pay(1), act(2))")).await;
@@ -111,7 +162,7 @@ async fn a_write_gathered_after_a_waiting_call_waits_too(database: Database) {
     assert_eq!(see_through(&database, &log, id).await.0.text(), "[1,2]");
 }
 
-async fn a_denial_is_an_exception_but_a_pause_is_not(database: Database) {
+async fn a_denial_is_an_exception_but_a_pause_is_not(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let (registry, code) = (
         front(granted(&database, &journal, &log)),
@@ -127,7 +178,7 @@ async fn a_denial_is_an_exception_but_a_pause_is_not(database: Database) {
     assert!(in_repl.pending_id().is_none() && journal.pending().await.unwrap().is_empty());
 }
 
-async fn a_script_that_cannot_follow_its_record_stays_paused(database: Database) {
+async fn a_script_that_cannot_follow_its_record_stays_paused(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let with = |amount: &str| front(granted(&database, &journal, &log).environ_var("AMOUNT", amount));
     let id = queue(&with("1"), script("import os\npay(int(os.getenv('AMOUNT')))")).await;
@@ -145,7 +196,7 @@ async fn a_script_that_cannot_follow_its_record_stays_paused(database: Database)
 
 #[tokio::test]
 async fn a_journal_in_format_1_opens_whole_and_resumes() {
-    let (database, log) = (Database::new(false, "").await, Log::default());
+    let (database, log) = (Setting::new(false, Engine::monty()).await, Log::default());
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/journal-format-1.db");
     std::fs::copy(fixture, database.folder.path().join("journal.db")).unwrap();
     let journal = database.open().await;
@@ -181,7 +232,7 @@ fn passed_on(name: &str, n: u32) -> ToolCall {
     ToolCall::from_value("call_tool", json!({ "name": name, "arguments": { "n": n } }))
 }
 
-async fn a_hook_on_the_front_meets_what_is_resumed(database: Database) {
+async fn a_hook_on_the_front_meets_what_is_resumed(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let open = front(granted(&database, &journal, &log));
     let closed = open.clone().with_hook(Says(Decision::deny("closed")));
@@ -195,7 +246,7 @@ async fn a_hook_on_the_front_meets_what_is_resumed(database: Database) {
     }
 }
 
-async fn a_front_redacts_what_is_stored_of_a_passed_on_call(database: Database) {
+async fn a_front_redacts_what_is_stored_of_a_passed_on_call(database: Setting) {
     struct HidesCards;
 
     #[async_trait]
@@ -214,7 +265,7 @@ async fn a_front_redacts_what_is_stored_of_a_passed_on_call(database: Database) 
     assert_eq!(journal.get(&id).await.unwrap().unwrap().result().unwrap().text(), "****");
 }
 
-async fn a_cancelled_resume_leaves_the_script_paused(database: Database) {
+async fn a_cancelled_resume_leaves_the_script_paused(database: Setting) {
     let (journal, log, caller) = (database.open().await, Log::default(), ctx());
     let canceller = caller.clone();
     let registry = front(granted(&database, &journal, &log).function_fn("interrupt", "", move |_, _| {
@@ -234,7 +285,7 @@ async fn a_cancelled_resume_leaves_the_script_paused(database: Database) {
     assert_eq!(log.entries(), ["pay:1", "act:2"]);
 }
 
-async fn prune_keeps_a_script_that_can_go_on(database: Database) {
+async fn prune_keeps_a_script_that_can_go_on(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let registry = front(granted(&database, &journal, &log));
     let id = queue(&registry, script("try: pay(900)\nexcept ToolError: act(9)")).await;
@@ -246,7 +297,7 @@ async fn prune_keeps_a_script_that_can_go_on(database: Database) {
 }
 
 /// Two processes take turns at one script, so each finds that the record has moved on without the worker that it kept.
-async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Database) {
+async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let processes = [front(granted(&database, &journal, &log)), front(granted(&database, &journal, &log))];
     let mut result = processes[0].call(&ctx(), script("for n in range(6):\n  print(pay(n), act(n))")).await;
@@ -259,7 +310,7 @@ async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Database) {
     assert_eq!(log.entries(), (0..6).flat_map(|n| [format!("pay:{n}"), format!("act:{n}")]).collect::<Vec<_>>());
 }
 
-async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: Database) {
+async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment());
@@ -268,7 +319,7 @@ async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: D
 
     let mut n = 0;
     for (tools, name) in [(&tools, "hang"), (&merged, "bank_hang")] {
-        let registry = front(builder(tools)).with_journal(journal.clone());
+        let registry = front(database.builder(tools)).with_journal(journal.clone());
         for starts_in_a_script in [true, false] {
             n += 1;
             let (in_script, outside) = (script(&format!("{name}(n={n})")), passed_on(name, n));
@@ -289,11 +340,11 @@ async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: D
     }
 }
 
-async fn a_barred_script_goes_on_once_the_twin_is_settled(database: Database) {
+async fn a_barred_script_goes_on_once_the_twin_is_settled(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment());
-    let registry = front(builder(&tools));
+    let registry = front(database.builder(&tools));
     let twin = queue(&registry, passed_on("hang", 1)).await;
     let payment = queue(&registry, script("pay(1)\ntry: hang(n=1)\nexcept ToolError: act(2)")).await;
     for id in [&twin, &payment] {
@@ -306,7 +357,7 @@ async fn a_barred_script_goes_on_once_the_twin_is_settled(database: Database) {
     assert_eq!(log.entries(), ["started", "pay:1"]);
 }
 
-async fn a_call_granted_before_the_first_pause_is_not_repeated(database: Database) {
+async fn a_call_granted_before_the_first_pause_is_not_repeated(database: Setting) {
     struct GrantsOnlyHang;
 
     #[async_trait]
@@ -318,20 +369,20 @@ async fn a_call_granted_before_the_first_pause_is_not_repeated(database: Databas
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log).with_approver(GrantsOnlyHang);
     add_hanging(&tools, &log, hasty_payment());
-    let id = queue(&front(builder(&tools)), script("try: hang()\nexcept ToolError: pay(1)\n'finished'")).await;
+    let id = queue(&front(database.builder(&tools)), script("try: hang()\nexcept ToolError: pay(1)\n'finished'")).await;
 
     let unknown = journal.list(State::OutcomeUnknown, None).await.unwrap();
     journal.settle(unknown[0].id(), "me", Settlement::Finished(ToolResult::success("it went through"))).await.unwrap();
     journal.approve(&id, "me").await.unwrap();
-    assert_eq!(front(builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
+    assert_eq!(front(database.builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
     assert_eq!(log.entries(), ["started", "pay:1"]);
 }
 
-async fn a_scripts_effect_covers_all_its_calls(database: Database) {
+async fn a_scripts_effect_covers_all_its_calls(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment().with_tier(Tier::Act));
-    let registry = front(builder(&tools));
+    let registry = front(database.builder(&tools));
     for (code, effect) in
         [("read(1)\npay(1)", Effect::NotStarted), ("act(1)\npay(2)", Effect::Finished), ("hang()", Effect::Unknown)]
     {
@@ -347,12 +398,12 @@ async fn a_scripts_effect_covers_all_its_calls(database: Database) {
     assert!(told.contains("may have taken effect, so check before making them again: hang"), "{told}");
 }
 
-async fn a_write_stays_one_when_it_is_relabelled_before_its_resume(database: Database) {
+async fn a_write_stays_one_when_it_is_relabelled_before_its_resume(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let labelled = |tier| {
         let tools = ToolRegistry::new().with_journal(journal.clone());
         add_hanging(&tools, &log, hasty_payment().with_tier(tier));
-        front(builder(&tools))
+        front(database.builder(&tools))
     };
     let call = queue(&labelled(Tier::Confirm), passed_on("hang", 1)).await;
     let in_script = queue(&labelled(Tier::Confirm), script("hang()")).await;
@@ -368,7 +419,7 @@ async fn a_write_stays_one_when_it_is_relabelled_before_its_resume(database: Dat
     assert_eq!(log.entries(), ["started"]);
 }
 
-async fn an_approved_read_is_not_cancelled_when_its_script_ends(database: Database) {
+async fn an_approved_read_is_not_cancelled_when_its_script_ends(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log).with_hook(Says(Decision::ask("")));
     add(&tools, spec("slow").with_tier(Tier::Observe), |_, _| async {
@@ -376,14 +427,14 @@ async fn an_approved_read_is_not_cancelled_when_its_script_ends(database: Databa
         Ok(ToolResult::default())
     });
     let code = "import asyncio\ntry: await asyncio.gather(read('wrong'), slow())\nexcept ToolError: pass\n'finished'";
-    let id = queue(&front(builder(&tools)), script(code)).await;
+    let id = queue(&front(database.builder(&tools)), script(code)).await;
     journal.approve(&id, "me").await.unwrap();
-    assert_eq!(front(builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
+    assert_eq!(front(database.builder(&tools)).resume(&ctx(), &id).await.text(), "finished");
 }
 
-async fn an_approved_door_leads_on_to_the_call_that_waits_behind_it(database: Database) {
+async fn an_approved_door_leads_on_to_the_call_that_waits_behind_it(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
-    let registry = front(builder(&desk(&journal, &log))).with_hook(Says(Decision::ask("")));
+    let registry = front(database.builder(&desk(&journal, &log))).with_hook(Says(Decision::ask("")));
     for call in [script("pay(1)"), passed_on("pay", 1)] {
         let door = queue(&registry, call).await;
         journal.approve(&door, "me").await.unwrap();

@@ -1,19 +1,28 @@
-//! The library as its users see it. Tests marked `ignore` need public data or PostgreSQL; `.ci/run` runs them.
+//! The library as its users see it. Tests marked `ignore` need public data, PostgreSQL or CPython;
+//! `.ci/run` runs them.
 
 #[cfg(feature = "agent")]
 mod agent;
 mod bad_input;
+#[cfg(all(feature = "python", target_os = "linux"))]
+mod confinement;
 mod constraints;
+#[cfg(all(feature = "python", target_os = "linux"))]
+mod cpython;
 mod definitions;
 mod dialects;
 #[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
 mod doors;
 #[cfg(feature = "sqlite")]
 mod effects;
+#[cfg(feature = "python")]
+mod engines;
 mod fast_path;
 mod generate;
 #[cfg(feature = "sqlite")]
 mod journal;
+#[cfg(all(feature = "sqlite", feature = "python"))]
+mod journal_engines;
 #[cfg(feature = "sqlite")]
 mod journal_processes;
 #[cfg(all(feature = "sqlite", feature = "python"))]

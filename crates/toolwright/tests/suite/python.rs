@@ -1,34 +1,59 @@
-//! What scripts can do, in process. The limits that need a worker are tested with the `toolwright` binary.
+//! What scripts can do on every engine. Monty runs in process, so the limits that need its worker are
+//! tested with the `toolwright` binary.
 
 use std::time::Duration;
 
 use toolwright::prelude::*;
-use toolwright::python::{Access, CodeMode, HostFunctionError, MontyExecutor, MontyExecutorBuilder, stubs};
+use toolwright::python::{Access, CodeMode, Engine, Executor, ExecutorBuilder, HostFunctionError, stubs};
 
+use crate::engines::on_both_engines;
 use crate::support::*;
 
-pub(crate) fn builder(registry: &ToolRegistry) -> MontyExecutorBuilder {
-    MontyExecutorBuilder::new().tools(registry.clone()).in_process()
+on_both_engines!(
+    a_host_functions_failure_can_be_caught,
+    tools_take_the_whole_path_and_failed_scripts_tell_what_they_did,
+    names_get_python_spellings_and_bind_in_the_order_of_required,
+    values_convert_exactly_or_raise,
+    gather_overlaps_up_to_its_bound,
+    a_forgotten_await_is_named_and_runs_nothing,
+    nothing_is_granted_by_default_and_grants_have_no_way_out,
+    limits_cannot_be_caught,
+    waiting_for_an_approver_is_not_the_scripts_time,
+    cancelling_stops_the_script_and_its_calls,
+    a_repl_keeps_state_across_styles_and_errors_and_one_shots_keep_none,
+    code_mode_finds_calls_and_scripts_tools_that_come_later,
+    a_generator_makes_only_the_calls_that_are_needed,
+    a_script_may_return_and_its_traceback_has_only_its_own_frames,
+    a_servers_text_is_parsed_and_its_blocks_of_json_are_a_list,
+    the_folders_above_a_mount_hold_only_the_way_to_it,
+);
+
+pub(crate) fn builder(registry: &ToolRegistry) -> ExecutorBuilder {
+    ExecutorBuilder::new().tools(registry.clone()).in_process()
 }
 
-fn logging(log: &Log) -> MontyExecutor {
+pub(crate) fn on(engine: &Engine, registry: &ToolRegistry) -> ExecutorBuilder {
+    builder(registry).engine(engine.clone())
+}
+
+pub(crate) fn logging(engine: &Engine, log: &Log) -> Executor {
     let registry = echo(json!({ "type": "object" }));
     log.tool(&registry, "act", Tier::Act);
     log.tool(&registry, "pay", Tier::Confirm);
-    builder(&registry).build_one_shot().unwrap()
+    on(engine, &registry).build_one_shot().unwrap()
 }
 
-async fn value(python: &MontyExecutor, code: &str) -> Value {
+pub(crate) async fn value(python: &Executor, code: &str) -> Value {
     python.run(&ctx(), code).await.unwrap_or_else(|error| panic!("{code}\n{error}")).value().clone()
 }
 
-async fn error(python: &MontyExecutor, code: &str) -> String {
+pub(crate) async fn error(python: &Executor, code: &str) -> String {
     python.run(&ctx(), code).await.expect_err(code).to_string()
 }
 
 #[test]
 fn building_fails_without_a_worker_or_with_an_unfit_name() {
-    let message = MontyExecutorBuilder::new().build_one_shot().unwrap_err().to_string();
+    let message = ExecutorBuilder::new().build_one_shot().unwrap_err().to_string();
     assert!(["worker_entry", "worker_path", "in_process"].iter().all(|remedy| message.contains(remedy)));
     for name in ["get-item", "class", "", "echo", "ToolError", "twice"] {
         let nothing = |_, _| async { Ok(Value::Null) };
@@ -43,9 +68,8 @@ fn building_fails_without_a_worker_or_with_an_unfit_name() {
     }
 }
 
-#[tokio::test]
-async fn a_host_functions_failure_can_be_caught() {
-    let python = (builder(&ToolRegistry::new()).function_timeout(Duration::from_millis(50)))
+async fn a_host_functions_failure_can_be_caught(engine: Engine) {
+    let python = (on(&engine, &ToolRegistry::new()).function_timeout(Duration::from_millis(50)))
         .function_fn("errs", "", |_, _| async { Err(HostFunctionError::new("no")) })
         .function_fn("panics", "", |_, _| async { panic!("boom") })
         .function_fn("hangs", "", |_, _| std::future::pending());
@@ -57,10 +81,9 @@ async fn a_host_functions_failure_can_be_caught() {
     );
 }
 
-#[tokio::test]
-async fn tools_take_the_whole_path_and_failed_scripts_tell_what_they_did() {
+async fn tools_take_the_whole_path_and_failed_scripts_tell_what_they_did(engine: Engine) {
     let log = Log::default();
-    let python = logging(&log);
+    let python = logging(&engine, &log);
     let failed = python.run(&ctx(), "print('so far')\nact('1')\npay(2)").await.unwrap_err();
     assert!(
         failed.to_string().contains("line 3") && failed.to_string().contains("ToolError: `pay` needs approval"),
@@ -72,8 +95,7 @@ async fn tools_take_the_whole_path_and_failed_scripts_tell_what_they_did() {
     assert!(error(&python, "atc(1)").await.contains("Did you mean `act`?"));
 }
 
-#[tokio::test]
-async fn names_get_python_spellings_and_bind_in_the_order_of_required() {
+async fn names_get_python_spellings_and_bind_in_the_order_of_required(engine: Engine) {
     let registry = ToolRegistry::new();
     let schema = json!({ "type": "object", "properties": { "to": {}, "from": {}, "page-size": {} }, "required": ["to", "from"] });
     for name in ["get-item", "get_item", "sum"] {
@@ -83,7 +105,7 @@ async fn names_get_python_spellings_and_bind_in_the_order_of_required() {
             })
             .unwrap();
     }
-    let (python, stubs) = (builder(&registry).build_one_shot().unwrap(), stubs(&registry));
+    let (python, stubs) = (on(&engine, &registry).build_one_shot().unwrap(), stubs(&registry));
     assert!(
         stubs.contains("def sum_(to: Any, from_: Any, *, page_size: Any = ...) -> Any:")
             && stubs.contains(r#"Ends in \"\"\" and \\"#),
@@ -98,11 +120,13 @@ async fn names_get_python_spellings_and_bind_in_the_order_of_required() {
     );
 }
 
-#[tokio::test]
-async fn values_convert_exactly_or_raise() {
-    let python = logging(&Log::default());
-    let code = "import datetime, dataclasses\n@dataclasses.dataclass\nclass P:\n  x: int\necho(v=[2**64 - 1, (1, 2), {3}, datetime.date(2030, 1, 31), P(1), {1: 0.1}])['v']";
-    assert_eq!(value(&python, code).await, json!([u64::MAX, [1, 2], [3], "2030-01-31", { "x": 1 }, { "1": 0.1 }]));
+async fn values_convert_exactly_or_raise(engine: Engine) {
+    let python = logging(&engine, &Log::default());
+    let code = "import datetime, dataclasses\n@dataclasses.dataclass\nclass P:\n  x: int\necho(v=[2**64 - 1, (1, 2), {3}, datetime.date(2030, 1, 31), P(1), {1: 0.1, None: 0}])['v']";
+    assert_eq!(
+        value(&python, code).await,
+        json!([u64::MAX, [1, 2], [3], "2030-01-31", { "x": 1 }, { "1": 0.1, "null": 0 }])
+    );
     for unfit in ["2**64", "float('nan')", "b'x'", "{1: 1, '1': 2}", "{(1, 2): 3}", "range(3)", "len"] {
         assert!(error(&python, &format!("echo(v={unfit})")).await.contains("cannot leave the script"), "{unfit}");
     }
@@ -112,11 +136,10 @@ async fn values_convert_exactly_or_raise() {
     assert_eq!(python.run_with_inputs(&ctx(), "big - 1", inputs).await.unwrap().value(), u64::MAX - 1);
 }
 
-#[tokio::test]
-async fn gather_overlaps_up_to_its_bound() {
+async fn gather_overlaps_up_to_its_bound(engine: Engine) {
     let (barrier, log) = (std::sync::Arc::new(tokio::sync::Barrier::new(3)), Log::default());
     let seen = log.clone();
-    let python = builder(&ToolRegistry::new()).max_parallel_calls(3).function_fn("meet", "", move |mut args, _| {
+    let python = on(&engine, &ToolRegistry::new()).max_parallel_calls(3).function_fn("meet", "", move |mut args, _| {
         let (barrier, log) = (barrier.clone(), seen.clone());
         async move {
             log.push("+");
@@ -133,10 +156,9 @@ async fn gather_overlaps_up_to_its_bound() {
     assert!(!log.entries().concat().starts_with("++++"));
 }
 
-#[tokio::test]
-async fn a_forgotten_await_is_named_and_runs_nothing() {
+async fn a_forgotten_await_is_named_and_runs_nothing(engine: Engine) {
     let log = Log::default();
-    let python = logging(&log);
+    let python = logging(&engine, &log);
     for code in [
         "act(1)\nawait echo()",
         "await echo()\nact(1) + 1",
@@ -149,39 +171,8 @@ async fn a_forgotten_await_is_named_and_runs_nothing() {
     assert_eq!(value(&python, "act(len('await'))  # await").await, 5);
 }
 
-#[tokio::test]
-async fn every_gap_is_filled_or_gets_a_hint() {
-    let python = logging(&Log::default());
-    let filled = "g = (x for x in [1, 2])\n[next(g), next(g), next(g, 0), round(2.675, 2), format(0.5, '.0%'), list(map(act, [3]))]";
-    assert_eq!(value(&python, filled).await, json!([1, 2, 0, 2.67, "50%", [3]]));
-    let gaps = [
-        "d = {'a': 1}\nmax(d, key=d.get)",
-        "sorted(['a'], key=str.lower)",
-        "x = 1\ndel x",
-        "import json\njson.dumps(1, default=str)",
-        "'%d' % 1",
-        "{} | {}",
-        "sorted([1], key=act)",
-        "def f():\n  yield 1",
-        "match 1:\n  case _: pass",
-        "class E(Exception): pass",
-        "x = [1]\nx[0:1] = []",
-        "import asyncio\nawait asyncio.gather(act(1), return_exceptions=True)",
-        "import asyncio\nawait asyncio.sleep(1)",
-        "def f(): f()\nf()",
-    ];
-    let modules =
-        "statistics csv random time string operator copy decimal heapq textwrap hashlib uuid enum io urllib.parse";
-    for code in gaps.map(String::from).into_iter().chain(modules.split(' ').map(|module| format!("import {module}"))) {
-        let message = error(&python, &code).await;
-        assert!(message.contains("\nHint: ") && !message.contains("Hint: The modules"), "{code}\n{message}");
-    }
-}
-
-#[cfg(unix)]
-#[tokio::test]
-async fn nothing_is_granted_by_default_and_grants_have_no_way_out() {
-    let bare = logging(&Log::default());
+async fn nothing_is_granted_by_default_and_grants_have_no_way_out(engine: Engine) {
+    let bare = logging(&engine, &Log::default());
     assert!(
         error(&bare, "open('/in/a')").await.contains("PermissionError")
             && error(&bare, "import datetime\ndatetime.date.today()").await.contains("clock")
@@ -192,8 +183,9 @@ async fn nothing_is_granted_by_default_and_grants_have_no_way_out() {
     let (input, output) = (root.path().join("in"), root.path().join("out"));
     [&input, &output].into_iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
     [root.path().join("secret"), input.join("a")].into_iter().for_each(|file| std::fs::write(file, "text").unwrap());
+    #[cfg(unix)]
     std::os::unix::fs::symlink("../secret", output.join("link")).unwrap();
-    let granted = builder(&ToolRegistry::new()).allow_path("/in", input, Access::ReadOnly).allow_path(
+    let granted = on(&engine, &ToolRegistry::new()).allow_path("/in", input, Access::ReadOnly).allow_path(
         "/out",
         &output,
         Access::ReadWrite,
@@ -202,6 +194,7 @@ async fn nothing_is_granted_by_default_and_grants_have_no_way_out() {
     let code = "import os, datetime\nwith open('/out/b', 'w') as f:\n  f.write(open('/in/a').read())\n  f.write(os.environ['TOKEN'])\n[os.listdir('/out'), datetime.date.today().year > 2000]";
     assert_eq!(value(&python, code).await, json!([["b", "link"], true]));
     assert_eq!(std::fs::read_to_string(output.join("b")).unwrap(), "texthunter2");
+    #[cfg(unix)]
     for code in [
         "open('/in/a', 'w')",
         "open('/in/../secret')",
@@ -216,10 +209,9 @@ async fn nothing_is_granted_by_default_and_grants_have_no_way_out() {
     assert!(prompt.contains("/in (read-only)") && prompt.contains("TOKEN") && !prompt.contains("hunter2"));
 }
 
-#[tokio::test]
-async fn limits_cannot_be_caught() {
+async fn limits_cannot_be_caught(engine: Engine) {
     let limited =
-        builder(&echo(json!({}))).max_host_calls(3).max_output_bytes(10).max_source_bytes(100).max_value_bytes(50);
+        on(&engine, &echo(json!({}))).max_host_calls(3).max_output_bytes(10).max_source_bytes(100).max_value_bytes(50);
     let python = limited.timeout(Duration::from_millis(200)).build_one_shot().unwrap();
     for (statement, limit) in [
         ("echo()", "3 host calls"),
@@ -237,25 +229,23 @@ async fn limits_cannot_be_caught() {
     assert!(error(&python, "'x' * 60").await.contains("50 bytes"));
 }
 
-#[tokio::test]
-async fn waiting_for_an_approver_is_not_the_scripts_time() {
+async fn waiting_for_an_approver_is_not_the_scripts_time(engine: Engine) {
     let registry = ToolRegistry::new().with_approver(Answers(Approval::Granted, 1_500));
     Log::default().tool(&registry, "pay", Tier::Confirm);
     assert_eq!(
-        value(&builder(&registry).timeout(Duration::from_millis(500)).build_one_shot().unwrap(), "pay(4)").await,
+        value(&on(&engine, &registry).timeout(Duration::from_millis(500)).build_one_shot().unwrap(), "pay(4)").await,
         4
     );
 }
 
-#[tokio::test]
-async fn cancelling_stops_the_script_and_its_calls() {
+async fn cancelling_stops_the_script_and_its_calls(engine: Engine) {
     let (registry, seen) = (ToolRegistry::new(), std::sync::Arc::new(std::sync::OnceLock::new()));
     let started = seen.clone();
     add(&registry, spec("hang"), move |ctx, _| {
         started.get_or_init(|| ctx);
         std::future::pending()
     });
-    let (python, caller) = (builder(&registry).build_one_shot().unwrap(), ctx());
+    let (python, caller) = (on(&engine, &registry).build_one_shot().unwrap(), ctx());
     let cancel = async {
         eventually(|| seen.get().is_some()).await;
         caller.cancel();
@@ -265,23 +255,21 @@ async fn cancelling_stops_the_script_and_its_calls() {
     assert!(seen.get().unwrap().is_cancelled());
 }
 
-#[tokio::test]
-async fn a_repl_keeps_state_across_styles_and_errors_and_one_shots_keep_none() {
-    let mut repl = builder(&echo(json!({}))).build_repl().unwrap();
+async fn a_repl_keeps_state_across_styles_and_errors_and_one_shots_keep_none(engine: Engine) {
+    let mut repl = on(&engine, &echo(json!({}))).build_repl().unwrap();
     repl.run(&ctx(), "def twice(n): return echo(n=n)['n'] * 2\nx = twice(1)").await.unwrap();
     repl.run(&ctx(), "x += (await echo(n=3))['n']\n1 / 0").await.unwrap_err();
     assert_eq!(repl.run(&ctx(), "twice(x)").await.unwrap().value(), 10);
 
-    let python = logging(&Log::default());
+    let python = logging(&engine, &Log::default());
     value(&python, "x = 1").await;
     assert!(error(&python, "x").await.contains("NameError"));
 }
 
-#[tokio::test]
-async fn code_mode_finds_calls_and_scripts_tools_that_come_later() {
+async fn code_mode_finds_calls_and_scripts_tools_that_come_later(engine: Engine) {
     let behind = ToolRegistry::new();
     let front =
-        CodeMode::new(builder(&behind).build_one_shot().unwrap()).with_sources(["shop"]).into_registry().unwrap();
+        CodeMode::new(on(&engine, &behind).build_one_shot().unwrap()).with_sources(["shop"]).into_registry().unwrap();
     behind
         .register_fn("shop.price", ToolSpec::new("shop.price", "What it costs", object(json!({ "in": {} }))), |_| {
             Ok(json!("[1]"))
@@ -302,4 +290,53 @@ async fn code_mode_finds_calls_and_scripts_tools_that_come_later() {
         "[1]"
     );
     assert_eq!(front.execute("run_python", json!({ "code": "print('a')\nlen(shop_price())" })).await.unwrap(), "a\n3");
+}
+
+async fn a_generator_makes_only_the_calls_that_are_needed(engine: Engine) {
+    let log = Log::default();
+    let code = "[any(act(n) for n in [0, 1, 2]), all(act(n) for n in [3, 0, 4]), next(act(n) for n in [5, 6])]";
+    assert_eq!(value(&logging(&engine, &log), code).await, json!([true, false, 5]));
+    assert_eq!(log.entries(), ["act:0", "act:1", "act:3", "act:0", "act:5"]);
+}
+
+async fn a_script_may_return_and_its_traceback_has_only_its_own_frames(engine: Engine) {
+    let python = logging(&engine, &Log::default());
+    assert_eq!(value(&python, "for n in range(9):\n  try:\n    if n == 2: return n\n  except: pass\n7").await, 2);
+    let traceback = error(&python, "def settle():\n    pay(1)\n\nsettle()").await;
+    let frames = "Traceback (most recent call last):
+  File \"<script>\", line 4, in <module>
+    settle()
+  File \"<script>\", line 2, in settle
+    pay(1)
+ToolError: ";
+    assert!(traceback.starts_with(frames), "{traceback}");
+}
+
+async fn a_servers_text_is_parsed_and_its_blocks_of_json_are_a_list(engine: Engine) {
+    let registry = ToolRegistry::new();
+    add(&registry, spec("blocks"), |_, args| async move { Ok(text_blocks(&args["texts"])) });
+    let python = on(&engine, &registry).build_one_shot().unwrap();
+    for (texts, expected) in [
+        (json!(["{\"n\": 1}"]), json!({ "n": 1 })),
+        (json!(["{\n\"n\": 1}", "[2]"]), json!([{ "n": 1 }, [2]])),
+        (json!(["{\"n\": 1}", "and so on"]), json!("{\"n\": 1}\nand so on")),
+        (json!(["1", "2"]), json!("1\n2")),
+    ] {
+        assert_eq!(value(&python, &format!("blocks(texts={texts})")).await, expected);
+    }
+}
+
+async fn the_folders_above_a_mount_hold_only_the_way_to_it(engine: Engine) {
+    let folder = tempfile::tempdir().unwrap();
+    let python = on(&engine, &ToolRegistry::new()).allow_path("/mnt/data", folder.path(), Access::ReadWrite);
+    let python = python.build_one_shot().unwrap();
+    let code = "import os, pathlib\n[os.listdir('/'), os.listdir('/mnt'), pathlib.Path('/mnt').is_dir()]";
+    assert_eq!(value(&python, code).await, json!([["mnt"], ["data"], true]));
+    assert!(error(&python, "open('/mnt/beside', 'w')").await.contains("given only /mnt/data"));
+}
+
+/// A result as it comes from an MCP server, with a block for each text.
+pub(crate) fn text_blocks(texts: &Value) -> ToolResult {
+    let parts: Vec<Value> = texts.as_array().unwrap().iter().map(|text| json!({ "text": text })).collect();
+    serde_json::from_value(json!({ "parts": parts, "details": { "imported": true } })).unwrap()
 }

@@ -10,6 +10,7 @@ use toolwright::prelude::*;
 use toolwright::python::{Access, CodeMode};
 use toolwright::{Effect, Media, Part, Resource};
 
+use crate::engines::cpython;
 use crate::journal::{Database, desk, queue};
 use crate::python::builder;
 use crate::support::*;
@@ -233,6 +234,7 @@ async fn a_paused_script_keeps_its_rows_and_steps() {
     let start = json!({ "parts": [{ "json": format!(r#"{{"inputs":{{}},"needs":{needs}}}"#) }] });
     assert_eq!(steps[0], json!({ "request": digest(requests[0]), "result": start, "round": null }));
     assert_eq!((&steps[1]["result"], &steps[1]["round"]), (&json!({ "parts": [{ "json": "1" }] }), &json!(1)));
+    assert!(steps[1]["waited"].is_u64());
     assert_eq!(steps[2]["result"], Value::Null, "the environment may hold secrets");
 
     let first = row(&database, &first_id).await;
@@ -293,6 +295,28 @@ async fn the_fields_of_format_2_keep_their_stored_form() {
     assert_eq!(registry.resume(&ctx(), &id).await.text(), "1");
     let script = row(&database, &row(&database, &id).await.script_id.unwrap()).await;
     assert_eq!((&script.body["resumes"], &script.body["writes"]), (&json!(1), &json!(["pay"])));
+    assert_eq!(script.body["engine"], json!({ "name": "monty" }));
 
     assert_eq!(row(&database, &queue(&tools, numbered("read", 1)).await).await.body["is_read"], true);
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn a_script_on_cpython_keeps_its_engine_and_its_timers() {
+    let database = Database::new(false, "").await;
+    let tools = desk(&database.open().await, &Log::default());
+    let python = builder(&tools).engine(cpython().with_preload("json")).build_one_shot().unwrap();
+    let paused = python.run(&ctx(), "import json, time\ntime.sleep(0.002)\npay(1)").await.unwrap_err();
+
+    let script = row(&database, &row(&database, paused.pending_id().unwrap()).await.script_id.unwrap()).await;
+    let (version, seed) = (script.body["engine"]["version"].as_str().unwrap(), &script.body["engine"]["seed"]);
+    assert_eq!(script.body["engine"], json!({ "name": "cpython", "version": version, "seed": seed, "utc_offset": 0 }));
+    assert!(version.starts_with("3.") && seed.as_str().unwrap().len() == 64);
+
+    let steps = steps(&database).await;
+    assert_eq!(
+        steps[0]["result"]["parts"][0]["json"],
+        r#"{"inputs":{},"needs":["the function pay","the module json"]}"#
+    );
+    assert_eq!(steps[1], json!({ "request": digest(r#""Timer""#), "result": null, "round": 1, "waited": 2_000 }));
 }

@@ -7,12 +7,13 @@ const FORGOTTEN_AWAIT: &str =
     "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.";
 
 /// A piece of the exception's message, and the advice for it. The first that matches is given.
-const HINTS: [(&str, &str); 6] = [
+const HINTS: [(&str, &str); 7] = [
     ("'coroutine'", FORGOTTEN_AWAIT),
     ("\"coroutine\"", FORGOTTEN_AWAIT),
     ("not coroutine", FORGOTTEN_AWAIT),
     ("cannot be called from a running event loop", "This script awaits at its top level, so write `await main()`."),
     ("unable to open database file", "Connect to ':memory:', and fill it from a file's bytes with `deserialize`."),
+    ("disk I/O error", "There are no temporary files, so run `PRAGMA temp_store = MEMORY` first."),
     (
         "Operation not permitted",
         "The sandbox has no network, processes or threads, and files only through open() and pathlib in the granted \

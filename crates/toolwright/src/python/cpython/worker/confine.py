@@ -11,7 +11,6 @@ import struct
 from collections.abc import Callable
 
 PIPE = 3
-MAX_DESCRIPTOR = 2**31 - 1
 MAX_LIMIT = 2**63 - 1
 
 PR_SET_PDEATHSIG = 1
@@ -57,8 +56,14 @@ class Confinement:
         if cpu_seconds is not None:
             limits[resource.RLIMIT_CPU] = cpu_seconds
         self.limits = {kind: within_hard_limit(kind, limit) for kind, limit in limits.items()}
+        # Some builds of Python close a range one number at a time, so the range must not be endless.
+        self.highest_descriptor = max(int(name) for name in os.listdir("/proc/self/fd"))
         # The interpreter has read them, and no fork is to see them.
         os.environ.clear()
+
+    def note_descriptors(self, descriptors: list[int]) -> None:
+        """The parent has opened these, and no fork may keep them."""
+        self.highest_descriptor = max(self.highest_descriptor, *descriptors)
 
     def enter(self, pipe: int) -> None:
         """Leaves the process with the descriptor `PIPE` and nothing else. Raises `OSError` unless that is proved."""
@@ -73,7 +78,7 @@ class Confinement:
             # A failure is reported on `PIPE` too.
             os.dup2(pipe, PIPE)
             os.closerange(0, PIPE)
-            os.closerange(PIPE + 1, MAX_DESCRIPTOR)
+            os.closerange(PIPE + 1, self.highest_descriptor + 1)
         for kind, limit in self.limits.items():
             resource.setrlimit(kind, (limit, limit))
         program = ctypes.addressof(self.program)

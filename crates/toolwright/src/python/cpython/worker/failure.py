@@ -2,6 +2,7 @@
 
 import linecache
 import traceback
+from typing import Any
 
 from .source import FILE_PREFIX
 
@@ -10,6 +11,17 @@ LAST_FRAMES = 5
 LINE_CHARACTERS = 200
 MESSAGE_CHARACTERS = 8_000
 SHOWN_OF_A_GROUP = 5
+
+
+def install() -> None:
+    """Keeps the worker's own frames out of the tracebacks that a script formats for itself."""
+    format_all = traceback.StackSummary.format
+
+    def format_own(frames: traceback.StackSummary, **options: Any) -> list[str]:
+        kept = traceback.StackSummary(frame for frame in frames if not frame.filename.startswith(f"<{__package__}."))
+        return format_all(kept, **options)
+
+    setattr(traceback.StackSummary, "format", format_own)
 
 
 def describe(error: BaseException) -> object:

@@ -41,7 +41,7 @@ def main(setup: dict[str, Any]) -> NoReturn:
     # A collection in a fork would write to every object, and so copy every page.
     gc.collect()
     gc.freeze()
-    Parent(control, lambda pipe: session.serve(pipe, setup["release"], confinement)).serve()
+    Parent(control, confinement, lambda pipe: session.serve(pipe, setup["release"], confinement)).serve()
 
 
 def greet(control: socket.socket, greeting: object) -> None:
@@ -49,9 +49,10 @@ def greet(control: socket.socket, greeting: object) -> None:
 
 
 class Parent:
-    def __init__(self, control: socket.socket, serve_scripts: Callable[[int], None]) -> None:
+    def __init__(self, control: socket.socket, confinement: Confinement, serve_scripts: Callable[[int], None]) -> None:
         self.serve_scripts = serve_scripts
         self.control = control
+        self.confinement = confinement
         self.events = select.poll()
         self.events.register(CONTROL, select.POLLIN)
         # A process id stays ours until it is waited for, so a kill cannot hit a stranger.
@@ -73,6 +74,7 @@ class Parent:
             self.exit()
         try:
             pipe, lifeline = descriptors
+            self.confinement.note_descriptors(descriptors)
             process = os.fork()
         except (OSError, ValueError):
             # There is no room for another process or descriptor. The host sees the pipe close.

@@ -19,8 +19,8 @@ NO_INPUT = "nobody can type here; put the value in the script, or end it and ask
 
 REFUSED_FUNCTIONS = [
     (socket, "getaddrinfo gethostbyname gethostbyname_ex gethostbyaddr socketpair", NO_NETWORK),
-    (os, "system fork forkpty execv execve posix_spawn posix_spawnp kill killpg", NO_PROCESSES),
-    (os, "open pipe", NO_DESCRIPTORS),
+    (os, "system fork forkpty execv execve posix_spawn posix_spawnp kill killpg pipe", NO_PROCESSES),
+    (os, "open", NO_DESCRIPTORS),
     (os, "chmod chown utime link symlink readlink", NO_FILE_DETAILS),
     (builtins, "input", NO_INPUT),
 ]

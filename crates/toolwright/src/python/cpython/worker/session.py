@@ -121,6 +121,7 @@ session = Session()
 
 def install() -> None:
     """Called in the parent, so that no fork has to."""
+    failure.install()
     loop.install()
     output.install()
     signal.signal(signal.SIGPROF, on_timer)
