@@ -59,8 +59,8 @@ fn run(runtime: &Runtime, engine: Engine) -> anyhow::Result<()> {
     println!("  building an executor and running its first script: {:.1?}", start.elapsed());
 
     one_shots(runtime, &python)?;
-    calls(runtime, &python, builder)?;
     many_scripts(runtime, &python)?;
+    calls(runtime, &python, builder)?;
     runaway_scripts(runtime, &python)
 }
 
@@ -120,18 +120,18 @@ fn calls(runtime: &Runtime, python: &Executor, builder: ExecutorBuilder) -> anyh
 
 fn many_scripts(runtime: &Runtime, python: &Executor) -> anyhow::Result<()> {
     let ctx = ToolContext::new(());
-    let before = footprint()?;
+    let before = footprint(runtime)?;
     for number in 0..MANY_SCRIPTS {
         let outcome = runtime.block_on(python.run(&ctx, &format!("print('hello')\nsame({number}) // {}", number % 10)));
         ensure!(outcome.is_err() == (number % 10 == 0));
     }
-    println!("  before {MANY_SCRIPTS} scripts: {before}\n  after them: {}", footprint()?);
+    println!("  before {MANY_SCRIPTS} scripts: {before}\n  after them: {}", footprint(runtime)?);
     Ok(())
 }
 
 /// Of this process and all below it, once those that are ending have gone.
-fn footprint() -> anyhow::Result<String> {
-    std::thread::sleep(Duration::from_millis(500));
+fn footprint(runtime: &Runtime) -> anyhow::Result<String> {
+    runtime.block_on(async { tokio::time::sleep(Duration::from_millis(500)).await });
     let is_ours = |id: &u32| std::iter::successors(Some(*id), |id| parent_of(*id)).any(|id| id == std::process::id());
     let ids = std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     let (mut processes, mut descriptors, mut resident) = (0, 0, 0.0);

@@ -40,8 +40,9 @@ const EVERY_WORKER: &[libc::c_long] = &[
 pub(super) const MONTY: &[libc::c_long] =
     &[libc::SYS_clock_nanosleep, libc::SYS_nanosleep, libc::SYS_pread64, libc::SYS_getppid];
 
-/// The timer stops a script at its time limit.
-pub(super) const CPYTHON: &[libc::c_long] = &[libc::SYS_setitimer];
+/// The timer stops a script at its time limit. Python 3.13 asks for its folder, which is `/`, whenever a module lacks an
+/// attribute.
+pub(super) const CPYTHON: &[libc::c_long] = &[libc::SYS_setitimer, libc::SYS_getcwd];
 
 /// The bits of a futex operation that say which it is. The others are flags.
 const FUTEX_COMMAND: u64 = 0x7f;

@@ -33,6 +33,8 @@ async fn the_language_and_its_library_are_there() {
             json!({ "x": 1 }),
         ),
         ("import decimal, enum\n[decimal.Decimal('1.10'), enum.Enum('E', {'a': 'first'}).a]", json!(["1.10", "first"])),
+        ("import math\ntry: math.missing\nexcept AttributeError: x = 'caught'\nx", json!("caught")),
+        ("import asyncio\nasyncio.get_event_loop().run_until_complete(asyncio.gather(act(1)))", json!([1])),
         ("if __name__ == '__main__': exit()\n1", Value::Null),
     ] {
         assert_eq!(value(&python, code).await, expected, "{code}");

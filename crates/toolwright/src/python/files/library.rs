@@ -8,7 +8,8 @@ use super::mounts::{Access, Mounts};
 use crate::python::protocol::{FileOperation, Raise, normalise};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
-const SOURCE_SUFFIXES: [&str; 2] = [".py", ".pyc"];
+/// Many packages read their own version from the last of these as they are imported.
+const SOURCE_SUFFIXES: [&str; 3] = [".py", ".pyc", ".dist-info/METADATA"];
 
 /// Each folder is read-only, and has the same path for the worker as for the host.
 pub(crate) struct Library {

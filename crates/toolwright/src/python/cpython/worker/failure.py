@@ -4,6 +4,7 @@ import linecache
 import traceback
 from typing import Any
 
+from . import imports
 from .source import FILE_PREFIX
 
 FIRST_FRAMES = 3
@@ -48,6 +49,8 @@ def message(error: BaseException) -> str:
         text = str(getattr(error, "msg") if is_in_script(error) else error)
     except Exception:
         text = "its text cannot be shown"
+    if type(error) is ImportError and imports.refusals and imports.refusals[-1] not in text:
+        text += f"\nThe likely cause: {imports.refusals[-1]}"
     for member in members(error)[:SHOWN_OF_A_GROUP]:
         text += f"\n  {type(member).__name__}: {message(member)}"
     return text

@@ -9,6 +9,9 @@ from types import ModuleType
 
 from . import paths
 
+# Why compiled modules could not be imported. A package tends to replace such an error with a guess of its own.
+refusals: list[str] = []
+
 
 class SourceLoader(importlib.machinery.SourceFileLoader):
     def get_data(self, path: str) -> bytes:
@@ -29,11 +32,11 @@ class ExtensionLoader(importlib.machinery.ExtensionFileLoader):
             package = spec.name.partition(".")[0]
             if package in sys.stdlib_module_names:
                 raise ImportError(f"the module {spec.name} is not available here", name=spec.name) from error
-            raise ImportError(
+            refusals.append(
                 f"{package} has compiled parts, so it can be imported only if the host preloads it; "
-                "use the standard library",
-                name=spec.name,
-            ) from error
+                "use the standard library"
+            )
+            raise ImportError(refusals[-1], name=spec.name) from error
 
 
 class FolderFinder:

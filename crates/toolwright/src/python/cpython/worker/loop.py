@@ -84,14 +84,19 @@ def install() -> None:
     for module in (asyncio, asyncio.events):
         setattr(module, "new_event_loop", Loop)
     setattr(concurrent.futures.ThreadPoolExecutor, "submit", submit)
+
+
+def make_current() -> None:
+    """Left to itself, `get_event_loop` would make a loop that needs sockets."""
+    global main_loop
+    if main_loop.is_closed():
+        main_loop = Loop()
     asyncio.set_event_loop(main_loop)
 
 
 def run(script: Coroutine[Any, Any, Any]) -> None:
     """Runs a script that has `await` at its top level. As under `asyncio.run`, tasks that outlive it are cancelled."""
-    global main_loop
-    if main_loop.is_closed():
-        main_loop = Loop()
+    make_current()
     try:
         main_loop.run_until_complete(script)
     finally:

@@ -9,7 +9,7 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from . import clock, failure, files, loop, output
+from . import clock, failure, files, imports, loop, output
 from .calls import calls
 from .confine import Confinement
 from .link import ToolError, line, link
@@ -64,6 +64,7 @@ class Session:
         calls.unmade.clear()
         waits.forget_calls()
         self.dropped_coroutines.clear()
+        imports.refusals.clear()
         if failed is None:
             return b'{"Ended":{"outcome":{"Ok":%b},"is_spent":false}}\n' % value
         return line({"Ended": {"outcome": {"Err": failed}, "is_spent": failed == "Memory"}})
@@ -74,6 +75,8 @@ class Session:
             self.begin(job)
         script = compile_script(job["source"], job["keeps_state"])
         calls.are_awaited = script.awaits
+        if script.awaits or "asyncio" in job["source"]:
+            loop.make_current()
         for name in job["functions"]:
             if name not in self.defined:
                 self.defined.add(name)

@@ -23,6 +23,8 @@ REMEDIES = {
     "timedelta": "use .total_seconds()",
     "Timedelta": "use .total_seconds()",
     "Fraction": "use float() or str() on it",
+    "NaTType": "use None in its place",
+    "NAType": "use None in its place",
     "DataFrame": "use .to_dict('records')",
     "Series": "use .to_dict() or .tolist()",
 }
@@ -94,7 +96,7 @@ def simpler(value: Any) -> Any:
         return int.__int__(value)
     if isinstance(value, float):
         return float.__float__(value)
-    if isinstance(value, (datetime.date, datetime.time)):
+    if isinstance(value, (datetime.date, datetime.time)) and type(value).__name__ != "NaTType":
         return value.isoformat()
     if isinstance(value, (decimal.Decimal, pathlib.PurePath)) or is_instance(value, "uuid", "UUID"):
         return str(value)
