@@ -44,11 +44,15 @@ impl EngineFlags {
         Ok(if self.engine == Name::Auto { cpython.or_monty() } else { cpython })
     }
 
-    /// Fails if no script could run, and warns if a flag has come to nothing.
+    /// Fails if no script could run, and warns of a fallback that the user would not expect.
     pub(crate) async fn check(&self, engines: &Engines) -> anyhow::Result<EngineReport> {
         let report = engines.report().await.map_err(|cause| anyhow!(cause))?;
-        if let Some(cause) = report.fallback.as_ref().filter(|_| self.is_about_cpython()) {
-            warn(format!("warning: scripts run on Monty, without --python and --preload, because {cause}"));
+        match &report.fallback {
+            Some(cause) if self.is_about_cpython() => {
+                warn(format!("warning: scripts run on Monty, without --python and --preload, because {cause}"));
+            }
+            Some(cause) if report.is_due_to_grants => warn(format!("warning: scripts run on Monty, because {cause}")),
+            _ => {}
         }
         Ok(report)
     }

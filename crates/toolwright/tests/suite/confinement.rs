@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use toolwright::prelude::*;
-use toolwright::python::{Engine, Executor};
+use toolwright::python::{Access, Engine, Executor};
 
 use crate::engines::{cpython, python_program};
 use crate::python::{error, logging, on, value};
@@ -160,6 +160,16 @@ async fn only_source_in_the_library_folders_is_served() {
         let message = error(&python, &code).await;
         assert!(message.contains("PermissionError") || message.contains("ModuleNotFoundError"), "{message}");
     }
+}
+
+#[test]
+#[ignore = "needs CPython"]
+fn a_python_that_scripts_could_change_is_not_started() {
+    let (folder, program) = environment(&[]);
+    let builder = on(&Engine::cpython_at(program), &ToolRegistry::new());
+    let build = |access| builder.clone().allow_path("/project", folder.path(), access).build_one_shot();
+    assert!(build(Access::ReadOnly).is_ok());
+    assert!(build(Access::ReadWrite).unwrap_err().to_string().contains("scripts may write where"));
 }
 
 #[tokio::test]

@@ -43,6 +43,14 @@ impl Interpreter {
         Ok(found)
     }
 
+    /// Whether the program, or the one that a virtual environment's links to, is in one of the folders.
+    pub(super) fn is_within(&self, folders: &[PathBuf]) -> bool {
+        let places = [self.executable.parent().unwrap_or(&self.executable), &self.executable];
+        let places: Vec<PathBuf> = places.iter().filter_map(|place| place.canonicalize().ok()).collect();
+        let mut folders = folders.iter().filter_map(|folder| folder.canonicalize().ok());
+        folders.any(|folder| places.iter().any(|place| place.starts_with(&folder)))
+    }
+
     pub(super) fn version(&self) -> String {
         let [major, minor, micro] = self.version;
         format!("{major}.{minor}.{micro}")

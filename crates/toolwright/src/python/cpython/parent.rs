@@ -87,22 +87,22 @@ impl Parent {
     pub(super) fn start(setup: &Setup) -> Result<Self, Unavailable> {
         let filter = filter::build(filter::CPYTHON)
             .map_err(|error| Unavailable::Interpreter(format!("it cannot be confined here: {error}")))?;
-        Self::start_with_filter(setup, &filter)
-    }
-
-    fn start_with_filter(setup: &Setup, filter: &BpfProgram) -> Result<Self, Unavailable> {
         let interpreter = Interpreter::find(&setup.program).map_err(Unavailable::Interpreter)?;
+        if interpreter.is_within(&setup.writable_folders) {
+            return Err(Unavailable::Writable(interpreter.executable));
+        }
         let name = interpreter.executable.display().to_string();
         let failed = |cause: String| Unavailable::Interpreter(format!("{name} failed to start: {cause}"));
 
         let (control, process) = spawn(&interpreter).map_err(|error| failed(error.to_string()))?;
-        let (library, has_landlock) = match greet(&control, setup, filter).map_err(|error| failed(error.to_string()))? {
-            Greeting::Ready { source_folders, data_folders, has_landlock } => {
-                (Arc::new(Library::open(&source_folders, &data_folders)), has_landlock)
-            }
-            Greeting::BadPreload(cause) => return Err(Unavailable::Preload(format!("in {name}, {cause}"))),
-            Greeting::Unfit(cause) => return Err(failed(cause)),
-        };
+        let (library, has_landlock) =
+            match greet(&control, setup, &filter).map_err(|error| failed(error.to_string()))? {
+                Greeting::Ready { source_folders, data_folders, has_landlock } => {
+                    (Arc::new(Library::open(&source_folders, &data_folders)), has_landlock)
+                }
+                Greeting::BadPreload(cause) => return Err(Unavailable::Preload(format!("in {name}, {cause}"))),
+                Greeting::Unfit(cause) => return Err(failed(cause)),
+            };
         let request = || Fork::request(&control).map_err(|error| failed(error.to_string()));
         let (tested, spare) = (request()?, request()?);
         tested

@@ -235,13 +235,18 @@ impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
     fn build(self, cpu_seconds: Option<u64>) -> Result<Sandbox<Ctx>, BuildError> {
         let Options { functions, mounts, environment, has_clock, engine, launch, max_workers, settings } = self.options;
         let mut grants = Grants { mounts: Mounts::new(settings.limits.value_bytes), environment, has_clock };
+        let mut writable_folders = Vec::new();
         for (path, folder, access) in mounts {
             grants.mounts.add(&path, &folder, access).map_err(BuildError)?;
+            if access == Access::ReadWrite {
+                writable_folders.push(folder);
+            }
         }
         let functions = by_name(functions, &self.registry)?;
         let setup = Setup {
             program: engine.program.clone(),
             preload: engine.preload.clone(),
+            writable_folders,
             memory_bytes: settings.limits.memory_bytes,
             cpu_seconds,
         };

@@ -69,7 +69,7 @@ pub struct Engines {
     /// Or why it has no worker program.
     monty: Result<Monty, String>,
     /// Why CPython was given up for Monty, if it was. That is decided once, so that a model meets one Python.
-    fallback: OnceCell<Option<String>>,
+    fallback: OnceCell<Option<Unavailable>>,
 }
 
 /// Which engine is in use, and why.
@@ -81,6 +81,8 @@ pub struct EngineReport {
     pub description: String,
     /// Why CPython is not used, although it was preferred.
     pub fallback: Option<String>,
+    /// That is because of what scripts were granted, and not because of this machine.
+    pub is_due_to_grants: bool,
 }
 
 impl Engines {
@@ -156,21 +158,27 @@ impl Engines {
                 Err(error) => return Err(format!("Monty's worker cannot be started: {error}")),
             },
         };
-        Ok(EngineReport { name: flavour.name(), description, fallback: self.fallback.get().cloned().flatten() })
+        let fallback = self.fallback.get().and_then(Option::as_ref);
+        Ok(EngineReport {
+            name: flavour.name(),
+            description,
+            fallback: fallback.map(ToString::to_string),
+            is_due_to_grants: matches!(fallback, Some(Unavailable::Writable(_))),
+        })
     }
 
     fn monty(&self) -> Result<Running<'_>, String> {
         self.monty.as_ref().map(Running::Monty).map_err(Clone::clone)
     }
 
-    async fn fallback(&self) -> Result<&Option<String>, String> {
+    async fn fallback(&self) -> Result<&Option<Unavailable>, String> {
         let decide = || async {
             match self.cpython.parent().await {
                 Ok(_) => Ok(None),
                 Err(mistake @ Unavailable::Preload(_)) => Err(mistake.to_string()),
-                Err(cause @ Unavailable::Interpreter(_)) => {
+                Err(cause) => {
                     tracing::warn!(%cause, "scripts will run on Monty");
-                    Ok(Some(cause.to_string()))
+                    Ok(Some(cause))
                 }
             }
         };
