@@ -6,7 +6,7 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, final
 
 from .link import link
 
@@ -129,6 +129,7 @@ class Entry:
         return False
 
 
+@final
 class Scan(Iterator[Entry]):
     """Stands for `os.scandir`."""
 
