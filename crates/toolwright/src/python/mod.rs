@@ -31,7 +31,7 @@
 mod code_mode;
 mod cpython;
 mod files;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod filter;
 pub(crate) mod functions;
 pub(crate) mod host;

@@ -10,7 +10,7 @@ pub(crate) enum Parent {}
 
 impl Parent {
     pub(super) fn start(_: &Setup) -> Result<Self, Unavailable> {
-        Err(Unavailable::Interpreter("it can be confined only on Linux".into()))
+        Err(Unavailable::Interpreter("it can be confined only on Linux, on x86-64 and arm64".into()))
     }
 
     pub(super) fn is_alive(&self) -> bool {

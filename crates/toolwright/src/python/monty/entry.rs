@@ -79,13 +79,13 @@ fn confine(link: &Link) -> Result<(), String> {
     Ok(())
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 fn install_filter() -> Result<(), seccompiler::Error> {
     use crate::python::filter;
     seccompiler::apply_filter_all_threads(&filter::build(filter::MONTY)?)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 fn install_filter() -> Result<(), &'static str> {
-    Err("only Linux has them")
+    Err("there is one only for Linux on x86-64 and arm64")
 }
