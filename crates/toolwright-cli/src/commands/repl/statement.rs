@@ -44,9 +44,11 @@ impl Statement {
         if self.is_empty() && !line.text.contains('\n') {
             self.is_block = begins_block(&line.text);
         }
+        // Parsing a long table again for each of its rows would take quadratic time.
+        let is_row = !self.is_empty() && line.text.ends_with(',');
         self.source.push_str(&line.text);
         self.source.push('\n');
-        if self.is_block {
+        if self.is_block || is_row {
             return Progress::Incomplete;
         }
         if !needs_more_lines(&self.source) {
@@ -122,6 +124,7 @@ mod tests {
             &["match x:", "  case 1:", "    pass", "  case _:", "    pass"],
             &["match = ':'"],
             &["1 +* 2"],
+            &[&["1"; 100_000].join("+")],
         ] {
             let statements = gather(&[lines, &["next"]].concat(), true);
             assert_eq!(statements, [lines.join("\n") + "\n", "next\n".into()]);

@@ -32,7 +32,11 @@ def compile_script(source: str, keeps_state: bool) -> Script:
     # Each of a REPL's snippets has a name of its own, so that a traceback finds its lines.
     file = f"{FILE_PREFIX} {next(snippet_numbers)}>" if keeps_state else f"{FILE_PREFIX}>"
     linecache.cache[file] = (len(source), None, io.StringIO(source, newline=None).readlines(), file)
-    tree = compile(source, file, "exec", ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    try:
+        tree = compile(source, file, "exec", ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except MemoryError:
+        # This is how the parser says that its own stack is full.
+        raise SyntaxError("the script is too long or too deeply nested") from None
     assert isinstance(tree, ast.Module)
 
     awaits = ("await" in source or "async" in source) and any(is_await(node, keeps_state) for node in ast.walk(tree))
