@@ -91,6 +91,8 @@ pub(crate) enum FromWorker {
     Library(String, FileOperation),
     /// A call that belongs to the wait that follows, with its token.
     Awaited(u32, Call),
+    /// The script has cancelled the awaited call with this token, which is not to be made unless it has started.
+    Withdrawn(u32),
     /// Every task is blocked. These calls were awaited since the last wait, as were those just sent as `Awaited`.
     Wait(Vec<(u32, Call)>),
     /// The same, but a timer of the script's is due in so many seconds.
@@ -158,6 +160,8 @@ pub(crate) struct Status {
     pub(crate) is_link: bool,
     pub(crate) bytes: u64,
     pub(crate) modified: f64,
+    #[serde(default)]
+    pub(crate) is_read_only: bool,
 }
 
 impl SystemCall {

@@ -166,10 +166,22 @@ async fn only_source_in_the_library_folders_is_served() {
 #[ignore = "needs CPython"]
 fn a_python_that_scripts_could_change_is_not_started() {
     let (folder, program) = environment(&[]);
-    let builder = on(&Engine::cpython_at(program), &ToolRegistry::new());
-    let build = |access| builder.clone().allow_path("/project", folder.path(), access).build_one_shot();
-    assert!(build(Access::ReadOnly).is_ok());
-    assert!(build(Access::ReadWrite).unwrap_err().to_string().contains("scripts may write where"));
+    let build = |program: &Path, mounted: &Path, access| {
+        on(&Engine::cpython_at(program), &ToolRegistry::new()).allow_path("/project", mounted, access).build_one_shot()
+    };
+    assert!(build(&program, folder.path(), Access::ReadOnly).is_ok());
+
+    let (wrapper, mark) = (folder.path().join("wrapper"), folder.path().join("mark"));
+    std::fs::write(&wrapper, format!("#!/bin/sh\n: > {mark:?}\nexec {:?} \"$@\"", python_program())).unwrap();
+    std::fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    for (program, mounted) in
+        [(&program, folder.path()), (&program, &folder.path().join("lib")), (&wrapper, folder.path())]
+    {
+        assert!(
+            build(program, mounted, Access::ReadWrite).unwrap_err().to_string().contains("scripts may write where")
+        );
+    }
+    assert!(!mark.exists());
 }
 
 #[tokio::test]

@@ -35,6 +35,8 @@ async fn the_language_and_its_library_are_there() {
         ("import decimal, enum\n[decimal.Decimal('1.10'), enum.Enum('E', {'a': 'first'}).a]", json!(["1.10", "first"])),
         ("import math\ntry: math.missing\nexcept AttributeError: x = 'caught'\nx", json!("caught")),
         ("import asyncio\nasyncio.get_event_loop().run_until_complete(asyncio.gather(act(1)))", json!([1])),
+        ("[map(abs, [-1]), (n for n in [2]), {'a': 3}.values()]", json!([[1], [2], [3]])),
+        ("import asyncio\nasyncio.run(act(1))", json!(1)),
         ("if __name__ == '__main__': exit()\n1", Value::Null),
     ] {
         assert_eq!(value(&python, code).await, expected, "{code}");
@@ -121,6 +123,8 @@ shutil.copy('in.csv', 'a/b/copy.csv')
 with zipfile.ZipFile('a/z.zip', 'w') as archive: archive.writestr('k', 'zipped')
 with open('notes', 'w+') as notes:
     notes.write('one two'); notes.seek(0); notes.write('ONE'); notes.seek(0); rewritten = notes.read()
+with open('draft', 'w') as draft:
+    draft.write('a'); os.rename('draft', 'moved'); draft.write('b')
 left_open = open('left.json', 'w')
 json.dump([1], left_open)
 sys.path.append('/mnt/data')
@@ -129,14 +133,14 @@ found = [
     list(csv.DictReader(open('a/b/copy.csv', newline='', encoding='utf-8-sig'))),
     zipfile.ZipFile('a/z.zip').read('k').decode(), rewritten, helper.ANSWER,
     sorted(glob.glob('/mnt/**/*.csv', recursive=True)), [path.name for path in pathlib.Path('a').rglob('*.zip')],
-    pathlib.Path('missing').exists(),
+    pathlib.Path('missing').exists() or os.path.exists(''), open('moved').read(),
 ]
 shutil.rmtree('a')
 left_open.write('\\n')
 found";
     let expected = json!([
         [{ "a": "1", "b": "x\r\ny" }], "zipped", "ONE two", 42,
-        ["/mnt/data/a/b/copy.csv", "/mnt/data/in.csv"], ["z.zip"], false,
+        ["/mnt/data/a/b/copy.csv", "/mnt/data/in.csv"], ["z.zip"], false, "ab",
     ]);
     assert_eq!(value(&python.system_clock().build_one_shot().unwrap(), code).await, expected);
     assert_eq!(std::fs::read_to_string(folder.path().join("left.json")).unwrap(), "[1]\n");
@@ -221,5 +225,75 @@ fn a_named_engine_never_falls_back() {
     ] {
         let message = on(&engine, &ToolRegistry::new()).build_repl().unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn a_return_leaves_a_with_block_as_it_would_in_a_function() {
+    let log = Log::default();
+    let code = "from __future__ import annotations
+import contextlib, dataclasses
+total: int = 0
+@dataclasses.dataclass
+class Paid: n: int
+@contextlib.asynccontextmanager
+async def batch():
+    global total
+    total += 1
+    yield
+    await act(2)
+async with batch():
+    return Paid(await act(total))";
+    assert_eq!(value(&logging(&cpython(), &log), code).await, json!({ "n": 1 }));
+    assert_eq!(log.entries(), ["act:1", "act:2"]);
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn a_coroutine_that_never_runs_fails_the_script_and_an_unseen_failure_is_reported() {
+    let (registry, log) = (ToolRegistry::new(), Log::default());
+    log.tool(&registry, "act", Tier::Act);
+    let python = on(&cpython(), &registry).build_one_shot().unwrap();
+    let start = "import asyncio, warnings\nasync def work(n): await act(n)\n";
+    for forgetful in ["asyncio.gather(work(1))", "kept = [work(2)]", "warnings.simplefilter('ignore'); work(3)"] {
+        assert!(
+            error(&python, &format!("{start}{forgetful}\n0")).await.contains("work() is never awaited"),
+            "{forgetful}"
+        );
+    }
+    let mut repl = on(&cpython(), &registry).build_repl().unwrap();
+    repl.run(&ctx(), &format!("{start}forgotten = asyncio.gather(work(4), act(5))")).await.unwrap_err();
+    repl.run(&ctx(), "await asyncio.sleep(0.01)").await.unwrap();
+    assert!(log.entries().is_empty());
+
+    let unseen = format!("{start}task = asyncio.create_task(work('wrong'))\nawait asyncio.wait([task])\n0");
+    assert!(python.run(&ctx(), &unseen).await.unwrap().stderr().contains("never retrieved: ToolError"));
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn queued_calls_are_made_when_a_script_ends_but_not_once_it_has_cancelled_them() {
+    for (ending, expected) in [("pass", json!([0, 1, 2, 3])), ("calls.cancel()\nawait asyncio.sleep(0)", json!([0]))] {
+        let log = Log::default();
+        let (seen, release) = (log.clone(), std::sync::Arc::new(tokio::sync::Semaphore::new(0)));
+        let released = release.clone();
+        let python =
+            on(&cpython(), &ToolRegistry::new()).max_parallel_calls(1).function_fn("send", "", move |args, _| {
+                seen.push(&args[0]);
+                let released = released.clone();
+                async move { Ok(released.acquire().await.is_ok().into()) }
+            });
+        let python = python.function_fn("release", "", move |_, _| {
+            release.add_permits(1);
+            async { Ok(Value::Null) }
+        });
+        // `to_thread` makes a plain call, which does not wait its turn.
+        let code = format!(
+            "import asyncio\ncalls = asyncio.gather(*map(send, range(4)))\nawait asyncio.sleep(0.01)\n{ending}\n\
+             await asyncio.to_thread(release)"
+        );
+        value(&python.build_one_shot().unwrap(), &code).await;
+        assert_eq!(format!("[{}]", log.entries().join(",")), expected.to_string());
     }
 }

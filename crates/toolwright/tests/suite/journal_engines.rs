@@ -103,3 +103,23 @@ async fn a_replay_on_cpython_that_differs_stops_before_any_effect() {
     assert!(result.text().contains("took another path"), "{}", result.text());
     assert_eq!(log.entries().len(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn a_call_that_cpython_cancelled_in_time_is_not_made_by_its_replay() {
+    let (database, log) = (Database::new(false, "").await, Log::default());
+    let journal = database.open().await;
+    let tools = desk(&journal, &log);
+    add(&tools, spec("slow"), |_, _| async {
+        sleep(2_000).await;
+        Ok(ToolResult::success("done"))
+    });
+    let code = "import asyncio
+try: await asyncio.wait_for(asyncio.gather(slow(), act(1)), 0.01)
+except asyncio.TimeoutError: pass
+await pay(2)";
+    let new_front = || front(on(&cpython(), &tools).max_parallel_calls(1));
+    let id = approved(&journal, &new_front(), code).await;
+    assert_eq!(new_front().resume(&ctx(), &id).await.text(), "2");
+    assert_eq!(log.entries(), ["pay:2"]);
+}

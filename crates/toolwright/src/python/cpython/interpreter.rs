@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rustix::fs::{Access, access};
 use serde::Deserialize;
+
+use super::setup::Unavailable;
 
 const OLDEST_VERSION: [u32; 2] = [3, 10];
 const ANSWER_TIME: Duration = Duration::from_secs(20);
@@ -25,30 +28,26 @@ pub(super) struct Interpreter {
 }
 
 impl Interpreter {
-    pub(super) fn find(program: &Path) -> Result<Self, String> {
+    /// No program is run that lies in one of `writable_folders`.
+    pub(super) fn find(program: &Path, writable_folders: &[PathBuf]) -> Result<Self, Unavailable> {
         let name = program.display();
-        let answer = ask(program).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound if !is_path(program) => format!("there is no {name} on the PATH"),
-            io::ErrorKind::WouldBlock => format!("{name} did not answer in {ANSWER_TIME:?}"),
-            _ => format!("{name} cannot be run: {error}"),
+        let unfit = Unavailable::Interpreter;
+        let program = locate(program).ok_or_else(|| unfit(format!("there is no {name} on the PATH")))?;
+        refuse_if_writable(&program, writable_folders)?;
+        let answer = ask(&program).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => unfit(format!("{name} did not answer in {ANSWER_TIME:?}")),
+            _ => unfit(format!("{name} cannot be run: {error}")),
         })?;
-        let found: Self = serde_json::from_str(&answer).map_err(|_| format!("{name} did not answer as Python does"))?;
+        let found: Self =
+            serde_json::from_str(&answer).map_err(|_| unfit(format!("{name} did not answer as Python does")))?;
+
         let [major, minor] = OLDEST_VERSION;
         if found.implementation != "CPython" || found.version < [major, minor, 0] {
-            let (implementation, version) = (&found.implementation, found.version());
-            return Err(format!(
-                "{name} is {implementation} {version}, and CPython {major}.{minor} or later is needed"
-            ));
+            let found = format!("{} {}", found.implementation, found.version());
+            return Err(unfit(format!("{name} is {found}, and CPython {major}.{minor} or later is needed")));
         }
+        refuse_if_writable(&found.executable, writable_folders)?;
         Ok(found)
-    }
-
-    /// Whether the program, or the one that a virtual environment's links to, is in one of the folders.
-    pub(super) fn is_within(&self, folders: &[PathBuf]) -> bool {
-        let places = [self.executable.parent().unwrap_or(&self.executable), &self.executable];
-        let places: Vec<PathBuf> = places.iter().filter_map(|place| place.canonicalize().ok()).collect();
-        let mut folders = folders.iter().filter_map(|folder| folder.canonicalize().ok());
-        folders.any(|folder| places.iter().any(|place| place.starts_with(&folder)))
     }
 
     pub(super) fn version(&self) -> String {
@@ -57,15 +56,34 @@ impl Interpreter {
     }
 }
 
-fn is_path(program: &Path) -> bool {
-    program.components().count() > 1
+/// The absolute path of a program. A relative entry of the `PATH` would let the working folder choose it.
+fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return std::path::absolute(program).ok();
+    }
+    let path = std::env::var_os("PATH")?;
+    let candidates = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    candidates.map(|folder| folder.join(program)).find(|candidate| access(candidate, Access::EXEC_OK).is_ok())
+}
+
+/// A script must not be able to change the program, the one that it links to, or the library beside either.
+fn refuse_if_writable(program: &Path, writable_folders: &[PathBuf]) -> Result<(), Unavailable> {
+    let linked = program.canonicalize().unwrap_or_default();
+    let program_folders = [program, &linked].into_iter().filter_map(|each| each.parent()?.canonicalize().ok());
+    for folder in program_folders {
+        let library = folder.with_file_name("lib");
+        let mut writable = writable_folders.iter().filter_map(|writable| writable.canonicalize().ok());
+        if writable.any(|writable| folder.starts_with(&writable) || writable.starts_with(&library)) {
+            return Err(Unavailable::Writable(program.into()));
+        }
+    }
+    Ok(())
 }
 
 fn ask(program: &Path) -> io::Result<String> {
     // Unlike a pipe, a socket can be read with a time-out.
     let (answer, its_output) = UnixStream::pair()?;
     answer.set_read_timeout(Some(ANSWER_TIME))?;
-    let program = if is_path(program) { std::path::absolute(program)? } else { program.to_owned() };
     // A shim needs the environment. It runs in `/`, so that no file in the working folder has a say.
     let mut child = Command::new(program)
         .args(["-E", "-s", "-S", "-c", &format!("import sys; sys.path[:] = filter(None, sys.path); {QUESTION}")])

@@ -23,7 +23,7 @@ use crate::python::protocol::RELEASE;
 use crate::python::worker::Worker;
 
 const BOOT: &str = include_str!("worker/boot.py");
-const MODULES: [(&str, &str); 18] = [
+const MODULES: [(&str, &str); 19] = [
     ("calls", include_str!("worker/calls.py")),
     ("clock", include_str!("worker/clock.py")),
     ("confine", include_str!("worker/confine.py")),
@@ -39,6 +39,7 @@ const MODULES: [(&str, &str); 18] = [
     ("refusals", include_str!("worker/refusals.py")),
     ("session", include_str!("worker/session.py")),
     ("source", include_str!("worker/source.py")),
+    ("unfinished", include_str!("worker/unfinished.py")),
     ("values", include_str!("worker/values.py")),
     ("waits", include_str!("worker/waits.py")),
     ("warm", include_str!("worker/warm.py")),
@@ -87,10 +88,7 @@ impl Parent {
     pub(super) fn start(setup: &Setup) -> Result<Self, Unavailable> {
         let filter = filter::build(filter::CPYTHON)
             .map_err(|error| Unavailable::Interpreter(format!("it cannot be confined here: {error}")))?;
-        let interpreter = Interpreter::find(&setup.program).map_err(Unavailable::Interpreter)?;
-        if interpreter.is_within(&setup.writable_folders) {
-            return Err(Unavailable::Writable(interpreter.executable));
-        }
+        let interpreter = Interpreter::find(&setup.program, &setup.writable_folders)?;
         let name = interpreter.executable.display().to_string();
         let failed = |cause: String| Unavailable::Interpreter(format!("{name} failed to start: {cause}"));
 

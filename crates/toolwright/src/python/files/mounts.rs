@@ -53,7 +53,7 @@ impl Mounts {
     }
 
     /// The innermost mount that holds a path, and the path within it.
-    fn locate<'a>(&self, path: &'a str, writes: bool) -> io::Result<(&Dir, &'a str)> {
+    fn locate<'a>(&self, path: &'a str, writes: bool) -> io::Result<(&Dir, Access, &'a str)> {
         let within = |mount: &str| match path.strip_prefix(mount.trim_end_matches('/'))? {
             "" | "/" => Some("."),
             rest => rest.strip_prefix('/'),
@@ -61,7 +61,7 @@ impl Mounts {
         let denied = |message: String| Err(io::Error::new(ErrorKind::PermissionDenied, message));
         match self.mounts.iter().rev().find_map(|(mount, (folder, access))| Some((folder, *access, within(mount)?))) {
             Some((_, Access::ReadOnly, _)) if writes => denied("the folder is read-only".into()),
-            Some((folder, _, rest)) => Ok((folder, rest)),
+            Some(found) => Ok(found),
             None if self.mounts.is_empty() => denied("this script was given no files".into()),
             None => denied(format!("this script was given only {}", join_within(self.mounts.keys().cloned(), 300))),
         }
@@ -71,9 +71,9 @@ impl Mounts {
         if let Some(answer) = self.above_mounts(path, operation) {
             return Ok(answer);
         }
-        let (folder, path) = self.locate(path, operation.writes())?;
+        let (folder, access, path) = self.locate(path, operation.writes())?;
         match operation {
-            FileOperation::Inspect { follows_links } => return inspect(folder, path, *follows_links),
+            FileOperation::Inspect { follows_links } => return inspect(folder, access, path, *follows_links),
             FileOperation::Read { is_binary } => return self.read(folder, path, *is_binary),
             FileOperation::List => {
                 let names = folder
@@ -100,7 +100,7 @@ impl Mounts {
             FileOperation::RemoveFolder => folder.remove_dir(path)?,
             FileOperation::Rename(target) => {
                 let target = normalise(target);
-                let (target_folder, target) = self.locate(&target, true)?;
+                let (target_folder, _, target) = self.locate(&target, true)?;
                 folder.rename(path, target_folder, target)?;
             }
         }
@@ -118,9 +118,14 @@ impl Mounts {
         match operation {
             _ if names.is_empty() => None,
             FileOperation::List => Some(json!(names)),
-            FileOperation::Inspect { .. } => {
-                Some(json!(Status { is_file: false, is_folder: true, is_link: false, bytes: 0, modified: 0.0 }))
-            }
+            FileOperation::Inspect { .. } => Some(json!(Status {
+                is_file: false,
+                is_folder: true,
+                is_link: false,
+                bytes: 0,
+                modified: 0.0,
+                is_read_only: true
+            })),
             _ => None,
         }
     }
@@ -150,7 +155,7 @@ fn refuse_special(folder: &Dir, path: &str) -> io::Result<()> {
     }
 }
 
-fn inspect(folder: &Dir, path: &str, follows_links: bool) -> io::Result<Value> {
+fn inspect(folder: &Dir, access: Access, path: &str, follows_links: bool) -> io::Result<Value> {
     let found = match if follows_links { folder.metadata(path) } else { folder.symlink_metadata(path) } {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Value::Null),
         found => found?,
@@ -161,7 +166,8 @@ fn inspect(folder: &Dir, path: &str, follows_links: bool) -> io::Result<Value> {
         is_folder: found.is_dir(),
         is_link: found.is_symlink(),
         bytes: found.len(),
-        modified
+        modified,
+        is_read_only: access == Access::ReadOnly,
     }))
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::engine::Engine;
+use super::choice::Engine;
 use super::engines::Engines;
 use super::executor::Executor;
 use super::function::{ClosureFunction, HostFunction, HostFunctionError};

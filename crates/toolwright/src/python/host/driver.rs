@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::bounds::{is_within, room};
 use super::conversation::{Conversation, Expected};
 use super::engines::Flavour;
-use super::failure::{explain, out_of_step, over_limit};
+use super::failure::{explain, out_of_step};
 use super::outcome::Trace;
 use super::pool::Place;
 use super::request::Request;
@@ -35,6 +35,14 @@ pub(super) enum WorkerState {
     Idle,
     Spent,
     Paused(Bookmark, Box<Conversation>),
+}
+
+/// Why a script has stopped running.
+enum Blocked {
+    OnRequest(Request),
+    /// All its tasks wait, and a timer of its own may be due in so long.
+    InWait(Option<Duration>),
+    Ended(Ending),
 }
 
 /// What a worker says when its script is over.
@@ -82,17 +90,21 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
                 let state = self.abort().await;
                 (Err(self.give_up(error).await), state)
             }
-            Err(Interruption::Halt(halt)) => {
-                self.scheduler.finish_calls_in_flight().await;
-                let earliest = self.scheduler.take_halt().unwrap_or(halt);
-                let error = self.store_halt(earliest).await;
-                let state = match self.replay().and_then(Replay::take_bookmark) {
-                    Some(bookmark) => WorkerState::Paused(bookmark, Box::new(self.scheduler.into_conversation())),
-                    None => self.abort().await,
-                };
-                (Err(error), state)
-            }
+            Err(Interruption::Halt(halt)) => self.halt(halt).await,
+            Err(Interruption::CallHalted) => self.halt(Halt::Deferred).await,
         }
+    }
+
+    /// Pauses or stops the script. A call's own reason comes before `last_resort`.
+    async fn halt(mut self, last_resort: Halt) -> (Result<Value, ToolError>, WorkerState) {
+        self.scheduler.finish_calls_in_flight().await;
+        let earliest = self.scheduler.take_halt().unwrap_or(last_resort);
+        let error = self.store_halt(earliest).await;
+        let state = match self.replay().and_then(Replay::take_bookmark) {
+            Some(bookmark) => WorkerState::Paused(bookmark, Box::new(self.scheduler.into_conversation())),
+            None => self.abort().await,
+        };
+        (Err(error), state)
     }
 
     fn replay(&self) -> Option<&'a Replay> {
@@ -112,31 +124,24 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         };
         loop {
             self.scheduler.conversation.expected = match self.exchange(&message).await? {
-                FromWorker::Call(call) => Expected::Reply(self.scheduler.admit(None, Request::Call(call))?),
-                FromWorker::System(call) => Expected::Reply(self.scheduler.admit(None, Request::System(call))?),
-                FromWorker::Wait(_) => self.begin_round(Expected::Round)?,
-                FromWorker::WaitAtMost(seconds) => match Duration::try_from_secs_f64(seconds) {
-                    Ok(timeout) => self.begin_round(Expected::RoundWithin(timeout))?,
-                    Err(_) => return Err(Interruption::Lost(out_of_step())),
-                },
-                FromWorker::Ended { outcome, is_spent } => return Ok(Ending { outcome, is_spent }),
-                _ => return Err(Interruption::Lost(out_of_step())),
+                Blocked::OnRequest(request) => Expected::Reply(self.scheduler.admit(None, request)?),
+                Blocked::InWait(timeout) => self.begin_round(timeout)?,
+                Blocked::Ended(ending) => return Ok(ending),
             };
             message = self.scheduler.answer().await?;
         }
     }
 
-    /// Every task of the script is blocked.
-    fn begin_round(&mut self, expected: Expected) -> Result<Expected, Interruption> {
+    fn begin_round(&mut self, timeout: Option<Duration>) -> Result<Expected, Interruption> {
         for (token, call) in std::mem::take(&mut self.awaited) {
             self.scheduler.admit(Some(token), Request::Call(call))?;
         }
         self.scheduler.conversation.rounds += 1;
-        Ok(expected)
+        Ok(timeout.map_or(Expected::Round, Expected::RoundWithin))
     }
 
     /// Lets the script run, on its own time, until it needs something of the scheduler's or ends.
-    async fn exchange(&mut self, message: &ToWorker) -> Result<FromWorker, Interruption> {
+    async fn exchange(&mut self, message: &ToWorker) -> Result<Blocked, Interruption> {
         let allowed = self.limits.time.saturating_add(GRACE);
         let (start, spent_before) = (Instant::now(), self.scheduler.conversation.time_spent);
         let heard = tokio::time::timeout(allowed.saturating_sub(spent_before), self.send_and_listen(message)).await;
@@ -148,7 +153,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     }
 
     /// An error is the end of the worker.
-    async fn send_and_listen(&mut self, message: &ToWorker) -> Result<FromWorker, ToolError> {
+    async fn send_and_listen(&mut self, message: &ToWorker) -> Result<Blocked, ToolError> {
         self.send(message).await?;
         loop {
             let Received { message, parsed_bytes } = self.receive().await?;
@@ -169,11 +174,19 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
                 FromWorker::Wait(calls) => {
                     let share = parsed_bytes / calls.len().max(1);
                     calls.into_iter().try_for_each(|(token, call)| self.hold(token, call, share))?;
-                    return Ok(FromWorker::Wait(Vec::new()));
+                    return Ok(Blocked::InWait(None));
                 }
-                FromWorker::WaitAtMost(_) | FromWorker::Ended { .. } => return Ok(message),
-                _ if self.awaited.is_empty() => return Ok(message),
-                _ => return Err(out_of_step()),
+                FromWorker::WaitAtMost(seconds) => {
+                    let timeout = Duration::try_from_secs_f64(seconds).map_err(|_| out_of_step())?;
+                    return Ok(Blocked::InWait(Some(timeout)));
+                }
+                FromWorker::Withdrawn(token) => self.scheduler.withdraw(token),
+                FromWorker::Ended { outcome, is_spent } => return Ok(Blocked::Ended(Ending { outcome, is_spent })),
+                // Awaited calls must be followed by their wait.
+                FromWorker::Call(_) | FromWorker::System(_) if !self.awaited.is_empty() => return Err(out_of_step()),
+                FromWorker::Call(call) => return Ok(Blocked::OnRequest(Request::Call(call))),
+                FromWorker::System(call) => return Ok(Blocked::OnRequest(Request::System(call))),
+                FromWorker::Ready(_) | FromWorker::Confined(_) => return Err(out_of_step()),
             }
         }
     }
@@ -187,7 +200,8 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
 
     /// The worker's next message. The calls in flight go on meanwhile.
     async fn receive(&mut self) -> Result<Received, ToolError> {
-        let room = room(self.limits, self.steps.flavour);
+        let mut room = room(self.limits, self.steps.flavour);
+        room.parsed_bytes = room.parsed_bytes.saturating_sub(self.scheduler.conversation.unanswered_bytes);
         loop {
             tokio::select! {
                 biased;
@@ -203,16 +217,13 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         }
     }
 
-    /// Keeps an awaited call for the wait that it belongs to. Together such calls get no more room than one message.
+    /// Keeps an awaited call for the wait that it belongs to. Until it is answered, it takes room from later messages.
     fn hold(&mut self, token: u32, call: Call, bytes: usize) -> Result<(), ToolError> {
         let conversation = &mut self.scheduler.conversation;
         if conversation.unanswered.insert(token, bytes).is_some() {
             return Err(out_of_step());
         }
         conversation.unanswered_bytes = conversation.unanswered_bytes.saturating_add(bytes);
-        if conversation.unanswered_bytes > room(self.limits, self.steps.flavour).parsed_bytes {
-            return Err(over_limit("its unfinished calls passed its memory limit; gather fewer at a time".into()));
-        }
         self.awaited.push((token, call));
         Ok(())
     }
@@ -257,8 +268,13 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         } else {
             self.steps.ctx.cancel();
         }
-        // Even a script that has ended waits for the calls that it left in flight.
-        self.scheduler.finish_calls_in_flight().await;
+        // Even a script that has ended waits for the calls that it left in flight. If it ended well, it counts on the
+        // queued ones too.
+        if is_on_course && outcome.is_ok() {
+            self.scheduler.finish_all_calls().await;
+        } else {
+            self.scheduler.finish_calls_in_flight().await;
+        }
         if let Some(halt) = self.scheduler.take_halt() {
             return Err(self.store_halt(halt).await);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::engine::{Choice, Engine};
+use super::choice::{Choice, Engine};
 use crate::approval::random_id;
 use crate::python::cpython::{CPython, Parent, Setup, Unavailable};
 use crate::python::monty::{Launch, Monty};
@@ -39,12 +39,12 @@ impl Flavour {
 }
 
 /// An engine that is ready to give workers.
-pub(super) enum Running<'a> {
+pub(super) enum ReadyEngine<'a> {
     CPython(Arc<Parent>),
     Monty(&'a Monty),
 }
 
-impl Running<'_> {
+impl ReadyEngine<'_> {
     pub(super) async fn worker(&self) -> io::Result<Worker> {
         match self {
             Self::CPython(parent) => parent.worker().await,
@@ -100,7 +100,7 @@ impl Engines {
             (Choice::Monty, Ok(_)) => {}
             (Choice::CPythonOrMonty, Ok(_)) => drop(cpython.start_in_background()),
             (Choice::CPythonOrMonty, Err(no_worker)) => {
-                cpython.start_now().map_err(|cause| format!("{cause}; nor is Monty, since its {no_worker}"))?;
+                cpython.start_now().map_err(|cause| format!("{cause}. Nor is Monty: {no_worker}"))?;
             }
             (Choice::CPython, _) if engine.starts_in_background => drop(cpython.start_in_background()),
             (Choice::CPython, _) => cpython.start_now().map_err(|cause| cause.to_string())?,
@@ -109,20 +109,20 @@ impl Engines {
     }
 
     /// The engine for a script that is starting.
-    pub(super) async fn current(&self) -> Result<Running<'_>, String> {
+    pub(super) async fn current(&self) -> Result<ReadyEngine<'_>, String> {
         match self.engine.choice {
             Choice::Monty => self.monty(),
             Choice::CPythonOrMonty if self.fallback().await?.is_some() => self.monty(),
             Choice::CPythonOrMonty | Choice::CPython => {
-                self.cpython.parent().await.map(Running::CPython).map_err(|cause| cause.to_string())
+                self.cpython.parent().await.map(ReadyEngine::CPython).map_err(|cause| cause.to_string())
             }
         }
     }
 
     /// The engine that a paused script began on. The error completes "it stays paused, because".
-    pub(super) async fn for_paused(&self, stored: Option<&ScriptEngine>) -> Result<Running<'_>, String> {
+    pub(super) async fn for_paused(&self, stored: Option<&ScriptEngine>) -> Result<ReadyEngine<'_>, String> {
         let Some(ScriptEngine::CPython { version: began_on, .. }) = stored else {
-            return self.monty().map_err(|cause| format!("it began on Monty, whose {cause}"));
+            return self.monty().map_err(|cause| format!("it began on Monty, which is not available: {cause}"));
         };
         let parent =
             self.cpython.parent().await.map_err(|cause| format!("it began on CPython {began_on}, and {cause}"))?;
@@ -134,7 +134,7 @@ impl Engines {
                 "it began on CPython {began_on}, and this is {version}; resume it with Python {wanted}"
             ));
         }
-        Ok(Running::CPython(parent))
+        Ok(ReadyEngine::CPython(parent))
     }
 
     /// Keeps a worker of Monty's for the next script.
@@ -151,8 +151,8 @@ impl Engines {
     /// If no script could run.
     pub async fn report(&self) -> Result<EngineReport, String> {
         let (flavour, description) = match self.current().await? {
-            Running::CPython(parent) => (Flavour::CPython, parent.description()),
-            Running::Monty(monty) => match monty.confinement().await {
+            ReadyEngine::CPython(parent) => (Flavour::CPython, parent.description()),
+            ReadyEngine::Monty(monty) => match monty.confinement().await {
                 Ok(Ok(())) => (Flavour::Monty, "Monty, in a worker under a system-call filter".into()),
                 Ok(Err(shortfall)) => (Flavour::Monty, format!("Monty, but {shortfall}")),
                 Err(error) => return Err(format!("Monty's worker cannot be started: {error}")),
@@ -167,8 +167,8 @@ impl Engines {
         })
     }
 
-    fn monty(&self) -> Result<Running<'_>, String> {
-        self.monty.as_ref().map(Running::Monty).map_err(Clone::clone)
+    fn monty(&self) -> Result<ReadyEngine<'_>, String> {
+        self.monty.as_ref().map(ReadyEngine::Monty).map_err(Clone::clone)
     }
 
     async fn fallback(&self) -> Result<&Option<Unavailable>, String> {

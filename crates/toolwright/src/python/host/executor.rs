@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::launch::{Script, no_worker, supervised};
-use super::outcome::{ScriptError, ScriptOutput, Trace, conclude};
+use super::outcome::{ScriptError, ScriptOutput, Trace, with_trace};
 use super::sandbox::Sandbox;
 use crate::context::ToolContext;
 
@@ -57,7 +57,7 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
             }
             outcome
         };
-        conclude(supervised(&ctx, work).await, trace)
+        with_trace(supervised(&ctx, work).await, trace)
     }
 
     /// Tells a model what it can call, what it was granted and what this Python lacks.

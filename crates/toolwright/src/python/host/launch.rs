@@ -8,7 +8,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
 use super::driver::{Opening, Run, WorkerState};
-use super::engines::{Flavour, Running};
+use super::engines::{Flavour, ReadyEngine};
 use super::failure::over_limit;
 use super::outcome::Trace;
 use super::paused::PausedScript;
@@ -109,7 +109,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             return Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) });
         }
 
-        let (running, engine) = self.engine_for(continuation).await?;
+        let (ready, engine) = self.engine_for(continuation).await?;
         let replay = match continuation {
             Some(continuation) => {
                 refuse_relabelled_writes(continuation, &catalog)?;
@@ -122,7 +122,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         let job = job(&steps, script, engine)?;
         let worker = match slot.take() {
             Some(worker) => worker,
-            None => running.worker().await.map_err(no_worker)?,
+            None => ready.worker().await.map_err(no_worker)?,
         };
         Ok(Prepared { steps, worker, opening: Opening::Start(job) })
     }
@@ -131,17 +131,17 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     async fn engine_for(
         &self,
         continuation: Option<&Arc<Continuation>>,
-    ) -> Result<(Running<'_>, Option<ScriptEngine>), ToolError> {
+    ) -> Result<(ReadyEngine<'_>, Option<ScriptEngine>), ToolError> {
         if let Some(continuation) = continuation {
             let stored = continuation.record.body.engine.clone();
             return match self.engines.for_paused(stored.as_ref()).await {
-                Ok(running) => Ok((running, stored)),
+                Ok(ready) => Ok((ready, stored)),
                 Err(cause) => Err(ToolError::failed(format!("The script stays paused, because {cause}."))),
             };
         }
-        let running = self.engines.current().await.map_err(no_worker)?;
-        let stored = running.for_new_script(|| self.grants.utc_offset()).map_err(no_worker)?;
-        Ok((running, Some(stored)))
+        let ready = self.engines.current().await.map_err(no_worker)?;
+        let stored = ready.for_new_script(|| self.grants.utc_offset()).map_err(no_worker)?;
+        Ok((ready, Some(stored)))
     }
 
     /// The record to keep of a script that is starting, if it could pause.

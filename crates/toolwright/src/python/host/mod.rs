@@ -5,17 +5,24 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `builder`, `executor`, `repl`, `run_python` | the public doors |
-//! | `launch` | chooses the engine, and gets the record, the job and the worker ready |
-//! | `driver` | talks to the worker, and holds it to its limits |
-//! | `scheduler` | numbers the script's requests, overlaps them, and ends its waits |
-//! | `steps` | carries out one request |
-//! | `sandbox` | what the builder decided, and what runs share |
+//! | `launch` | gets the engine, the record, the job and the worker ready |
+//! | `driver`, `bounds` | talk to the worker, and hold it to its limits |
+//! | `scheduler`, `conversation` | number the script's requests, overlap them, and end its waits |
+//! | `steps`, `request`, `reply` | carry out one request |
+//! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, and `paused` workers |
+//!
+//! `prompt`, `failure` and `outcome` have the words that a model reads.
+//!
+//! A script makes **requests**: calls, file operations and readings of the clock. Each gets a number, under which a
+//! replay finds it as a **step** of the record. The script blocks on a plain request. An awaited call has a **token**
+//! instead, which the worker chose, and the script goes on until all its tasks are blocked. That **wait** is ended by
+//! whichever calls have finished, or by a timer. The record keeps how each wait ended, as a **round**.
 
 mod bounds;
 mod builder;
+mod choice;
 mod conversation;
 mod driver;
-mod engine;
 pub(crate) mod engines;
 mod executor;
 mod failure;
@@ -35,7 +42,7 @@ mod scheduler;
 mod steps;
 
 pub use self::builder::{BuildError, ExecutorBuilder};
-pub use self::engine::Engine;
+pub use self::choice::Engine;
 pub use self::executor::Executor;
 pub use self::function::{HostFunction, HostFunctionError};
 pub use self::outcome::{HostCall, ScriptError, ScriptOutput};

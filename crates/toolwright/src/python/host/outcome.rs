@@ -126,7 +126,7 @@ impl fmt::Display for ScriptError {
 
 impl std::error::Error for ScriptError {}
 
-pub(super) fn conclude(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOutput, ScriptError> {
+pub(super) fn with_trace(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOutput, ScriptError> {
     match outcome {
         Ok(value) => Ok(ScriptOutput { value, trace }),
         Err(error) => Err(ScriptError { error, trace }),

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::engine::Choice;
-use super::engines::Running;
+use super::choice::Choice;
+use super::engines::ReadyEngine;
 use super::sandbox::Sandbox;
 use crate::python::files::Access;
 use crate::python::functions::stubs::{declare, docstring};
@@ -58,8 +58,8 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             return None;
         }
         Some(match self.engines.current().await.ok()? {
-            Running::CPython(parent) => self.describe_cpython(&parent.version()),
-            Running::Monty(_) => describe_monty(),
+            ReadyEngine::CPython(parent) => self.describe_cpython(&parent.version()),
+            ReadyEngine::Monty(_) => describe_monty(),
         })
     }
 

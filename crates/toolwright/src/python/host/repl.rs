@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value};
 
 use super::launch::{Script, supervised};
-use super::outcome::{ScriptError, ScriptOutput, Trace, conclude};
+use super::outcome::{ScriptError, ScriptOutput, Trace, with_trace};
 use super::sandbox::Sandbox;
 use crate::context::ToolContext;
 use crate::python::worker::Worker;
@@ -47,7 +47,7 @@ impl<Ctx: Send + Sync + 'static> Repl<Ctx> {
             outcome =
                 outcome.map_err(|error| error.reworded(format!("{error}\nThe variables of earlier runs are lost.")));
         }
-        conclude(outcome, trace)
+        with_trace(outcome, trace)
     }
 
     /// Tells a model what it can call, what it was granted and what this Python lacks.

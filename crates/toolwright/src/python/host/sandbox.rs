@@ -53,6 +53,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     }
 }
 
+/// The tool that a script is recorded as, even when it was run directly.
 pub(super) fn run_python_spec(description: String) -> ToolSpec {
     let schema = json!({
         "type": "object",

@@ -29,6 +29,8 @@ const KEPT_TOOL_ERRORS: usize = 64;
 /// Why the host ends a run.
 pub(super) enum Interruption {
     Halt(Halt),
+    /// A call has halted. The reason is known once all in flight have finished, since an earlier one may halt too.
+    CallHalted,
     Limit(ToolError),
     /// The worker is dead, or as good as.
     Lost(ToolError),
@@ -123,6 +125,34 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         }
     }
 
+    /// Also makes the calls that had yet to get their turn.
+    pub(super) async fn finish_all_calls(&mut self) {
+        self.start_queued();
+        while self.has_calls_in_flight() {
+            self.run_for(APPROVER_POLL).await;
+            self.start_queued();
+        }
+    }
+
+    /// Gives up an awaited call that still waits for its turn. One that has started goes on.
+    pub(super) fn withdraw(&mut self, token: u32) {
+        // What became of the call in the run that is being repeated is on record.
+        if self.replay().is_some_and(|replay| replay.has_rounds_left() || !replay.has_caught_up()) {
+            return;
+        }
+        let queued = &mut self.conversation.queued;
+        // One that has been traced did start, and was put back by a pause.
+        let position = queued.iter().position(|(ticket, _)| ticket.token == Some(token) && ticket.traced.is_none());
+        let Some((ticket, request)) = position.and_then(|position| queued.remove(position)) else { return };
+        let error = ToolError::new(ErrorKind::Cancelled, "The script cancelled the call before it started.");
+        let result = ToolResult::from(error.with_effect(Effect::NotStarted));
+        if let Some(replay) = self.replay() {
+            replay.record(ticket.number, &result);
+        }
+        let ticket = self.traced(ticket, &request);
+        self.note(Finished { ticket, outcome: Ok(result), request: None });
+    }
+
     pub(super) fn take_halt(&mut self) -> Option<Halt> {
         self.halt.take().map(|(_, halt)| halt)
     }
@@ -136,6 +166,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         self.conversation
     }
 
+    /// During a replay nothing starts until every recorded wait has been repeated, and so shown to be on course.
     pub(super) fn start_queued(&mut self) {
         while self.halt.is_none()
             && !self.conversation.queued.is_empty()
@@ -168,6 +199,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
             Ok(result) => drop(self.conversation.finished.insert(ticket.number, (ticket.token, result))),
             Err(halt) => {
                 self.halted.extend(request.map(|request| (ticket, request)));
+                // A call that was only put off because of another is the reason of last resort.
                 let rank = if matches!(halt, Halt::Deferred) { usize::MAX } else { ticket.number };
                 if self.halt.as_ref().is_none_or(|(earliest, _)| rank < *earliest) {
                     self.halt = Some((rank, halt));
@@ -179,7 +211,10 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     fn count_request(&mut self) -> Result<(), Interruption> {
         let limit = self.steps.sandbox.settings.max_calls;
         if self.conversation.requests == limit {
-            return Err(Interruption::Limit(over_limit(format!("it passed the limit of {limit} host calls"))));
+            let counted = "tools, files, sleeps and readings of the clock, which each log record makes";
+            return Err(Interruption::Limit(over_limit(format!(
+                "it passed the limit of {limit} host calls to {counted}"
+            ))));
         }
         self.conversation.requests += 1;
         Ok(())
@@ -233,9 +268,8 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         Ok(waited)
     }
 
-    /// The reason itself stays in `self.halt`, because an earlier call that is still in flight may have one too.
     fn stop_if_halted(&self) -> Result<(), Interruption> {
-        if self.halt.is_some() { Err(Halt::Deferred.into()) } else { Ok(()) }
+        if self.halt.is_some() { Err(Interruption::CallHalted) } else { Ok(()) }
     }
 
     /// Ends the script's wait as it ended on record, or else with all the results that are ready.
@@ -249,17 +283,21 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         Ok(ToWorker::Finished { results, waited: round.waited.as_secs_f64() })
     }
 
-    fn repeat_round(&mut self, recorded: Round) -> Result<Round, Interruption> {
-        // A timer is not asked for, so it has its number only from here on.
-        let [step] = recorded.steps[..] else { return Ok(recorded) };
-        if self.conversation.finished.contains_key(&step) {
-            return Ok(recorded);
+    fn repeat_round(&mut self, mut recorded: Round) -> Result<Round, Interruption> {
+        // The script never asks for a timer, so its step is the only one that has not been admitted.
+        let timer = recorded.steps.pop_if(|step| !self.conversation.finished.contains_key(step));
+        if timer.is_some() {
+            let has_timeout = matches!(self.conversation.expected, Expected::RoundWithin(_));
+            if !has_timeout || self.begin_timer()? != timer {
+                return Err(Halt::diverged().into());
+            }
+            if self.conversation.unanswered.is_empty() {
+                self.conversation.time_spent = self.conversation.time_spent.saturating_add(recorded.waited);
+            }
         }
-        let has_timer = matches!(self.conversation.expected, Expected::RoundWithin(_));
-        if !has_timer || self.begin_timer()? != Some(step) {
-            return Err(Halt::diverged().into());
-        }
-        Ok(Round { steps: Vec::new(), ..recorded })
+        // After the last recorded wait, the calls that were in flight then must be so again.
+        self.start_queued();
+        Ok(recorded)
     }
 
     async fn new_round(&mut self, timeout: Duration) -> Result<Round, Interruption> {

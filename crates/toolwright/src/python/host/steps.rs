@@ -113,7 +113,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
     async fn call_function(&self, number: usize, function: &dyn HostFunction, call: Call) -> Result<ToolResult, Halt> {
         let recorded = self.replay.as_ref().map(|replay| (replay, json!({ "args": call.args, "kwargs": call.kwargs })));
         let scope = self.host_call_scope();
-        let work = self.supervised(function.name(), &scope, async {
+        let work = self.with_timeout(function.name(), &scope, async {
             function.call(call.args, call.kwargs).await.map_err(|error| ToolResult::error(error.to_string()))
         });
         match recorded {
@@ -129,7 +129,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         let recorded = replay.map(|replay| (replay, stored_system_call(&call).to_value()));
         let grants = self.sandbox.grants.clone();
         let scope = self.host_call_scope();
-        let work = self.supervised("the file operation", &scope, async {
+        let work = self.with_timeout("the file operation", &scope, async {
             let outcome = tokio::task::spawn_blocking(move || grants.perform(&call)).await;
             outcome.unwrap_or_else(|error| Err(Raise::new("OSError", error.to_string()))).map_err(raised)
         });
@@ -146,7 +146,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
     }
 
     /// Runs work that is no tool's under its time-out, and gives its result an effect.
-    async fn supervised(
+    async fn with_timeout(
         &self,
         name: &str,
         scope: &Scope,

@@ -1,4 +1,9 @@
-"""The host's functions as a script sees them: plain calls, or coroutines in a script that awaits."""
+"""The host's functions as a script sees them: plain calls, or coroutines in a script that awaits.
+
+An awaitable call is created, then awaited, then sent with the next wait, then queued in the host, and then started.
+If the script cancels it before it has started, it is not made. If the script just ends before it is sent, that is an
+error, since the script may be counting on it. Once it has been sent, the host sees it through.
+"""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
@@ -59,6 +64,7 @@ class Calls:
         """The script has cancelled a call, so it does not expect it to run."""
         if token > self.abandoned_up_to:
             self.unmade.pop(token, None)
+            waits.withdraw(token)
 
     def abandon(self) -> None:
         """The event loop is about to cancel what is left, which the script may have expected to run."""

@@ -114,6 +114,7 @@ def set_class_method(owner: type, method: Callable[..., Any]) -> None:
 
 def install_random() -> None:
     replace(os, "urandom", entropy.take)
+    replace(os, "getrandom", lambda size, flags=0: entropy.take(size))
     import random
 
     seed_with = random.Random.seed
@@ -134,7 +135,8 @@ def begin(seed: str, utc_offset: int) -> None:
     sys.modules["random"].seed(int(seed[half:], 16))
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(list(entropy.take(32)))
-    if utc_offset:
+    # A granted `TZ` may name a zone, whose file the C library could not open.
+    if utc_offset or "TZ" in os.environ:
         os.putenv("TZ", posix_zone(utc_offset))
         time.tzset()
 

@@ -14,12 +14,15 @@ from .patch import replace, replace_method
 
 # Each flush is a call to the host, and those are counted.
 BUFFER_BYTES = 1 << 18
+# The path of an open file that has been removed. Nothing is there, so a write fails and cannot bring it back.
+REMOVED = ""
 
 # The most that one write may carry.
 max_write_bytes = 0
 # By the order in which they were opened, which a replay repeats.
 writers: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 opened_count = 0
+writable_files: "weakref.WeakSet[File]" = weakref.WeakSet()
 
 
 class File(io.RawIOBase):
@@ -133,6 +136,7 @@ def open_file(
     if raw.writable():
         opened_count += 1
         writers[opened_count] = opened
+        writable_files.add(raw)
     return opened
 
 
@@ -156,6 +160,28 @@ def flush() -> None:
             del writers[number]  # It is closed.
 
 
+def open_at(path: Any) -> list[File]:
+    """The files that are open for writing at a path or below it."""
+    prefix = paths.absolute(path) + "/"
+    return [file for file in writable_files if f"{file.path}/".startswith(prefix)]
+
+
+def remove(path: Any, *, dir_fd: None = None) -> None:
+    paths.perform(path, "RemoveFile")
+    for file in open_at(path):
+        file.path = REMOVED
+
+
+def rename(src: Any, dst: Any) -> None:
+    source, target = paths.absolute(src), paths.absolute(dst)
+    paths.perform(src, {"Rename": target})
+    if source != target:
+        for file in open_at(target):
+            file.path = REMOVED
+    for file in open_at(source):
+        file.path = target + file.path.removeprefix(source)
+
+
 def after_flush(function: Callable[..., Any]) -> Callable[..., Any]:
     """Writes go by path, so they must be out before a file is moved or looked at."""
 
@@ -172,22 +198,21 @@ def install() -> None:
     functions: dict[str, Callable[..., Any]] = {
         "stat": paths.status,
         "lstat": paths.link_status,
-        "access": lambda path, mode: os.path.exists(path),
+        "access": paths.can_access,
         "listdir": paths.names_in,
         "scandir": paths.Scan,
         "getcwd": lambda: paths.working_folder,
         "chdir": paths.change_folder,
         "mkdir": paths.make_folder,
         "rmdir": lambda path, *, dir_fd=None: paths.perform(path, "RemoveFolder"),
-        "remove": lambda path, *, dir_fd=None: paths.perform(path, "RemoveFile"),
-        "unlink": lambda path, *, dir_fd=None: paths.perform(path, "RemoveFile"),
-        "rename": lambda src, dst: paths.perform(src, {"Rename": paths.absolute(dst)}),
-        "replace": lambda src, dst: paths.perform(src, {"Rename": paths.absolute(dst)}),
+        "remove": remove,
+        "unlink": remove,
+        "rename": rename,
+        "replace": rename,
     }
     for name, function in functions.items():
         replace(os, name, after_flush(function))
-    # The host follows links, and never says where they lead.
-    replace(os.path, "realpath", paths.absolute)
+    replace(os.path, "realpath", paths.resolve)
 
     # These bind the functions above as they are imported.
     import pathlib

@@ -2,15 +2,20 @@
 
 import asyncio
 import concurrent.futures
+import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from . import unfinished
 from .calls import calls
 from .waits import waits
 
 # A script that polls with `sleep(0)` never blocks, so after this many turns the loop waits a moment unasked.
 MAX_BUSY_TURNS = 1_000
-BUSY_WAIT_SECONDS = 0.05
+# The first such waits are too short to matter to a script that is only working. Each one counts as a host call.
+SHORT_BUSY_WAITS = 100
+SHORT_WAIT_SECONDS = 0.001
+LONG_WAIT_SECONDS = 0.05
 
 
 class Loop(asyncio.BaseEventLoop):
@@ -27,7 +32,8 @@ class Loop(asyncio.BaseEventLoop):
         if timeout == 0:
             self.busy_turns += 1
             if self.busy_turns % MAX_BUSY_TURNS == 0 and (waits.has_calls() or self._scheduled):  # type: ignore[attr-defined]
-                waits.wait(BUSY_WAIT_SECONDS)
+                is_early = self.busy_turns <= MAX_BUSY_TURNS * SHORT_BUSY_WAITS
+                waits.wait(SHORT_WAIT_SECONDS if is_early else LONG_WAIT_SECONDS)
         elif timeout is None and not waits.has_calls():
             raise RuntimeError("the script awaits something that will never finish")
         else:
@@ -40,6 +46,9 @@ class Loop(asyncio.BaseEventLoop):
 
     def _write_to_self(self) -> None:
         """No other thread could need to wake the loop."""
+
+    def default_exception_handler(self, context: dict[str, Any]) -> None:
+        unfinished.report(context)
 
     def run_forever(self) -> None:
         try:
@@ -94,14 +103,23 @@ def make_current() -> None:
     asyncio.set_event_loop(main_loop)
 
 
-def run(script: Coroutine[Any, Any, Any]) -> None:
+def run(script: Coroutine[Any, Any, Any]) -> Any:
     """Runs a script that has `await` at its top level. As under `asyncio.run`, tasks that outlive it are cancelled."""
     make_current()
     try:
-        main_loop.run_until_complete(script)
+        return main_loop.run_until_complete(script)
     finally:
-        left = asyncio.all_tasks(main_loop)
-        for task in left:
-            task.cancel()
-        if left:
-            main_loop.run_until_complete(asyncio.wait(left))
+        cancel_tasks()
+
+
+def cancel_tasks() -> None:
+    """Leaves no task behind that a REPL's next snippet would run."""
+    left = asyncio.all_tasks(main_loop)
+    for task in left:
+        coroutine = task.get_coro()
+        if inspect.iscoroutine(coroutine) and inspect.getcoroutinestate(coroutine) == inspect.CORO_CREATED:
+            unfinished.dropped.append(coroutine.__name__)
+        task.cancel()
+    if left and not main_loop.is_closed():
+        calls.abandon()
+        main_loop.run_until_complete(asyncio.wait(left))

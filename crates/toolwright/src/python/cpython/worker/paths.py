@@ -22,11 +22,13 @@ library_folders: tuple[str, ...] = ()
 working_folder = "/"
 
 
-def absolute(path: Any, *, strict: object = False) -> str:
+def absolute(path: Any) -> str:
     return os.path.normpath(os.path.join(working_folder, os.fsdecode(path)))
 
 
 def perform(path: Any, operation: object, may_be_library: bool = False) -> Any:
+    if not os.fspath(path):
+        raise failure(errno.ENOENT, path)
     whole = absolute(path)
     if may_be_library and f"{whole}/".startswith(library_folders):
         request: object = {"Library": [whole, operation]}
@@ -64,6 +66,8 @@ def status(path: Any, *, dir_fd: None = None, follow_symlinks: bool = True) -> o
         mode = stat.S_IFDIR | 0o755
     else:
         mode = (stat.S_IFREG if found["is_file"] else stat.S_IFIFO) | 0o644
+    if found.get("is_read_only"):
+        mode &= ~0o222
     # `samefile` compares these numbers, so each path needs its own.
     inode = zlib.crc32(os.fsencode(absolute(path)))
     seconds = found["modified"]
@@ -74,6 +78,21 @@ def status(path: Any, *, dir_fd: None = None, follow_symlinks: bool = True) -> o
 
 def link_status(path: Any, *, dir_fd: None = None) -> os.stat_result:
     return status(path, follow_symlinks=False)
+
+
+def can_access(path: Any, mode: int) -> bool:
+    try:
+        owners_rights = status(path).st_mode >> 6
+    except OSError:
+        return False
+    return owners_rights & mode == mode
+
+
+def resolve(path: Any, *, strict: object = False) -> str:
+    """The host follows links, and never says where they lead."""
+    if strict is True:
+        status(path)
+    return absolute(path)
 
 
 def names_in(path: Any = ".") -> list[str]:

@@ -9,11 +9,11 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from . import clock, failure, files, imports, loop, output
+from . import clock, failure, files, imports, loop, output, unfinished
 from .calls import calls
 from .confine import Confinement
 from .link import ToolError, line, link
-from .source import RETURN, VALUE, Return, compile_script
+from .source import VALUE, Script, compile_script
 from .values import Converter
 from .waits import waits
 
@@ -29,12 +29,12 @@ class Session:
         self.variables = vars(self.module)
         self.defined: set[str] = set()
         self.has_begun = False
-        self.dropped_coroutines: list[str] = []
+        self.uses_async = False
 
     def begin(self, job: dict[str, Any]) -> None:
         surroundings = job["surroundings"]
-        clock.begin(surroundings["seed"], surroundings["utc_offset"])
         os.environ.update(surroundings["environment"])
+        clock.begin(surroundings["seed"], surroundings["utc_offset"])
         self.has_begun = True
 
     def run(self, job: dict[str, Any]) -> bytes:
@@ -63,7 +63,7 @@ class Session:
             failed = link.stopped_by
         calls.unmade.clear()
         waits.forget_calls()
-        self.dropped_coroutines.clear()
+        unfinished.dropped.clear()
         imports.refusals.clear()
         if failed is None:
             return b'{"Ended":{"outcome":{"Ok":%b},"is_spent":false}}\n' % value
@@ -73,9 +73,10 @@ class Session:
         """Runs the script, and gives its value as JSON."""
         if not self.has_begun:
             self.begin(job)
-        script = compile_script(job["source"], job["keeps_state"])
+        script = compile_script(job["source"], job["functions"], job["keeps_state"])
         calls.are_awaited = script.awaits
-        if script.awaits or "asyncio" in job["source"]:
+        self.uses_async = self.uses_async or script.awaits or "async" in job["source"]
+        if self.uses_async:
             loop.make_current()
         for name in job["functions"]:
             if name not in self.defined:
@@ -84,16 +85,7 @@ class Session:
         self.variables.update(job.pop("inputs"))
 
         try:
-            running = eval(script.code, self.variables)
-            if script.code.co_flags & inspect.CO_COROUTINE:
-                loop.run(running)
-            value = self.variables.pop(VALUE, None)
-        except Return as returned:
-            value = returned.args[0]
-        except SystemExit as exited:
-            if exited.code not in (None, 0):
-                raise
-            value = None
+            value = calls.converter.plain(self.execute(script))
         except MemoryError:
             self.variables.clear()
             raise
@@ -101,17 +93,27 @@ class Session:
             if link.stopped_by is None:
                 output.flush()
                 files.flush()
-        if self.dropped_coroutines:
-            raise RuntimeError(f"{self.dropped_coroutines[0]}, so it did not run; write `await` before the call")
+        # A REPL may keep a coroutine for a later snippet.
+        if self.uses_async and not job["keeps_state"]:
+            unfinished.look_at_what_is_left()
+        unfinished.check()
         calls.check_all_made()
-        return calls.converter.text(calls.converter.plain(value))
+        return calls.converter.text(value)
 
-    def show_warning(self, message: Any, category: type[Warning], file: str, number: int, *rest: Any) -> None:
-        """Python only warns of a coroutine that is dropped. Here that would be work that silently went undone."""
-        if category is RuntimeWarning and str(message).endswith("was never awaited"):
-            self.dropped_coroutines.append(str(message))
-        else:
-            print(warnings.formatwarning(message, category, file, number), end="", file=sys.stderr)
+    def execute(self, script: Script) -> object:
+        try:
+            returned = eval(script.code, self.variables)
+            if script.code.co_flags & inspect.CO_COROUTINE:
+                returned = loop.run(returned)
+        except SystemExit as exited:
+            if exited.code not in (None, 0):
+                raise
+            returned = None
+        finally:
+            last_expression = self.variables.pop(VALUE, None)
+            if self.uses_async:
+                loop.cancel_tasks()
+        return last_expression if returned is None else returned
 
 
 def on_timer(signal_number: int, frame: object) -> None:
@@ -128,10 +130,9 @@ def install() -> None:
     loop.install()
     output.install()
     signal.signal(signal.SIGPROF, on_timer)
-    warnings.showwarning = session.show_warning  # type: ignore[assignment]
+    unfinished.install()
     warnings.simplefilter("ignore", DeprecationWarning)
-    warnings.filterwarnings("always", "coroutine .* was never awaited")
-    vars(builtins).update({"ToolError": ToolError, RETURN: Return})
+    setattr(builtins, "ToolError", ToolError)
     sys.argv = ["script"]
     sys.modules["__main__"] = session.module
 

@@ -4,11 +4,12 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import io
 import math
 import pathlib
 import sys
 from collections import deque
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, MappingView
 from typing import Any
 
 from .link import encode
@@ -104,6 +105,8 @@ def simpler(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Coroutine) or is_instance(value, "asyncio", "Future"):
         raise unfit("a coroutine", "you forgot to `await` it")
+    if isinstance(value, (Iterator, MappingView)) and not isinstance(value, io.IOBase):
+        return list(value)  # type: ignore[arg-type]
     name = type(value).__name__
     usual_remedy = "use list() on it" if isinstance(value, Iterable) else "use a dict, a list or str()"
     raise unfit(f"a value of type {name}", REMEDIES.get(name, usual_remedy))

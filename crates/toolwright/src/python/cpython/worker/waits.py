@@ -30,6 +30,11 @@ class Waits:
         """The call is sent with the next wait, and its reply becomes the future's result."""
         self.unsent.append(Unsent(token, call, future, on_sent))
 
+    def withdraw(self, token: int) -> None:
+        """The host still answers, but does not start the call."""
+        if token in self.in_flight:
+            link.send(line({"Withdrawn": token}))
+
     def cancelled_tokens(self) -> list[int]:
         return [each.token for each in self.unsent if each.future.cancelled()]
 
@@ -48,6 +53,7 @@ class Waits:
         lines.append(line({"Wait": []} if seconds is None else {"WaitAtMost": seconds}))
 
         finished = link.ask(b"".join(lines), "Finished")
+        # After a time-out the clock must show that very time, so that the timer is due.
         has_timed_out = not finished["results"]
         self.elapsed += seconds if has_timed_out and seconds else finished["waited"]
         for token, reply in finished["results"]:
