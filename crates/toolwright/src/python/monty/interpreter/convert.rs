@@ -5,6 +5,7 @@ use monty_types::{MontyDate, MontyObject};
 use serde_json::value::RawValue;
 use serde_json::{Map, Number, Value};
 
+use super::set_order;
 use crate::python::protocol::{Limits, Raise};
 use crate::text::clip;
 
@@ -50,11 +51,17 @@ fn object(value: &JsonValue<'_>) -> MontyObject {
 pub(super) struct ToJson {
     limits: Limits,
     bytes: usize,
+    /// A replayed script's arguments must convert, or fail to, as they did when it paused.
+    is_format_1: bool,
 }
 
 impl ToJson {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, bytes: 0 }
+        Self { limits, bytes: 0, is_format_1: false }
+    }
+
+    pub(super) fn for_format_1(limits: Limits) -> Self {
+        Self { is_format_1: true, ..Self::new(limits) }
     }
 
     pub(super) fn value(&mut self, object: MontyObject) -> Result<Value, Raise> {
@@ -68,18 +75,33 @@ impl ToJson {
     ) -> Result<Map<String, Value>, Raise> {
         let mut members = Map::new();
         for (key, member) in pairs {
-            let key = match key {
-                MontyObject::String(key) => key,
-                MontyObject::Int(key) => key.to_string(),
-                other => return Err(unfit(&format!("a dict key of type {}", other.type_name()), "use str() on it")),
-            };
+            let key = self.key(key)?;
             self.spend(key.len() + 4)?;
             if members.contains_key(&key) {
-                return Err(unfit(&format!("a dict with the key {} as both int and str", clip(&key, 60)), "keep one"));
+                let types = if self.is_format_1 { "both int and str" } else { "both str and another type" };
+                return Err(unfit(&format!("a dict with the key {} as {types}", clip(&key, 60)), "keep one"));
             }
             members.insert(key, self.convert(member, depth)?);
         }
         Ok(members)
+    }
+
+    /// Spells a key as `json.dumps` does, and a date as it is spelt as a value.
+    fn key(&self, key: MontyObject) -> Result<String, Raise> {
+        use MontyObject as Py;
+        let refusal = |key: &Py| unfit(&format!("a dict key of type {}", key.type_name()), "use str() on it");
+        Ok(match key {
+            Py::String(text) => text,
+            Py::Int(integer) => integer.to_string(),
+            _ if self.is_format_1 => return Err(refusal(&key)),
+            Py::BigInt(integer) => integer.to_string(),
+            Py::None => "null".into(),
+            Py::Bool(truth) => truth.to_string(),
+            Py::Float(float) if float.is_nan() => "NaN".into(),
+            Py::Float(float) if float.is_infinite() => if float > 0.0 { "Infinity" } else { "-Infinity" }.into(),
+            Py::Float(_) => key.py_repr(),
+            _ => iso(&key).ok_or_else(|| refusal(&key))?,
+        })
     }
 
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Raise> {
@@ -116,6 +138,10 @@ impl ToJson {
                 Number::from_f64(float).ok_or_else(|| unfit(&format!("the float {float}"), "use None or str()"))?.into()
             }
             Py::String(text) | Py::Path(text) => text.into(),
+            Py::Set(items) | Py::FrozenSet(items) if !self.is_format_1 => {
+                let items = set_order::arrange(items).into_iter();
+                items.map(|item| self.convert(item, depth + 1)).collect::<Result<Value, Raise>>()?
+            }
             Py::List(items)
             | Py::Tuple(items)
             | Py::Set(items)
@@ -127,16 +153,7 @@ impl ToJson {
             Py::ClassInstance(instance) if instance.class_type.is_dataclass => {
                 self.members(instance.attrs, depth + 1)?.into()
             }
-            Py::Date(date) => iso_date(&date).into(),
-            Py::Time(time) => {
-                iso_time([time.hour, time.minute, time.second], time.microsecond, time.offset_seconds).into()
-            }
-            Py::DateTime(moment) => {
-                let date = iso_date(&MontyDate { year: moment.year, month: moment.month, day: moment.day });
-                let time =
-                    iso_time([moment.hour, moment.minute, moment.second], moment.microsecond, moment.offset_seconds);
-                format!("{date}T{time}").into()
-            }
+            Py::Date(_) | Py::Time(_) | Py::DateTime(_) => iso(&object).into(),
             Py::Bytes(_) => return Err(unfit("bytes", "use .decode() or base64.b64encode(...).decode()")),
             Py::TimeDelta(_) => return Err(unfit("a timedelta", "use .total_seconds()")),
             Py::Cycle(..) => return Err(unfit("a value that contains itself", "copy the parts that are needed")),
@@ -144,6 +161,9 @@ impl ToJson {
                 return Err(unfit("a coroutine", "you forgot to `await` it"));
             }
             Py::Repr(text) => return Err(unfit(&clip(&text, 60), "use list() or str() on it")),
+            Py::ClassInstance(instance) if instance.class_type.name == "generator" && !self.is_format_1 => {
+                return Err(unfit("a generator", "use list() on it"));
+            }
             other => {
                 return Err(unfit(&format!("a value of type {}", other.type_name()), "use a dict, a list or str()"));
             }
@@ -153,6 +173,22 @@ impl ToJson {
 
 fn unfit(what: &str, remedy: &str) -> Raise {
     Raise::new("TypeError", format!("{what} cannot leave the script, because JSON has no such value; {remedy}"))
+}
+
+/// Gives a date or a time in ISO 8601, and nothing for any other value.
+fn iso(object: &MontyObject) -> Option<String> {
+    match object {
+        MontyObject::Date(date) => Some(iso_date(date)),
+        MontyObject::Time(time) => {
+            Some(iso_time([time.hour, time.minute, time.second], time.microsecond, time.offset_seconds))
+        }
+        MontyObject::DateTime(moment) => {
+            let date = iso_date(&MontyDate { year: moment.year, month: moment.month, day: moment.day });
+            let time = iso_time([moment.hour, moment.minute, moment.second], moment.microsecond, moment.offset_seconds);
+            Some(format!("{date}T{time}"))
+        }
+        _ => None,
+    }
 }
 
 fn iso_date(date: &MontyDate) -> String {

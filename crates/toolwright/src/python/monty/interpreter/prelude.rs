@@ -1,6 +1,8 @@
-//! Python that runs before a script: it fills gaps in Monty and makes the host's functions awaitable.
+//! Python that runs before a script: it defines the host's functions, and makes them awaitable.
 //!
-//! Each piece is compiled only for a script that mentions it, which keeps small scripts fast.
+//! Each piece is compiled only for a script that needs it, which keeps small scripts fast.
+
+use super::library;
 
 /// Functions that the worker itself answers.
 pub(super) const CALL_NOW: &str = "_tw_now";
@@ -10,44 +12,8 @@ pub(super) const TAKE: &str = "_tw_take";
 /// A global: whether the current script uses `await`.
 pub(super) const AWAITS: &str = "_tw_awaits";
 
-/// By the name that each defines. They hold on to the builtins that they need, which a script may rebind.
-pub(super) const FIXES: [(&str, &str); 5] = [
-    // Monty has no classes of exception but the built-in ones.
-    ("ToolError", "ToolError = RuntimeError\n"),
-    // Its generator expressions are lists, so taking from the front is what consuming one would do.
-    (
-        "next",
-        "_tw_next, _tw_is, _tw_list = next, isinstance, list
-def next(iterator, *default):
-    if not _tw_is(iterator, _tw_list):
-        return _tw_next(iterator, *default)
-    if iterator:
-        return iterator.pop(0)
-    if default:
-        return default[0]
-    raise StopIteration
-",
-    ),
-    ("format", "def format(value, spec=''):\n    return ('{:' + spec + '}').format(value)\n"),
-    // Its `round` scales and so rounds twice; formatting is exact.
-    (
-        "round",
-        "_tw_round, _tw_is, _tw_float = round, isinstance, float
-def round(number, ndigits=None):
-    if ndigits is not None and _tw_is(number, _tw_float) and 0 < ndigits < 300:
-        return _tw_float(f'{number:.{ndigits}f}')
-    return _tw_round(number, ndigits)
-",
-    ),
-    // Its `map` cannot call the host.
-    (
-        "map",
-        "_tw_zip = zip
-def map(function, *iterables):
-    return [function(*items) for items in _tw_zip(*iterables)]
-",
-    ),
-];
+/// Monty has no classes of exception but the built-in ones.
+pub(super) const TOOL_ERROR: &str = "ToolError = RuntimeError\n";
 
 /// Defines `_tw_unpack`, which finishes what [`pack`](super::convert::pack) began.
 pub(super) const UNPACK: &str = "from json import loads as _tw_loads
@@ -87,5 +53,5 @@ pub(super) fn without_own_names(message: &str) -> String {
     for name in [CALL_NOW, DEFER] {
         message = message.replace(&format!("external function '{name}'"), "a function of the host's");
     }
-    message
+    library::without_prefixes(&message)
 }

@@ -1,17 +1,19 @@
 //! Drives the interpreter through one script, asking the host whenever it suspends.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Write;
 
 use monty::{MontyRepl, ReplFunctionCall, ReplProgress, ReplResolveFutures, ReplStartError};
 use monty_types::{
-    CompileOptions, ExcType, ExtFunctionResult, MontyException, MontyObject, NameLookupResult, PrintWriter,
-    ResourceLimits, ResourceTracker,
+    AssertMessageAnnotations, CompileOptions, ExcType, ExtFunctionResult, MontyException, MontyObject,
+    NameLookupResult, PrintWriter, ResourceLimits, ResourceTracker,
 };
 use serde_json::Value;
 
 use super::convert::{FORGOTTEN_AWAIT, ToJson, pack};
-use super::{prelude, style, system};
+use super::library::Library;
+use super::rewrite::{Facts, Rewritten, rewrite};
+use super::traceback::Feeds;
+use super::{format_1, prelude, style, system};
 use crate::python::monty::link::Link;
 use crate::python::protocol::{Call, Failure, FromWorker, Job, Limits, Raise, Reply, ToWorker};
 use crate::text::{clip, join_within};
@@ -23,9 +25,9 @@ type Step = Result<ReplProgress, Box<ReplStartError>>;
 pub(crate) struct Session {
     repl: Option<MontyRepl>,
     defined: HashSet<String>,
-    feeds: usize,
-    /// The file names of the feeds that were ours, to be left out of tracebacks.
-    preludes: Vec<String>,
+    library: Library,
+    facts: Facts,
+    feeds: Feeds,
 }
 
 /// Why a request got no value.
@@ -48,6 +50,14 @@ impl Session {
             ResourceTracker::new(ResourceLimits::default().max_duration(limits.time).max_memory(limits.memory_bytes));
         let awaits = style::uses_await(&job.source, job.keeps_state)
             .map_err(|raise| Failure::Exception(String::new(), raise))?;
+        let mut script = None;
+        let mut helpers = String::new();
+        if !job.is_format_1 {
+            let given = job.functions.iter().chain(job.inputs.iter().map(|(name, _)| name));
+            self.facts.bind_all(given);
+            script = rewrite(&job.source, &mut self.facts).map_err(|raise| Failure::Exception(String::new(), raise))?;
+            helpers = self.helpers(&job, script.as_ref());
+        }
         let mut unpacking = String::new();
         let mut inputs = vec![(prelude::AWAITS.to_owned(), MontyObject::Bool(awaits))];
         let mut packed_inputs = Vec::new();
@@ -60,23 +70,20 @@ impl Session {
                 value => inputs.push((name, value)),
             }
         }
-        let prelude = self.prelude(&job, awaits, !packed_inputs.is_empty()) + &unpacking;
+        let prelude = helpers + &self.prelude(&job, awaits, !packed_inputs.is_empty()) + &unpacking;
 
-        let mut repl = self
-            .repl
-            .take()
-            .unwrap_or_else(|| MontyRepl::new("script", ResourceTracker::default(), CompileOptions::default()));
+        let mut repl = self.repl.take().unwrap_or_else(|| new_repl(job.is_format_1));
         *repl.tracker_mut() = tracker;
         if !prelude.is_empty() {
-            self.preludes.push(format!("<python-input-{}>", self.feeds));
-            self.feeds += 1;
+            self.feeds.add_prelude();
             repl.feed_run(&prelude, packed_inputs, PrintWriter::Disabled).map_err(|error| self.failure(&error))?;
         }
-        self.feeds += 1;
-        let source = if job.source.is_empty() { "pass" } else { &job.source };
-        let step = repl.feed_start(source, inputs, PrintWriter::Callback(link));
+        let source = script.as_ref().map_or(&job.source, |script| &script.code);
+        let step =
+            repl.feed_start(if source.is_empty() { "pass" } else { source }, inputs, PrintWriter::Callback(link));
+        self.feeds.add_script(script);
 
-        let mut run = Run { link, limits, calls: Deferred::default() };
+        let mut run = Run { link, limits, is_format_1: job.is_format_1, calls: Deferred::default() };
         let (repl, outcome) = run.drive(step);
         self.repl = Some(repl);
         if run.link.outbox.has_overflowed() {
@@ -85,8 +92,20 @@ impl Session {
         let value = outcome.map_err(|error| self.failure(&error))?;
         run.calls
             .all_awaited()
-            .and_then(|()| ToJson::new(limits).value(value))
+            .and_then(|()| run.converter().value(value))
             .map_err(|raise| Failure::Exception(String::new(), raise))
+    }
+
+    /// Gives the source of the parts of the library that the script names and that are not loaded yet.
+    fn helpers(&mut self, job: &Job, script: Option<&Rewritten>) -> String {
+        // A REPL takes hold of every builtin at once, before a snippet can rebind one.
+        let mut source = if job.keeps_state { self.library.load_builtins() } else { String::new() };
+        if let Some(script) = script {
+            source += &self.library.load_for(&script.setup);
+            source += &self.library.load_for(&script.code);
+            source += &script.setup;
+        }
+        source
     }
 
     /// Gives the source of what the job still lacks.
@@ -97,7 +116,8 @@ impl Session {
         if needs_unpack && self.defined.insert("_tw_unpack".into()) {
             prelude.push_str(prelude::UNPACK);
         }
-        for (name, source) in prelude::FIXES {
+        let fixes = if job.is_format_1 { &format_1::FIXES[..] } else { &[] };
+        for (name, source) in [("ToolError", prelude::TOOL_ERROR)].iter().chain(fixes) {
             if (job.keeps_state || job.source.contains(name)) && self.defined.insert(format!("fix {name}")) {
                 prelude.push_str(source);
             }
@@ -121,26 +141,20 @@ impl Session {
             ExcType::MemoryError if message.starts_with("memory limit exceeded") => return Failure::Memory,
             _ => {}
         }
-        let frames: Vec<_> =
-            error.traceback().iter().filter(|frame| !self.preludes.contains(&frame.filename)).collect();
-        let mut traceback = String::new();
-        for (index, frame) in frames.iter().enumerate() {
-            if index == 3 && frames.len() > 8 {
-                let _ = writeln!(traceback, "  ... {} more frames", frames.len() - 8);
-            }
-            if index < 3 || index + 5 >= frames.len() {
-                let place = frame.frame_name.as_deref().unwrap_or("<module>");
-                let _ = writeln!(traceback, "  File \"<script>\", line {}, in {}", frame.start.line, clip(place, 100));
-                if let Some(line) = &frame.preview_line {
-                    let _ = writeln!(traceback, "    {}", clip(line.trim(), 200));
-                }
-            }
-        }
         Failure::Exception(
-            traceback,
+            self.feeds.traceback(error),
             Raise::new(error.exc_type().into(), clip(&prelude::without_own_names(message), 8_000)),
         )
     }
+}
+
+fn new_repl(is_format_1: bool) -> MontyRepl {
+    let mut options = CompileOptions::default();
+    if !is_format_1 {
+        // Monty would add the values to an assertion's message, where the script can read them.
+        options.assert_message_annotations = AssertMessageAnnotations::Off;
+    }
+    MontyRepl::new("script", ResourceTracker::default(), options)
 }
 
 /// The awaitable calls of one script, by token.
@@ -167,6 +181,7 @@ impl Deferred {
 struct Run<'a> {
     link: &'a mut Link,
     limits: Limits,
+    is_format_1: bool,
     calls: Deferred,
 }
 
@@ -228,13 +243,17 @@ impl Run<'_> {
         })
     }
 
+    fn converter(&self) -> ToJson {
+        if self.is_format_1 { ToJson::for_format_1(self.limits) } else { ToJson::new(self.limits) }
+    }
+
     fn convert(
         &self,
         name: &str,
         args: Vec<MontyObject>,
         kwargs: impl IntoIterator<Item = (MontyObject, MontyObject)>,
     ) -> Result<Call, Raise> {
-        let mut json = ToJson::new(self.limits);
+        let mut json = self.converter();
         let args = args.into_iter().map(|argument| json.value(argument)).collect::<Result<_, _>>()?;
         Ok(Call { name: name.to_owned(), args, kwargs: json.members(kwargs, 0)? })
     }

@@ -1,0 +1,170 @@
+//! Rules for builtins, and for what a call does with its arguments.
+
+use ruff_python_ast::visitor::source_order::SourceOrderVisitor;
+use ruff_python_ast::{Expr, ExprCall, ExprName};
+use ruff_text_size::Ranged;
+
+use super::generators::Search;
+use super::kind::Kind;
+use super::{Rewriter, Use, library};
+
+/// The builtins that the library replaces, each with a helper that is right however it is used.
+const REPLACED: [(&str, &str); 18] = [
+    ("all", "iterators.all_items"),
+    ("any", "iterators.any_item"),
+    ("ascii", "formatting.to_ascii"),
+    ("callable", "attributes.is_callable"),
+    ("divmod", "numbers.divide_with_remainder"),
+    ("enumerate", "iterators.lazy_enumerate"),
+    ("filter", "iterators.lazy_filter"),
+    ("format", "formatting.formatted"),
+    ("getattr", "attributes.get_attribute"),
+    ("hasattr", "attributes.has_attribute"),
+    ("map", "iterators.lazy_map"),
+    ("next", "iterators.next_item"),
+    ("pow", "numbers.power"),
+    ("reversed", "iterators.lazy_reversed"),
+    ("round", "numbers.rounded"),
+    ("sum", "numbers.total_of_any"),
+    ("vars", "attributes.variables"),
+    ("zip", "iterators.lazy_zip"),
+];
+
+impl<'a> Rewriter<'a, '_> {
+    pub(super) fn builtin_name(&mut self, name: &'a ExprName, usage: Use) {
+        let Some((builtin, helper)) = REPLACED.iter().find(|(builtin, _)| name.id == *builtin) else { return };
+        if self.facts.is_bound(builtin) {
+            self.shadowed_builtins.insert((builtin, helper));
+        } else if usage != Use::Called {
+            self.replace(name.range, |this| this.write(&library::helper(helper)));
+        }
+    }
+
+    /// Gives whether it has dealt with the children.
+    pub(super) fn call(&mut self, call: &'a ExprCall, usage: Use) -> bool {
+        self.mark(&call.func, Use::Called);
+        for keyword in &call.arguments.keywords {
+            self.mark(&keyword.value, Use::Passed);
+        }
+        self.mark_arguments(call, Use::Passed);
+        if let Some(path) = self.facts.imported(&call.func) {
+            return self.imported_call(call, &path);
+        }
+        if let Expr::Attribute(method) = &*call.func {
+            return self.method_call(call, method);
+        }
+        let Some(name) = self.facts.builtin(&call.func) else { return false };
+        let search = [("any", Search::Any), ("all", Search::All), ("next", Search::Next)];
+        if let Some((_, search)) = search.into_iter().find(|(builtin, _)| *builtin == name)
+            && let [Expr::Generator(generator), rest @ ..] = &*call.arguments.args
+            && call.arguments.len() <= if search == Search::Next { 2 } else { 1 }
+            && call.arguments.keywords.is_empty()
+            && !generator.generators.iter().any(|clause| clause.is_async)
+        {
+            self.search(call.range(), search, generator, rest);
+            return true;
+        }
+        let Some(helper) = self.builtin_call(call, name, usage) else { return false };
+        self.replace(call.func.range(), |this| this.write(&library::helper(helper)));
+        self.visit_arguments(&call.arguments);
+        true
+    }
+
+    pub(super) fn mark_arguments(&mut self, call: &'a ExprCall, usage: Use) {
+        call.arguments.args.iter().for_each(|argument| self.mark(argument, usage));
+    }
+
+    /// Marks the arguments, and gives the helper to call instead, if the builtin itself will not do.
+    fn builtin_call(&mut self, call: &'a ExprCall, name: &str, usage: Use) -> Option<&'static str> {
+        let features = &self.facts.features;
+        let arguments = &*call.arguments.args;
+        let first = arguments.first();
+        let general = REPLACED.iter().find(|(builtin, _)| *builtin == name).map(|(_, helper)| *helper);
+        let is_whole = matches!(usage, Use::Whole | Use::Unordered);
+        match name {
+            "list" | "tuple" | "dict" => self.mark_arguments(call, Use::Whole),
+            "set" | "frozenset" => self.mark_arguments(call, Use::Unordered),
+            // With a key, the order of the items decides ties.
+            "sorted" | "min" | "max" if arguments.len() == 1 => {
+                let has_key = call.arguments.find_keyword("key").is_some();
+                self.mark_arguments(call, if has_key { Use::Whole } else { Use::Unordered });
+            }
+            "print" | "str" | "repr" => self.mark_arguments(call, Use::Shown),
+            "iter" if arguments.len() == 1 => self.mark_arguments(call, Use::Pulled),
+            "sum" => return self.sum(first?),
+            "zip" | "enumerate" => {
+                self.mark_arguments(call, Use::Pulled);
+                return match usage {
+                    _ if is_whole && !features.has_calling_generators => None,
+                    Use::Looped if name == "zip" => Some("iterators.loop_zip"),
+                    Use::Looped => Some("iterators.loop_enumerate"),
+                    _ => general,
+                };
+            }
+            "reversed" if is_whole || usage == Use::Looped => {}
+            "map" | "filter" => {
+                let is_simple = is_whole && arguments.len() == 2 && !arguments.iter().any(Expr::is_starred_expr);
+                for iterable in arguments.iter().skip(1) {
+                    self.mark(iterable, if is_simple { Use::Whole } else { Use::Pulled });
+                }
+                self.made_calling_generator |= !is_whole && first.is_some_and(|function| self.may_call_host(function));
+                return match name {
+                    "map" if is_whole => Some("iterators.whole_map"),
+                    "filter" if is_simple => Some("iterators.whole_filter"),
+                    _ => general,
+                };
+            }
+            "any" | "all" if !features.has_calling_generators => {}
+            "next" if !features.has_calling_generators => {}
+            "round" if call.arguments.len() == 1 && !features.has_huge_ints && !first?.is_starred_expr() => {}
+            "divmod" if self.facts.kind(arguments.last()?) == Kind::Duration => return Some("dates.divmod_duration"),
+            "int" if features.has_foreign_text => return Some("numbers.to_int"),
+            "float" if features.has_foreign_text || features.has_grouped_digits || features.has_huge_ints => {
+                return Some("numbers.to_float");
+            }
+            // `type(e).__name__` is marked as called, and needs no helper.
+            "type" if usage != Use::Called && arguments.len() == 1 => {
+                let is_error = self.facts.errors.contains(first?.as_name_expr()?.id.as_str());
+                return is_error.then_some("errors.class_of");
+            }
+            "KeyError" if arguments.len() == 1 && self.facts.kind(first?) != Kind::Text => {
+                return Some("errors.key_error");
+            }
+            _ => return general,
+        }
+        None
+    }
+
+    /// Monty cannot add a bool, so `sum` needs its helper unless the items are plainly numbers.
+    fn sum(&mut self, items: &'a Expr) -> Option<&'static str> {
+        self.mark(items, Use::Unordered);
+        let element = match items {
+            Expr::Generator(generator) => Some(&generator.elt),
+            Expr::ListComp(list) => Some(&list.elt),
+            _ => None,
+        };
+        (!element.is_some_and(|element| self.facts.kind(element).is_numeric())).then_some("numbers.total")
+    }
+
+    fn imported_call(&mut self, call: &'a ExprCall, path: &str) -> bool {
+        let (module, name) = path.split_once('.').unwrap_or_default();
+        match (module, name) {
+            ("collections", "Counter" | "deque")
+            | ("statistics", _)
+            | ("math", "fsum" | "prod")
+            | ("heapq", "nlargest" | "nsmallest")
+            | ("itertools", "product" | "combinations" | "combinations_with_replacement" | "permutations")
+            | ("functools", "reduce") => self.mark_arguments(call, Use::Whole),
+            ("itertools", _) => self.mark_arguments(call, Use::Pulled),
+            _ => {}
+        }
+        let values = call.arguments.args.iter().chain(call.arguments.keywords.iter().map(|keyword| &keyword.value));
+        let has_only_ints = values.into_iter().all(|value| self.facts.kind(value) == Kind::Int);
+        let Some(global) = library::member(&format!("{module}.call_{name}")).filter(|_| !has_only_ints) else {
+            return false;
+        };
+        self.imported_member(&call.func, &global);
+        self.visit_arguments(&call.arguments);
+        true
+    }
+}

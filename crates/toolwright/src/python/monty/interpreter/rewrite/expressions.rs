@@ -1,0 +1,209 @@
+//! Chooses the rule for an expression, and holds those for names, attributes, dicts and f-strings.
+
+use ruff_python_ast::visitor::source_order::{SourceOrderVisitor, walk_expr};
+use ruff_python_ast::{ConversionFlag, Expr, ExprAttribute, ExprDict, ExprSubscript, InterpolatedElement};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::facts::root;
+use super::kind::Kind;
+use super::syntax::{is_loose_key, quoted};
+use super::{Rewriter, Use, library};
+
+impl<'a> Rewriter<'a, '_> {
+    pub(super) fn expression(&mut self, expression: &'a Expr, usage: Use) {
+        let wrappers = self.wrappers(expression, usage);
+        if !wrappers.is_empty() {
+            self.output.copy_to(expression.start());
+            wrappers.iter().for_each(|helper| self.open(helper));
+            self.write("(");
+        }
+        if !self.apply_rule(expression, usage) {
+            walk_expr(self, expression);
+        }
+        if !wrappers.is_empty() {
+            self.output.copy_to(expression.end());
+            self.write(&")".repeat(wrappers.len() + 1));
+        }
+    }
+
+    /// The helpers that the value must pass through on the way to its use.
+    fn wrappers(&self, expression: &Expr, usage: Use) -> Vec<&'static str> {
+        if matches!(usage, Use::Value | Use::Called | Use::Passed) {
+            return Vec::new();
+        }
+        let features = &self.facts.features;
+        let kind = self.facts.kind(expression);
+        let is_whole = matches!(usage, Use::Whole | Use::Unordered);
+        let is_in_order = matches!(usage, Use::Whole | Use::Looped | Use::Pulled);
+        let is_generator = expression.is_generator_expr();
+        let is_error = expression.as_name_expr().is_some_and(|name| self.facts.errors.contains(name.id.as_str()));
+        let may_hold_set = matches!(kind, Kind::Set | Kind::List | Kind::Plain | Kind::Unknown);
+        let rules = [
+            (is_whole && !is_generator && self.may_be_calling_generator(expression), "iterators.drain"),
+            (is_in_order && features.has_sets && kind.may_be_set() && !is_generator, "sets.ordered"),
+            (usage == Use::Shown && features.has_sets && may_hold_set, "formatting.shown"),
+            (usage == Use::Shown && is_error, "errors.shown"),
+            (usage == Use::Added && kind == Kind::Bool, "numbers.number"),
+            (usage == Use::Noted && kind != Kind::Text, "errors.note"),
+        ];
+        rules.into_iter().filter_map(|(applies, helper)| applies.then_some(helper)).collect()
+    }
+
+    /// Gives whether it has dealt with the children too.
+    fn apply_rule(&mut self, expression: &'a Expr, usage: Use) -> bool {
+        match expression {
+            Expr::Name(name) if name.ctx.is_load() => self.builtin_name(name, usage),
+            Expr::Attribute(member) if member.ctx.is_load() => return self.attribute(expression, member, usage),
+            Expr::Call(call) => return self.call(call, usage),
+            Expr::Generator(generator) => return self.generator(expression, generator, usage),
+            Expr::BinOp(operation) => return self.operation(operation),
+            Expr::Compare(comparison) => return self.comparison(comparison),
+            Expr::Dict(dict) => return self.dict(dict),
+            Expr::Subscript(subscript) => return self.subscript(subscript),
+            Expr::Starred(starred) if starred.ctx.is_load() => self.mark(&starred.value, Use::Whole),
+            Expr::Lambda(_) => {
+                // A key for sorting runs where it stands. Any other lambda may be called from a `try`.
+                let may_move = usage != Use::Passed && self.facts.features.has_watching_handler;
+                self.watching(self.is_watched || may_move, |this| walk_expr(this, expression));
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn attribute(&mut self, expression: &'a Expr, member: &'a ExprAttribute, usage: Use) -> bool {
+        if let Some(path) = self.facts.imported(expression) {
+            return library::member(&path).is_some_and(|global| self.imported_member(expression, &global));
+        }
+        match member.attr.as_str() {
+            "__name__" => {
+                // The plain `type` has the right name.
+                self.mark(&member.value, Use::Called);
+                let is_type = member.value.as_call_expr().is_some_and(|call| self.facts.builtin(&call.func).is_some());
+                if !is_type {
+                    self.call_helper(member.range, "attributes.name_of", &[&member.value]);
+                }
+                !is_type
+            }
+            "__class__" => {
+                self.call_helper(member.range, "errors.class_of", &[&member.value]);
+                true
+            }
+            "__dict__" => {
+                self.call_helper(member.range, "attributes.variables", &[&member.value]);
+                true
+            }
+            "args" if root(&member.value).is_some_and(|name| self.facts.errors.contains(name)) => {
+                self.mark(&member.value, Use::Shown);
+                false
+            }
+            _ => usage == Use::Passed && self.uncalled_method(member),
+        }
+    }
+
+    /// Puts a global of the library's in the place of an imported name, or of an attribute of one.
+    pub(super) fn imported_member(&mut self, expression: &Expr, global: &str) -> bool {
+        let name = root(expression).unwrap_or_default();
+        let text = if self.facts.bindings.contains_key(name) {
+            let is_imported = library::helper("attributes.is_imported");
+            format!("({global} if {is_imported}({name}) else {})", &self.source[expression.range()])
+        } else {
+            global.to_owned()
+        };
+        self.replace(expression.range(), |this| this.write(&text));
+        true
+    }
+
+    fn dict(&mut self, dict: &'a ExprDict) -> bool {
+        let has_loose_key = dict.iter_keys().flatten().any(is_loose_key);
+        if !has_loose_key || dict.len() < 2 {
+            return false;
+        }
+        self.replace(dict.range, |this| {
+            this.open("containers.from_pairs");
+            this.write("[");
+            for item in &dict.items {
+                if let Some(key) = &item.key {
+                    this.write("(");
+                    this.part(key);
+                    this.write(", ");
+                    this.part(&item.value);
+                    this.write("), ");
+                } else {
+                    this.write("*");
+                    this.part(&item.value);
+                    this.write(".items(), ");
+                }
+            }
+            this.write("])");
+        });
+        true
+    }
+
+    fn subscript(&mut self, subscript: &'a ExprSubscript) -> bool {
+        let key = &*subscript.slice;
+        let has_slice =
+            key.is_slice_expr() || key.as_tuple_expr().is_some_and(|keys| keys.iter().any(Expr::is_slice_expr));
+        if has_slice || matches!(self.facts.kind(&subscript.value), Kind::List | Kind::Text) {
+            return false;
+        }
+        let is_literal = key.is_number_literal_expr() || key.is_boolean_literal_expr();
+        if let Expr::Name(dict) = &*subscript.value
+            && subscript.ctx.is_store()
+            && is_literal
+            && self.facts.features.has_loose_keys
+        {
+            self.replace(key.range(), |this| {
+                this.open("containers.stored_key");
+                this.write(&format!("{}, {})", dict.id, &this.source[key.range()]));
+            });
+            return true;
+        }
+        if self.is_watched {
+            self.mark(key, Use::Noted);
+        }
+        false
+    }
+
+    /// A field of an f-string. Gives whether it has dealt with the children.
+    pub(super) fn field(&mut self, field: &'a InterpolatedElement) -> bool {
+        let value = &*field.expression;
+        let spec = field.format_spec.as_deref();
+        let is_converted = field.conversion != ConversionFlag::None;
+        if spec.is_none() || is_converted {
+            self.mark(value, Use::Shown);
+        }
+        if let Some(label) = &field.debug_text {
+            // `{x=}` shows its own source, which must not be the rewritten one.
+            let label = quoted(label.as_str());
+            let conversion = field.conversion.to_char().or(spec.is_none().then_some('r'));
+            self.replace(TextRange::new(field.start(), spec.map_or(field.end(), Ranged::start)), |this| {
+                this.write(&format!("{{{label}}}{{"));
+                this.part(value);
+                this.write(&conversion.map(|letter| format!("!{letter}")).unwrap_or_default());
+                this.write(if spec.is_some() { ":" } else { "}" });
+            });
+            for element in spec.iter().flat_map(|spec| &spec.elements) {
+                self.visit_interpolated_string_element(element);
+            }
+            return true;
+        }
+        let literal_spec =
+            spec.filter(|spec| spec.elements.len() == 1).and_then(|spec| spec.elements.literals().next());
+        let Some(spec) = literal_spec.filter(|spec| !is_converted && has_time_code(&spec.value)) else { return false };
+        self.replace(field.range, |this| {
+            this.write("{");
+            this.open("formatting.formatted");
+            this.part(value);
+            this.write(&format!(", {})}}", quoted(&spec.value)));
+        });
+        true
+    }
+}
+
+/// Whether a template of `strftime` has a code that Monty gets wrong, or refuses for a date.
+pub(super) fn has_time_code(template: &str) -> bool {
+    let is_time_code = |rest: &str| rest.trim_start_matches('-').starts_with(|code| "fzZHIMSpTRXcs".contains(code));
+    template.split('%').skip(1).any(is_time_code)
+}

@@ -1,0 +1,93 @@
+//! What is known of a script before it is rewritten. In a REPL this builds up from snippet to snippet.
+//!
+//! Names are taken without regard to scope: one that is bound anywhere counts as bound everywhere.
+
+use std::collections::{HashMap, HashSet};
+
+use ruff_python_ast::Expr;
+
+use super::kind::Kind;
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    /// Every name that is bound, other than by an import.
+    pub(super) bindings: HashMap<String, Kind>,
+    /// The dotted path of each imported name.
+    pub(super) imports: HashMap<String, String>,
+    /// The names of the script's functions and methods.
+    pub(super) functions: HashSet<String>,
+    /// The names that `except ... as` binds.
+    pub(super) errors: HashSet<String>,
+    /// The functions that are called where a handler may show the text of a failed lookup or division.
+    pub(super) watched_functions: HashSet<String>,
+    /// The variables whose contents some function changes.
+    pub(super) changed_by_functions: HashSet<String>,
+    /// The builtins that the library has replaced in the globals.
+    pub(super) replaced_builtins: HashSet<String>,
+    pub(super) features: Features,
+}
+
+/// Each of these turns on helpers that would slow down other scripts for nothing.
+#[derive(Default)]
+pub(super) struct Features {
+    /// A set is made that may be looped over or shown.
+    pub(super) has_sets: bool,
+    /// A generator is made that may call the host.
+    pub(super) has_calling_generators: bool,
+    /// Some handler may show the text of a failed lookup or division.
+    pub(super) has_watching_handler: bool,
+    /// An int may pass 2**53.
+    pub(super) has_huge_ints: bool,
+    /// A bool or a whole float is written as a key.
+    pub(super) has_loose_keys: bool,
+    /// A literal has a letter, a digit or a mark outside ASCII.
+    pub(super) has_foreign_text: bool,
+    /// A literal has one of the separators U+001C to U+001F.
+    pub(super) has_separators: bool,
+    /// A literal is a number with underscores.
+    pub(super) has_grouped_digits: bool,
+}
+
+impl Facts {
+    /// Takes note of the names that the host binds: its functions, and the inputs.
+    pub(crate) fn bind_all<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        for name in names {
+            self.bind(name, Kind::Unknown);
+        }
+    }
+
+    pub(super) fn bind(&mut self, name: &str, kind: Kind) {
+        match self.bindings.get_mut(name) {
+            Some(known) => *known = known.or(kind),
+            None => drop(self.bindings.insert(name.to_owned(), kind)),
+        }
+    }
+
+    pub(super) fn is_bound(&self, name: &str) -> bool {
+        self.bindings.contains_key(name) || self.imports.contains_key(name)
+    }
+
+    /// The name, if the expression is one that nothing binds and that so can only be a builtin.
+    pub(super) fn builtin<'a>(&self, expression: &'a Expr) -> Option<&'a str> {
+        expression.as_name_expr().map(|name| name.id.as_str()).filter(|name| !self.is_bound(name))
+    }
+
+    /// The dotted path, if the expression is an imported name or an attribute of one.
+    pub(super) fn imported(&self, expression: &Expr) -> Option<String> {
+        match expression {
+            Expr::Name(name) => self.imports.get(name.id.as_str()).cloned(),
+            Expr::Attribute(member) => Some(format!("{}.{}", self.imported(&member.value)?, member.attr)),
+            _ => None,
+        }
+    }
+}
+
+/// The variable that an expression such as `rows[0].cells` starts from.
+pub(super) fn root(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Name(name) => Some(name.id.as_str()),
+        Expr::Attribute(member) => root(&member.value),
+        Expr::Subscript(subscript) => root(&subscript.value),
+        _ => None,
+    }
+}

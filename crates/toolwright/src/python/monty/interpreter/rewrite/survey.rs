@@ -1,0 +1,274 @@
+//! The pass that gathers [`Facts`], and refuses what cannot be made right.
+
+use std::collections::{HashMap, HashSet};
+
+use ruff_python_ast::visitor::source_order::{self as walk, SourceOrderVisitor, TraversalSignal};
+use ruff_python_ast::{
+    AnyNodeRef, CmpOp, Comprehension, ExceptHandler, Expr, ExprBinOp, ExprCall, Operator, Parameter, Stmt, StmtClassDef,
+};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+use super::facts::{Facts, root};
+use super::kind::Kind;
+use super::syntax::{int_literal, is_loose_key, is_watching};
+use crate::python::protocol::Raise;
+
+/// Monty refuses a tree that is much shallower. This bounds the recursion of the passes before it.
+const MOST_LEVELS: usize = 500;
+
+/// The special methods that Monty would leave uncalled without a word, and what to write instead.
+const IGNORED_METHODS: [(&str, &str); 11] = [
+    ("__bool__", "test a field or call a plain method, as in `if box.items:`"),
+    ("__len__", "take the length of a field, as in `len(box.items)`"),
+    ("__ne__", "define only `__eq__`"),
+    ("__format__", "define `__str__`, or call a plain method"),
+    ("__getattr__", "call a plain method such as `get(name)`"),
+    ("__getattribute__", "call a plain method such as `get(name)`"),
+    ("__setattr__", "call a plain method such as `set(name, value)`"),
+    ("__get__", "call a plain method"),
+    ("__set__", "call a plain method"),
+    ("__new__", "write a function that makes the object"),
+    ("__del__", "call a plain method such as `close()`"),
+];
+
+const CHANGING_METHODS: [&str; 14] = [
+    "add",
+    "append",
+    "appendleft",
+    "clear",
+    "discard",
+    "extend",
+    "insert",
+    "pop",
+    "popleft",
+    "remove",
+    "reverse",
+    "setdefault",
+    "sort",
+    "update",
+];
+
+/// Where the contents of each variable are changed, in the order of the source.
+#[derive(Default)]
+pub(super) struct Changes<'a>(HashMap<&'a str, Vec<TextSize>>);
+
+impl Changes<'_> {
+    pub(super) fn any_within(&self, name: &str, range: TextRange) -> bool {
+        let places = self.0.get(name).map_or(&[][..], Vec::as_slice);
+        places.get(places.partition_point(|place| *place < range.start())).is_some_and(|place| range.contains(*place))
+    }
+}
+
+pub(super) fn survey<'a>(body: &'a [Stmt], facts: &mut Facts) -> Result<Changes<'a>, Raise> {
+    let mut depth = Depth::default();
+    depth.visit_body(body);
+    if depth.is_too_deep {
+        return Err(Raise::new("SyntaxError", "the source is too deeply nested; split long expressions into steps"));
+    }
+    let (changes, settled) = (Changes::default(), HashSet::new());
+    let mut survey = Survey { facts, changes, settled, is_in_function: false, is_watched: false, refusal: None };
+    survey.visit_body(body);
+    survey.refusal.map_or(Ok(survey.changes), Err)
+}
+
+#[derive(Default)]
+struct Depth {
+    levels: usize,
+    is_too_deep: bool,
+}
+
+impl<'a> SourceOrderVisitor<'a> for Depth {
+    fn enter_node(&mut self, _: AnyNodeRef<'a>) -> TraversalSignal {
+        self.levels += 1;
+        self.is_too_deep |= self.levels > MOST_LEVELS;
+        if self.is_too_deep { TraversalSignal::Skip } else { TraversalSignal::Traverse }
+    }
+
+    fn leave_node(&mut self, _: AnyNodeRef<'a>) {
+        self.levels = self.levels.saturating_sub(1);
+    }
+}
+
+struct Survey<'a, 'f> {
+    facts: &'f mut Facts,
+    changes: Changes<'a>,
+    /// Expressions that their parent has dealt with: names that it bound, and sets whose order cannot show.
+    settled: HashSet<TextRange>,
+    is_in_function: bool,
+    is_watched: bool,
+    refusal: Option<Raise>,
+}
+
+impl<'a> Survey<'a, '_> {
+    fn bind(&mut self, target: &Expr, kind: Kind) {
+        if let Expr::Name(name) = target {
+            self.facts.bind(&name.id, kind);
+            self.settled.insert(name.range);
+        }
+    }
+
+    fn bind_loop(&mut self, target: &Expr, iterable: &Expr) {
+        if iterable.as_call_expr().is_some_and(|call| self.facts.builtin(&call.func) == Some("range")) {
+            self.bind(target, Kind::Int);
+        }
+    }
+
+    fn change(&mut self, target: &'a Expr) {
+        let Some(name) = root(target) else { return };
+        self.changes.0.entry(name).or_default().push(target.start());
+        if self.is_in_function {
+            self.facts.changed_by_functions.insert(name.to_owned());
+        }
+    }
+
+    fn class(&mut self, class: &StmtClassDef) {
+        self.facts.bind(&class.name, Kind::Plain);
+        for method in class.body.iter().filter_map(Stmt::as_function_def_stmt) {
+            if let Some((name, remedy)) = IGNORED_METHODS.iter().find(|(name, _)| method.name.as_str() == *name) {
+                let message =
+                    format!("`{name}` of class {} would never be called; remove it, and {remedy}", class.name);
+                self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
+            }
+        }
+    }
+
+    fn call(&mut self, call: &'a ExprCall) {
+        let name = match &*call.func {
+            Expr::Name(name) => name.id.as_str(),
+            Expr::Attribute(method) => {
+                if CHANGING_METHODS.contains(&method.attr.as_str()) {
+                    self.change(&method.value);
+                }
+                method.attr.as_str()
+            }
+            _ => return,
+        };
+        if self.is_watched {
+            self.facts.watched_functions.insert(name.to_owned());
+        }
+        if matches!(name, "len" | "sorted" | "min" | "max") && call.arguments.keywords.is_empty() {
+            self.settled.extend(call.arguments.args.iter().map(Ranged::range));
+        }
+        if self.settled.contains(&call.range()) {
+            self.settled.insert(call.func.range());
+        }
+        self.facts.features.has_huge_ints |= matches!(name, "factorial" | "comb" | "perm");
+    }
+
+    fn operation(&mut self, operation: &ExprBinOp) {
+        let (left, right) = (int_literal(&operation.left), int_literal(&operation.right));
+        let features = &mut self.facts.features;
+        features.has_huge_ints |= match (operation.op, left, right) {
+            (Operator::Pow, Some(base), Some(exponent)) => (base as f64).powf(exponent as f64) >= 1e15,
+            (Operator::Pow, Some(_), None) => true,
+            (Operator::Pow | Operator::LShift, _, Some(exponent)) => exponent >= 32,
+            _ => false,
+        };
+        // The views of a dict give sets too.
+        let is_view = |side: &Expr| {
+            let method = side.as_call_expr().and_then(|call| call.func.as_attribute_expr());
+            method.is_some_and(|method| method.attr.as_str() == "keys")
+        };
+        features.has_sets |= is_view(&operation.left) && !self.settled.contains(&operation.range);
+    }
+
+    fn text(&mut self, text: &str) {
+        let features = &mut self.facts.features;
+        features.has_foreign_text |= text.chars().any(|c| !c.is_ascii() && c.is_alphanumeric());
+        features.has_separators |= text.contains(['\x1c', '\x1d', '\x1e', '\x1f']);
+        features.has_grouped_digits |= text.contains('_') && text.trim().replace('_', "").parse::<f64>().is_ok();
+    }
+}
+
+impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        let outer = (self.is_in_function, self.is_watched);
+        match statement {
+            Stmt::FunctionDef(function) => {
+                self.facts.bind(&function.name, Kind::Plain);
+                self.facts.functions.insert(function.name.to_string());
+                self.is_in_function = true;
+            }
+            Stmt::ClassDef(class) => self.class(class),
+            Stmt::Assign(assignment) => {
+                let kind = self.facts.kind(&assignment.value);
+                assignment.targets.iter().for_each(|target| self.bind(target, kind));
+            }
+            Stmt::AugAssign(assignment) => {
+                self.change(&assignment.target);
+                let stays_int = self.facts.kind(&assignment.value) == Kind::Int && assignment.op != Operator::Div;
+                match self.facts.kind(&assignment.target) {
+                    Kind::Int if !stays_int => self.bind(&assignment.target, Kind::Number),
+                    kind => self.bind(&assignment.target, kind),
+                }
+            }
+            Stmt::For(repeat) => self.bind_loop(&repeat.target, &repeat.iter),
+            Stmt::Try(attempt) if is_watching(attempt) => {
+                self.facts.features.has_watching_handler = true;
+                self.is_watched = true;
+            }
+            Stmt::Import(import) => {
+                for alias in &import.names {
+                    let name = alias.asname.as_ref().unwrap_or(&alias.name);
+                    self.facts.imports.insert(name.to_string(), alias.name.to_string());
+                }
+            }
+            Stmt::ImportFrom(import) => {
+                for alias in &import.names {
+                    let path = format!("{}.{}", import.module.as_deref().unwrap_or_default(), alias.name);
+                    self.facts.imports.insert(alias.asname.as_ref().unwrap_or(&alias.name).to_string(), path);
+                }
+            }
+            _ => {}
+        }
+        walk::walk_stmt(self, statement);
+        (self.is_in_function, self.is_watched) = outer;
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        let is_settled = self.settled.contains(&expression.range());
+        let features = &mut self.facts.features;
+        match expression {
+            Expr::Name(_) | Expr::Set(_) | Expr::SetComp(_) if is_settled => {}
+            Expr::Name(name) if name.ctx.is_store() => self.facts.bind(&name.id, Kind::Unknown),
+            Expr::Name(name) => features.has_sets |= matches!(name.id.as_str(), "set" | "frozenset"),
+            Expr::Set(_) | Expr::SetComp(_) => features.has_sets = true,
+            Expr::Compare(comparison) if matches!(*comparison.ops, [CmpOp::In | CmpOp::NotIn]) => {
+                self.settled.extend(comparison.comparators.iter().map(Ranged::range));
+            }
+            Expr::Subscript(subscript) if !subscript.ctx.is_load() => {
+                features.has_loose_keys |= is_loose_key(&subscript.slice);
+                self.change(&subscript.value);
+            }
+            Expr::Dict(dict) => features.has_loose_keys |= dict.iter_keys().flatten().any(is_loose_key),
+            Expr::NumberLiteral(literal) if literal.value.is_int() => {
+                features.has_huge_ints |= int_literal(expression).is_none_or(|integer| integer > 1 << 53);
+            }
+            Expr::StringLiteral(literal) => self.text(literal.value.to_str()),
+            Expr::BinOp(operation) => self.operation(operation),
+            Expr::Call(call) => self.call(call),
+            _ => {}
+        }
+        walk::walk_expr(self, expression);
+    }
+
+    fn visit_comprehension(&mut self, clause: &'a Comprehension) {
+        self.bind_loop(&clause.target, &clause.iter);
+        walk::walk_comprehension(self, clause);
+    }
+
+    fn visit_parameter(&mut self, parameter: &'a Parameter) {
+        self.facts.bind(&parameter.name, Kind::Unknown);
+    }
+
+    fn visit_except_handler(&mut self, handler: &'a ExceptHandler) {
+        let ExceptHandler::ExceptHandler(clause) = handler;
+        if let Some(name) = &clause.name {
+            self.facts.bind(name, Kind::Plain);
+            self.facts.errors.insert(name.to_string());
+        }
+        walk::walk_except_handler(self, handler);
+    }
+
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+}
