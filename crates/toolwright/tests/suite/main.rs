@@ -28,6 +28,8 @@ mod mcp_approval;
 mod mcp_bounds;
 mod meanings;
 mod mending;
+#[cfg(feature = "python")]
+mod monty;
 mod public_data;
 #[cfg(feature = "python")]
 mod python;

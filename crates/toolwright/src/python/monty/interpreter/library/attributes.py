@@ -21,12 +21,10 @@ ATTRIBUTES = (
     (Counter, "elements most_common subtract total"),
     ((set, frozenset), "copy difference intersection isdisjoint issubset issuperset symmetric_difference union"),
     (set, "add discard remove update difference_update intersection_update symmetric_difference_update"),
-    (
-        (str, bytes),
-        "capitalize center endswith expandtabs find isalnum isalpha isascii isdigit islower isspace istitle isupper "
-        "join ljust lower lstrip partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit "
-        "rstrip split splitlines startswith strip swapcase title translate upper zfill",
-    ),
+    ((str, bytes), "capitalize center endswith expandtabs find isalnum isalpha isascii isdigit islower isspace"),
+    ((str, bytes), "istitle isupper join ljust lower lstrip partition removeprefix removesuffix replace rfind rindex"),
+    ((str, bytes), "rjust rpartition rsplit rstrip split splitlines startswith strip swapcase title translate"),
+    ((str, bytes), "upper zfill"),
     (str, "casefold encode format format_map isdecimal isidentifier isnumeric isprintable"),
     (bytes, "decode hex"),
     ((int, float), "__abs__ __add__ __float__ __int__ as_integer_ratio conjugate imag real"),
@@ -41,6 +39,10 @@ ATTRIBUTES = (
 )
 
 
+# In Monty, the name `type` is only the function.
+CLASS = type(int)
+
+
 class module:
     """Stands for a module that only this library has. The rewritten script names its members directly."""
 
@@ -52,7 +54,7 @@ class module:
 
 
 def is_imported(value: Any) -> bool:
-    return type(value) in (module, type(sys), type, type(len))
+    return type(value) in (module, type(sys), CLASS, type(len))
 
 
 def has_attribute(value: Any, name: str) -> bool:
@@ -62,7 +64,7 @@ def has_attribute(value: Any, name: str) -> bool:
         return is_callable(value)
     if name in ("__iter__", "__next__") and is_iterator(value):
         return True
-    return any([isinstance(value, types) and f" {name} " in f" {names} " for types, names in ATTRIBUTES])
+    return any(isinstance(value, types) and f" {name} " in f" {names} " for types, names in ATTRIBUTES)
 
 
 def is_iterator(value: Any) -> bool:
@@ -79,16 +81,25 @@ def get_attribute(value: Any, name: str, *default: Any) -> Any:
 
 
 def is_callable(value: Any) -> bool:
-    return type(value) in (type, type(len), type(is_callable), partial) or hasattr(value, "__call__")
+    return type(value) in (CLASS, type(len), type(is_callable), partial) or hasattr(type(value), "__call__")  # noqa: B004
 
 
 def bound(owner: Any, name: str, call: Callable[..., Any]) -> Any:
     """`owner.name`, uncalled. `call` calls that method of its first argument."""
     if hasattr(owner, name):
         return getattr(owner, name)
-    if type(owner) is type:
+    if type(owner) is CLASS:
         return call
     return partial(call, owner)
+
+
+def own_method_or(helper: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """For a method whose name a class of the script's also uses."""
+
+    def call(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(owner, name)(*args, **kwargs) if hasattr(owner, name) else helper(owner, *args, **kwargs)
+
+    return call
 
 
 def name_of(value: Any) -> str:

@@ -4,6 +4,11 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any
 
+from .iterators import drain
+
+# Finding a stored key reads the whole dict, which would make filling a large one quadratic.
+MOST_SEARCHED = 100
+
 
 def refill(target: Any, items: Any) -> Any:
     target.clear()
@@ -19,6 +24,9 @@ def either(left: Any, right: Any) -> Any:
         merged = dict(left) if type(left) is Counter else left.copy()
         merged.update(right)
         return merged
+    if type(left) in (type(int), tuple) and (right is None or type(right) is type(int)):
+        # As in `isinstance(x, int | float)`.
+        return left, type(None) if right is None else right
     return left | right
 
 
@@ -56,7 +64,7 @@ def multiply_in_place(left: Any, right: Any) -> Any:
 
 def add_in_place(left: Any, right: Any) -> Any:
     if type(left) is list:
-        left.extend(right)
+        left.extend(drain(right))
     else:
         left += right
     return left
@@ -102,16 +110,22 @@ def assign_slice(iterable: Iterable[Any], target: Any, part: slice) -> None:
 
 def stored_key(target: Any, key: Any) -> Any:
     """A dict keeps the first of two equal keys, such as 1 and True. Monty's would take the second."""
-    if isinstance(target, dict) and key in target:
+    if isinstance(key, (int, float)) and isinstance(target, dict) and len(target) <= MOST_SEARCHED and key in target:
         for stored in target:
             if stored == key:
                 return stored
     return key
 
 
-def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+def with_first_keys(keys: Any) -> Any:
+    """Puts the first of equal keys in the place of the others."""
     first_keys = {}
-    return {first_keys.setdefault(key, key): value for key, value in pairs}
+    return keys if isinstance(keys, dict) else [first_keys.setdefault(key, key) for key in keys]
+
+
+def from_pairs(pairs: Any) -> dict[Any, Any]:
+    first_keys = {}
+    return pairs if isinstance(pairs, dict) else {first_keys.setdefault(key, key): value for key, value in pairs}
 
 
 def index(target: Any, *args: Any) -> int:

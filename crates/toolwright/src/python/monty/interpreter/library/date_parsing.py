@@ -5,8 +5,21 @@ from datetime import date, datetime, timedelta, timezone
 
 from .dates import from_iso_week
 
-MONTHS = "january february march april may june july august september october november december".split()
-WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 CODES = {
     "Y": "[0-9]{4}",
@@ -67,9 +80,11 @@ def parse(text: str, template: str) -> datetime:
         # Monty's parser is much faster, and is right if its result is written as the text was.
         try:
             moment = datetime.strptime(text, plain)
-            for fraction in ("%3f", "%6f"):
-                if moment.strftime(plain.replace("%f", fraction)) == text and moment.microsecond < 1_000_000:
-                    return moment.replace(second=moment.second)
+            # The year 24 is written as "0024", and a leap second shows in the microseconds.
+            if moment.microsecond < 1_000_000 and (
+                moment.strftime(plain) == text or moment.strftime(plain.replace("%f", "%3f")) == text
+            ):
+                return moment
         except ValueError:
             pass
     found = pattern.search(text)

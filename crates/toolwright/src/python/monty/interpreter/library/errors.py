@@ -1,34 +1,29 @@
-"""Exceptions that a script catches: their text, their class, and those that it must not catch."""
+"""Exceptions that a script catches: their text and their class."""
 
 import json
 import re
 from typing import Any
 
-from .attributes import ATTRIBUTES
-
 # The key of the latest lookup. Monty's KeyError holds only `str(key)`.
 LATEST_KEY = [""]
 
-# Monty words these as CPython 3.14 does. The other spelling is that of CPython 3.11.
-WORDINGS = (
-    (r"^(min|max)\(\) iterable argument is empty$", r"\g<1>() arg is an empty sequence"),
-    (r"^(too many values to unpack \(expected [0-9]+), got [0-9]+", r"\g<1>"),
-    (r"^cannot use .* as a (?:dict key|set element) \((.*)\)$", r"\g<1>"),
-    (r"^expected a (?:nonnegative input|positive input|number in range).*", "math domain error"),
-    (r"^day [-0-9]+ must be in range .*", "day is out of range for month"),
-    (r"^((?:month|hour|minute|second) must be in [0-9.]+), not .*", r"\g<1>"),
-    (r"is not a container or iterable$", "is not iterable"),
-)
+TWO_DATETIMES = "'datetime.datetime' and 'datetime.datetime'"
+NAIVE_AND_AWARE = "offset-naive and offset-aware datetimes"
 
-# Messages of a TypeError that CPython would not have raised.
-MISSING_OPERATIONS = (
-    r"for [-+%]=?: '(?:int|float|bool)' and '(?:int|float|bool)'"
-    r"|for %: 'str'"
-    r"|between instances of '(?:frozen)?set' and '(?:frozen)?set'"
-    r"|for (?:[*/%]|//): 'datetime.timedelta' and '(?:float|datetime.timedelta)'"
-    r"|real number, not '?int\b"
-    r"|'_io.TextIOWrapper' object is not iterable"
-    r"|'file' argument is not supported"
+# Monty's messages, most of which are those of CPython 3.14, and what CPython 3.11 says. Each starts with words to look
+# for, which saves compiling its pattern.
+WORDINGS = (
+    ("iterable argument", r"^(min|max)\(\) iterable argument is empty$", r"\g<1>() arg is an empty sequence"),
+    ("too many values", r"^(too many values to unpack \(expected [0-9]+), got [0-9]+", r"\g<1>"),
+    ("cannot use ", r"^cannot use .* as a (?:dict key|set element) \((.*)\)$", r"\g<1>"),
+    ("expected a ", r"^expected a (?:nonnegative input|positive input|number in range).*", "math domain error"),
+    ("must be in ", r"^day [-0-9]+ must be in range .*", "day is out of range for month"),
+    ("must be in ", r"^((?:month|hour|minute|second) must be in [0-9.]+), not .*", r"\g<1>"),
+    ("str indices", r"^str indices", "string indices"),
+    ("negative power", r"^zero to a negative power$", "0.0 cannot be raised to a negative power"),
+    (TWO_DATETIMES, r"^'.+' not supported between .*", f"can't compare {NAIVE_AND_AWARE}"),
+    (TWO_DATETIMES, r"^unsupported .* for -: .*", f"can't subtract {NAIVE_AND_AWARE}"),
+    ("not a container", r"is not a container or iterable$", "is not iterable"),
 )
 
 CLASSES = (
@@ -98,9 +93,22 @@ def shown(error: Any) -> Any:
         if message == "'popitem(): dictionary is empty'":
             return Shown(name, message[1:-1], message)
         return Shown(name, key, repr(key)) if str(key) == message else error
-    for pattern, wording in WORDINGS:
-        message = re.sub(pattern, wording, message)
+    if isinstance(error, json.JSONDecodeError):
+        return with_position(Shown(name, message, message))
+    for sign, pattern, wording in WORDINGS:
+        if sign in message:
+            message = re.sub(pattern, wording, message)
     return Shown(name, message, message)
+
+
+def with_position(error: Shown) -> Shown:
+    found = re.search(r"^(.*): line ([0-9]+) column ([0-9]+) \(char ([0-9]+)\)$", error.text)
+    if found:
+        error.msg = found.group(1)
+        error.lineno = int(found.group(2))
+        error.colno = int(found.group(3))
+        error.pos = int(found.group(4))
+    return error
 
 
 def class_of(value: Any) -> Any:
@@ -110,28 +118,3 @@ def class_of(value: Any) -> Any:
             if repr(candidate) == repr(type(value)):
                 return candidate
     return type(value)
-
-
-def is_gap(error: BaseException) -> bool:
-    """Whether the exception comes of something that Monty lacks. To catch it would be to go on with a wrong answer."""
-    message = str(error)
-    if isinstance(error, NotImplementedError):
-        return "not yet support" in message or "not supported" in message
-    if isinstance(error, TypeError):
-        return re.search(MISSING_OPERATIONS, message) is not None
-    if isinstance(error, AttributeError):
-        return is_missing_attribute(message)
-    return message.startswith("Internal error in monty")
-
-
-def is_missing_attribute(message: str) -> bool:
-    quoted = message.split("'")
-    if len(quoted) != 5:
-        return False
-    owner, name = quoted[1], quoted[3]
-    if owner in ("module", "re.Match") or message.startswith("module "):
-        return True
-    for types, names in ATTRIBUTES:
-        if f" {name} " in f" {names} " and f"'{owner}'" in repr(types):
-            return True
-    return False

@@ -1,6 +1,7 @@
 """Turning values into text: `format`, `%`, and what `print` shows of a set or an exception."""
 
 import re
+from collections import defaultdict
 from datetime import date, time
 from typing import Any
 
@@ -9,6 +10,8 @@ from .sets import SETS, ordered
 
 # A field of a `%` template, or the text between two.
 FIELD = r"(?s)%(?:\(([^)]*)\))?([-+ #0]*)(\*|[0-9]*)(?:\.(\*|[0-9]*))?[hlL]?(.?)|[^%]+"
+
+HOLDERS = (list, dict, tuple, set, frozenset)
 
 # Sets further down are shown as they are. This also ends the walk of a list that contains itself.
 DEEPEST_SHOWN = 4
@@ -26,16 +29,25 @@ def to_ascii(value: Any) -> str:
     return f"{value!a}"
 
 
-def shown(value: Any, depth: int = 0) -> Any:
+def shown(value: Any) -> Any:
     """Gives a value that prints as `value` would in CPython, where ints in a set have an order of their own."""
+    return with_sets_ordered(value, 0) if isinstance(value, HOLDERS) else value
+
+
+def with_sets_ordered(value: Any, depth: int) -> Any:
     if isinstance(value, SETS):
         return type(value)(ordered(value))
-    if depth < DEEPEST_SHOWN and type(value) in (list, tuple, dict):
-        items = list(value.values() if type(value) is dict else value)
-        copies = [shown(item, depth + 1) for item in items]
-        if any([item is not copy for item, copy in zip(items, copies)]):
-            return dict(zip(value, copies)) if type(value) is dict else type(value)(copies)
-    return value
+    if depth == DEEPEST_SHOWN or type(value) not in (list, tuple, dict, defaultdict):
+        return value
+    items = list(value.values() if isinstance(value, dict) else value)
+    copies = [with_sets_ordered(item, depth + 1) if isinstance(item, HOLDERS) else item for item in items]
+    if all(item is copy for item, copy in zip(items, copies)):
+        return value
+    if not isinstance(value, dict):
+        return type(value)(copies)
+    result = value.copy()
+    result.update(zip(value, copies))
+    return result
 
 
 def percent(template: Any, values: Any) -> Any:

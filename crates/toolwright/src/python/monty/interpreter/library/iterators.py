@@ -5,7 +5,6 @@ rewritten script uses that wherever it takes items from a generator that may cal
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import batched, compress, count, zip_longest
 from typing import Any
 
 Pull = Callable[[], Any]
@@ -43,21 +42,23 @@ def puller(iterable: Iterable[Any]) -> Pull:
 
 def generate(step: Callable[[Any], list[Any]], iterable: Iterable[Any]) -> generator:
     """One `for` of a generator expression. `step` gives a list of one result, or none if the item is filtered out."""
-    source = puller(iterable)
+    items = iter(turns(iterable))
     is_open = True
 
     def pull() -> Any:
         nonlocal is_open
-        while is_open:
-            # An exception ends a generator for good.
-            is_open = False
-            item = source()
-            if item is END:
-                break
-            results = step(item)
-            is_open = True
-            if results:
-                return results[0]
+        if not is_open:
+            return END
+        # An exception ends a generator for good.
+        is_open = False
+        for item in items:
+            if type(item) is Turns:
+                item = item.pull()
+                if item is END:
+                    break
+            for result in step(item):
+                is_open = result is not END
+                return result
         return END
 
     return generator(pull)
@@ -137,6 +138,8 @@ class Stoppable:
 
 def stoppable(iterable: Any) -> Any:
     """Gives something to loop over whose `clear` ends the loop, which is how a comprehension stops early."""
+    if type(iterable) is list:
+        return iterable.copy()
     if isinstance(iterable, CONTAINERS) and (type(iterable) is not range or len(iterable) < LONG_RANGE):
         return list(iterable)
     return Stoppable(iterable)
@@ -178,7 +181,7 @@ def lacks(wanted: Any, container: Any) -> bool:
 
 
 def has_match(predicate: Callable[[Any], Any], iterable: Iterable[Any]) -> bool:
-    return lazy_filter(predicate, iterable).pull() is not END
+    return generate(lambda item: [True] if predicate(item) else [], iterable).pull() is not END
 
 
 def extend(target: Any, iterable: Iterable[Any]) -> None:
@@ -193,110 +196,6 @@ def extend(target: Any, iterable: Iterable[Any]) -> None:
         else:
             target.update([item])
         item = source()
-
-
-def lazy_zip(*iterables: Iterable[Any], strict: bool = False) -> Iterator[Any]:
-    if not strict and all([isinstance(iterable, CONTAINERS) for iterable in iterables]):
-        rows = zip_longest(*iterables)
-        for container in iterables:
-            rows = as_long_as(container, rows)
-        return rows
-    sources = [puller(iterable) for iterable in iterables]
-
-    def pull() -> Any:
-        row = []
-        for source in sources:
-            item = source()
-            if item is END:
-                if strict:
-                    check_all_ended(sources, len(row))
-                return END
-            row.append(item)
-        return tuple(row) if row else END
-
-    return generator(pull)
-
-
-def as_long_as(container: Iterable[Any], rows: Iterator[Any]) -> Iterator[Any]:
-    """Ends `rows` with the container, even one that grows or shrinks meanwhile, and runs no Python for each item."""
-    return compress(rows, batched(container, 1))
-
-
-def check_all_ended(sources: list[Pull], ended: int) -> None:
-    for index in range(ended or 1, len(sources)):
-        if ended or sources[index]() is not END:
-            others = "argument 1" if index == 1 else f"arguments 1-{index}"
-            raise ValueError(f"zip() argument {index + 1} is {'shorter' if ended else 'longer'} than {others}")
-
-
-def loop_zip(*iterables: Iterable[Any], strict: bool = False) -> Iterable[Any]:
-    """For a loop that leaves the iterables alone, where a list does as well and is faster."""
-    for iterable in iterables:
-        if strict or not isinstance(iterable, CONTAINERS):
-            return lazy_zip(*iterables, strict=strict)
-    return zip(*iterables)
-
-
-def lazy_enumerate(iterable: Iterable[Any], start: int = 0) -> Iterator[Any]:
-    if isinstance(iterable, CONTAINERS):
-        return as_long_as(iterable, zip_longest(count(start), iterable))
-    numbers = count(start)
-    return lazy_map(lambda item: (next(numbers), item), iterable)
-
-
-def loop_enumerate(iterable: Iterable[Any], start: int = 0) -> Iterable[Any]:
-    return enumerate(iterable, start) if isinstance(iterable, CONTAINERS) else lazy_enumerate(iterable, start)
-
-
-def lazy_reversed(sequence: Any) -> Iterator[Any]:
-    if type(sequence) is range:
-        return iter(sequence[::-1])
-    if type(sequence) is not list:
-        return iter(reversed(sequence))
-    index = len(sequence)
-
-    def pull() -> Any:
-        nonlocal index
-        index = index - 1 if index <= len(sequence) else -1
-        return sequence[index] if index >= 0 else END
-
-    return generator(pull)
-
-
-def lazy_map(function: Callable[..., Any], iterable: Iterable[Any], *others: Iterable[Any]) -> generator:
-    source = puller(lazy_zip(iterable, *others) if others else iterable)
-
-    def pull() -> Any:
-        item = source()
-        if item is END:
-            return END
-        return function(*item) if others else function(item)
-
-    return generator(pull)
-
-
-def whole_map(function: Callable[..., Any], iterable: Iterable[Any], *others: Iterable[Any]) -> list[Any]:
-    if others:
-        return drain(lazy_map(function, iterable, *others))
-    return [function(item) for item in iterable]
-
-
-def lazy_filter(predicate: Callable[[Any], Any] | None, iterable: Iterable[Any]) -> generator:
-    source = puller(iterable)
-
-    def pull() -> Any:
-        item = source()
-        while item is not END and not (item if predicate is None else predicate(item)):
-            item = source()
-        return item
-
-    return generator(pull)
-
-
-def whole_filter(predicate: Callable[[Any], Any] | None, iterable: Iterable[Any]) -> list[Any]:
-    if predicate is None:
-        return filter(None, iterable)
-    return [item for item in iterable if predicate(item)]
 
 
 def one_shot(items: Any) -> Any:

@@ -28,9 +28,9 @@ macro_rules! files {
     };
 }
 
-static HELPERS: [File; 11] = files!("":
-    "attributes" "containers" "date_parsing" "dates" "errors" "formatting" "iterators" "numbers" "regex_syntax" "sets"
-    "text"
+static HELPERS: [File; 14] = files!("":
+    "adapters" "attributes" "containers" "date_parsing" "dates" "errors" "formatting" "gaps" "iterators" "json_errors"
+    "numbers" "regex_syntax" "sets" "text"
 );
 
 static MODULES: [File; 15] = files!("modules/":
@@ -140,6 +140,18 @@ mod tests {
                 let mut repl = MontyRepl::new("test", ResourceTracker::default(), CompileOptions::default());
                 repl.feed_run(&code, Vec::new(), PrintWriter::Disabled)
                     .unwrap_or_else(|error| panic!("{global}: {error}"));
+            }
+        }
+    }
+
+    #[test]
+    fn every_helper_that_the_rules_name_exists() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/python/monty/interpreter/rewrite");
+        for entry in std::fs::read_dir(folder).unwrap() {
+            let rules = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+            for (stem, name) in rules.split('"').filter_map(|text| text.split_once('.')) {
+                let file = HELPERS.iter().find(|file| file.name == stem && !name.contains('{'));
+                assert!(file.is_none_or(|file| file.definition(name).is_some()), "{stem}.{name}");
             }
         }
     }

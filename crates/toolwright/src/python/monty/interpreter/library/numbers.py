@@ -16,16 +16,19 @@ def number(value: Any) -> Any:
     return int(value) if type(value) is bool else value
 
 
+def total_of_list(items: list[Any]) -> Any:
+    try:
+        return sum(items)
+    except TypeError:
+        return sum([number(item) for item in items])
+
+
 def total(iterable: Iterable[Any], /, start: Any = 0) -> Any:
-    items = iterable if type(iterable) is list else list(iterable)
+    items = iterable if type(iterable) is list else list(drain(iterable))
     try:
         return sum(items, start)
     except TypeError:
-        return sum([int(item) if type(item) is bool else item for item in items], number(start))
-
-
-def total_of_any(iterable: Iterable[Any], /, start: Any = 0) -> Any:
-    return total(drain(iterable), start)
+        return sum([number(item) for item in items], number(start))
 
 
 def bit_length(value: Any) -> int:
@@ -100,6 +103,8 @@ def divide(left: Any, right: Any) -> Any:
 
 
 def floor_divide(left: Any, right: Any) -> Any:
+    if type(right) is int and right:
+        return left // right
     if not right:
         check_divisor(left, right, "integer division or modulo by zero", "float floor division by zero")
     if type(right) is not float or not isinstance(left, (int, float)):
@@ -120,6 +125,7 @@ def modulo(left: Any, right: Any) -> Any:
 def divide_with_remainder(left: Any, right: Any) -> tuple[Any, Any]:
     if type(left) is int and type(right) is int and right:
         return divmod(left, right)
+    check_divisor(left, right, "integer division or modulo by zero", "float divmod()")
     return floor_divide(left, right), modulo(left, right)
 
 
@@ -127,7 +133,7 @@ def power(base: Any, exp: Any, mod: int | None = None) -> Any:
     if mod is not None:
         return pow(inverse(base, mod), -exp, mod) if exp < 0 else pow(base, exp, mod)
     if type(exp) is int:
-        if exp >= 0 and type(base) is not float:
+        if exp < -EXACT or (exp >= 0 and type(base) is not float):
             return base**exp
         # With an int exponent Monty multiplies over and over, and each step rounds.
         exp = float(exp)

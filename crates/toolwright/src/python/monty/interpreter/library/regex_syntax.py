@@ -131,7 +131,9 @@ class Translation:
         start = len(self.rest) + 1
         is_lookaround = False
         if self.eat("?P="):
-            self.pieces.append(("reference", self.number_of(self.until(")"))))
+            name = self.until(")")
+            self.number_of(name)
+            self.pieces.append(f"(?P={name})")
             return True
         if self.eat("?P<"):
             name = self.until(">")
@@ -171,7 +173,7 @@ class Translation:
 
     def escape(self, flags: int) -> bool:
         following = self.rest[-1] if self.rest else ""
-        is_octal = len(self.rest) > 2 and all([digit in "01234567" for digit in self.rest[-3:]])
+        is_octal = len(self.rest) > 2 and all(digit in "01234567" for digit in self.rest[-3:])
         if following and following in "123456789" and not is_octal:
             self.pieces.append(("reference", int(self.run_of("0123456789", 2))))
         elif self.eat("b") or self.eat("B"):

@@ -11,9 +11,9 @@ MOST_LAID_OUT = 2_000
 
 def ordered(value: Any) -> Any:
     """Gives a set of ints as a list in CPython's order, and anything else as it is."""
-    if not isinstance(value, SETS) or len(value) < 2 or type(next(iter(value))) is not int:
+    if not isinstance(value, SETS) or len(value) < 2 or not isinstance(next(iter(value)), int):
         return value
-    if not all([type(item) is int for item in value]):
+    if not all(isinstance(item, int) for item in value):
         return value
     size = 8
     while is_crowded(len(value), size):
@@ -46,7 +46,7 @@ def grown(used: int) -> int:
 
 def place(table: list[int | None], item: int) -> None:
     """Open addressing: a run of ten slots, then a jump that takes in more bits of the hash."""
-    code = item % (2**61 - 1) if item >= 0 else min(-(-item % (2**61 - 1)), -2) + 2**64
+    code = int(item) % (2**61 - 1) if item >= 0 else min(-(-item % (2**61 - 1)), -2) + 2**64
     start = code % len(table)
     while True:
         for slot in range(start, start + (10 if start + 9 < len(table) else 1)):

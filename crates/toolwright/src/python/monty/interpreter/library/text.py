@@ -21,12 +21,12 @@ DIGRAPHS = ("Ǆǅǆ", "Ǉǈǉ", "Ǌǋǌ", "Ǳǲǳ")
 HAN_NUMERALS = "零一二三四五六七八九十百千万萬億亿兆壹贰貳叁參肆伍陆陸柒捌玖拾佰仟廿卅"
 
 
-def center(text: Any, width: int, fillchar: Any = " ") -> Any:
-    if type(text) is not str:
-        return text.center(width) if fillchar == " " else text.center(width, fillchar)
+def center(text: Any, width: int, *fill: Any) -> Any:
+    if not isinstance(text, (str, bytes)) or not isinstance(width, int):
+        return text.center(width, *fill)
     # The odd character of padding goes to the left if the width is odd.
     margin = width - len(text)
-    return text.rjust(len(text) + (margin + width % 2) // 2, fillchar).ljust(width, fillchar)
+    return text.rjust(len(text) + (margin + width % 2) // 2, *fill).ljust(width, *fill)
 
 
 def splitlines(text: Any, *args: Any, **kwargs: Any) -> Any:
@@ -104,9 +104,9 @@ def recase(text: str, change: Callable[[int, str], str | None]) -> str:
     return "".join(pieces)
 
 
-def title(text: Any, *args: Any, **kwargs: Any) -> Any:
+def title(text: Any) -> Any:
     if type(text) is not str or text.isascii():
-        return text.title(*args, **kwargs)
+        return text.title()
     follows_cased = [False] + [is_cased(character) for character in text]
     return recase(text, lambda index, character: None if follows_cased[index] else title_case(character))
 
@@ -152,19 +152,19 @@ def istitle(text: Any) -> Any:
 def isalpha(text: Any) -> Any:
     if type(text) is not str or text.isascii():
         return text.isalpha()
-    return all([unicodedata.category(character)[0] == "L" for character in text])
+    return all(unicodedata.category(character)[0] == "L" for character in text)
 
 
 def isalnum(text: Any) -> Any:
     if type(text) is not str or text.isascii():
         return text.isalnum()
-    return all([unicodedata.category(character)[0] in "LN" for character in text])
+    return all(unicodedata.category(character)[0] in "LN" for character in text)
 
 
 def isnumeric(text: Any) -> Any:
     if type(text) is not str or text.isascii():
         return text.isnumeric()
-    return all([character.isnumeric() or character in HAN_NUMERALS for character in text])
+    return all(character.isnumeric() or character in HAN_NUMERALS for character in text)
 
 
 def isdigit(text: Any) -> Any:
@@ -172,6 +172,19 @@ def isdigit(text: Any) -> Any:
         return text.isdigit()
     # Monty also counts the circled numbers from ten to twenty.
     return text.isdigit() and not re.search("[\u2469-\u2473\u24fe\u2789\u2793]", text)
+
+
+def search_empty(text: Any, method: str, start: int | None, end: int | None = None) -> Any:
+    """A search for "" between bounds. Monty finds it even where they cross."""
+    if type(text) is not str:
+        raise NotImplementedError(f"`{method}` of an empty string with bounds is not supported; slice first")
+    first, last = len(text[: start or 0]), len(text[:end])
+    is_found = (start or 0) <= len(text) and first <= last
+    if method == "count":
+        return last - first + 1 if is_found else 0
+    if method in ("find", "rfind"):
+        return -1 if not is_found else first if method == "find" else last
+    return is_found
 
 
 def maketrans(owner: Any, source: Any, target: str | None = None, dropped: str = "") -> dict[int, Any]:

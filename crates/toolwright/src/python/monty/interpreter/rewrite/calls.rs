@@ -4,38 +4,37 @@ use ruff_python_ast::visitor::source_order::SourceOrderVisitor;
 use ruff_python_ast::{Expr, ExprCall, ExprName};
 use ruff_text_size::Ranged;
 
+use super::facts::root;
 use super::generators::Search;
 use super::kind::Kind;
 use super::{Rewriter, Use, library};
 
 /// The builtins that the library replaces, each with a helper that is right however it is used.
-const REPLACED: [(&str, &str); 18] = [
+pub(super) const REPLACED: [(&str, &str); 18] = [
     ("all", "iterators.all_items"),
     ("any", "iterators.any_item"),
     ("ascii", "formatting.to_ascii"),
     ("callable", "attributes.is_callable"),
     ("divmod", "numbers.divide_with_remainder"),
-    ("enumerate", "iterators.lazy_enumerate"),
-    ("filter", "iterators.lazy_filter"),
+    ("enumerate", "adapters.lazy_enumerate"),
+    ("filter", "adapters.lazy_filter"),
     ("format", "formatting.formatted"),
     ("getattr", "attributes.get_attribute"),
     ("hasattr", "attributes.has_attribute"),
-    ("map", "iterators.lazy_map"),
+    ("map", "adapters.lazy_map"),
     ("next", "iterators.next_item"),
     ("pow", "numbers.power"),
-    ("reversed", "iterators.lazy_reversed"),
+    ("reversed", "adapters.lazy_reversed"),
     ("round", "numbers.rounded"),
-    ("sum", "numbers.total_of_any"),
+    ("sum", "numbers.total"),
     ("vars", "attributes.variables"),
-    ("zip", "iterators.lazy_zip"),
+    ("zip", "adapters.lazy_zip"),
 ];
 
 impl<'a> Rewriter<'a, '_> {
     pub(super) fn builtin_name(&mut self, name: &'a ExprName, usage: Use) {
         let Some((builtin, helper)) = REPLACED.iter().find(|(builtin, _)| name.id == *builtin) else { return };
-        if self.facts.is_bound(builtin) {
-            self.shadowed_builtins.insert((builtin, helper));
-        } else if usage != Use::Called {
+        if !self.facts.is_bound(builtin) && usage != Use::Called {
             self.replace(name.range, |this| this.write(&library::helper(helper)));
         }
     }
@@ -47,7 +46,11 @@ impl<'a> Rewriter<'a, '_> {
             self.mark(&keyword.value, Use::Passed);
         }
         self.mark_arguments(call, Use::Passed);
-        if let Some(path) = self.facts.imported(&call.func) {
+        // In `date.strftime(...)`, `date` may be a variable as well as an imported name.
+        let is_shadowed = || root(&call.func).is_some_and(|name| self.facts.bindings.contains_key(name));
+        if let Some(path) = self.facts.imported(&call.func)
+            && (call.func.is_name_expr() || library::member(&path).is_some() || !is_shadowed())
+        {
             return self.imported_call(call, &path);
         }
         if let Expr::Attribute(method) = &*call.func {
@@ -80,8 +83,10 @@ impl<'a> Rewriter<'a, '_> {
         let arguments = &*call.arguments.args;
         let first = arguments.first();
         let general = REPLACED.iter().find(|(builtin, _)| *builtin == name).map(|(_, helper)| *helper);
-        let is_whole = matches!(usage, Use::Whole | Use::Unordered);
+        let is_whole = usage.is_whole();
+        let is_pair = arguments.len() == 2 && call.arguments.len() == 2 && !arguments.iter().any(Expr::is_starred_expr);
         match name {
+            "dict" if features.has_mixed_numbers => self.mark_arguments(call, Use::Pairs),
             "list" | "tuple" | "dict" => self.mark_arguments(call, Use::Whole),
             "set" | "frozenset" => self.mark_arguments(call, Use::Unordered),
             // With a key, the order of the items decides ties.
@@ -91,26 +96,30 @@ impl<'a> Rewriter<'a, '_> {
             }
             "print" | "str" | "repr" => self.mark_arguments(call, Use::Shown),
             "iter" if arguments.len() == 1 => self.mark_arguments(call, Use::Pulled),
-            "sum" => return self.sum(first?),
+            "sum" => return self.sum(first?, call.arguments.len() > 1),
             "zip" | "enumerate" => {
                 self.mark_arguments(call, Use::Pulled);
                 return match usage {
                     _ if is_whole && !features.has_calling_generators => None,
-                    Use::Looped if name == "zip" => Some("iterators.loop_zip"),
-                    Use::Looped => Some("iterators.loop_enumerate"),
+                    Use::Looped if name == "zip" && is_pair => Some("adapters.loop_pairs"),
+                    Use::Looped if name == "zip" => Some("adapters.loop_zip"),
+                    Use::Looped => Some("adapters.loop_enumerate"),
                     _ => general,
                 };
             }
             "reversed" if is_whole || usage == Use::Looped => {}
             "map" | "filter" => {
-                let is_simple = is_whole && arguments.len() == 2 && !arguments.iter().any(Expr::is_starred_expr);
+                let is_simple = is_whole && is_pair;
                 for iterable in arguments.iter().skip(1) {
                     self.mark(iterable, if is_simple { Use::Whole } else { Use::Pulled });
                 }
                 self.made_calling_generator |= !is_whole && first.is_some_and(|function| self.may_call_host(function));
                 return match name {
-                    "map" if is_whole => Some("iterators.whole_map"),
-                    "filter" if is_simple => Some("iterators.whole_filter"),
+                    "map" if is_whole => Some("adapters.whole_map"),
+                    "map" if is_pair && !self.made_calling_generator && !features.has_calling_generators => {
+                        Some("adapters.native_map")
+                    }
+                    "filter" if is_simple => Some("adapters.whole_filter"),
                     _ => general,
                 };
             }
@@ -123,9 +132,8 @@ impl<'a> Rewriter<'a, '_> {
                 return Some("numbers.to_float");
             }
             // `type(e).__name__` is marked as called, and needs no helper.
-            "type" if usage != Use::Called && arguments.len() == 1 => {
-                let is_error = self.facts.errors.contains(first?.as_name_expr()?.id.as_str());
-                return is_error.then_some("errors.class_of");
+            "type" if usage != Use::Called && arguments.len() == 1 && self.is_error(first?) => {
+                return Some("errors.class_of");
             }
             "KeyError" if arguments.len() == 1 && self.facts.kind(first?) != Kind::Text => {
                 return Some("errors.key_error");
@@ -136,19 +144,24 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     /// Monty cannot add a bool, so `sum` needs its helper unless the items are plainly numbers.
-    fn sum(&mut self, items: &'a Expr) -> Option<&'static str> {
+    fn sum(&mut self, items: &'a Expr, has_start: bool) -> Option<&'static str> {
         self.mark(items, Use::Unordered);
         let element = match items {
             Expr::Generator(generator) => Some(&generator.elt),
             Expr::ListComp(list) => Some(&list.elt),
             _ => None,
         };
-        (!element.is_some_and(|element| self.facts.kind(element).is_numeric())).then_some("numbers.total")
+        match element {
+            Some(element) if self.facts.kind(element).is_numeric() => None,
+            Some(_) if !has_start => Some("numbers.total_of_list"),
+            _ => Some("numbers.total"),
+        }
     }
 
     fn imported_call(&mut self, call: &'a ExprCall, path: &str) -> bool {
         let (module, name) = path.split_once('.').unwrap_or_default();
         match (module, name) {
+            ("collections", "Counter") if self.facts.features.has_mixed_numbers => self.mark_arguments(call, Use::Keys),
             ("collections", "Counter" | "deque")
             | ("statistics", _)
             | ("math", "fsum" | "prod")
@@ -160,10 +173,15 @@ impl<'a> Rewriter<'a, '_> {
         }
         let values = call.arguments.args.iter().chain(call.arguments.keywords.iter().map(|keyword| &keyword.value));
         let has_only_ints = values.into_iter().all(|value| self.facts.kind(value) == Kind::Int);
-        let Some(global) = library::member(&format!("{module}.call_{name}")).filter(|_| !has_only_ints) else {
+        let needs_helper = match path {
+            "datetime.timedelta" => !has_only_ints,
+            "json.loads" => !self.facts.errors.is_empty() && call.arguments.len() == 1,
+            _ => true,
+        };
+        let Some(global) = library::member(&format!("{module}.call_{name}")).filter(|_| needs_helper) else {
             return false;
         };
-        self.imported_member(&call.func, &global);
+        self.imported_member(&call.func, &global, Use::Called);
         self.visit_arguments(&call.arguments);
         true
     }

@@ -1,8 +1,10 @@
 //! Chooses the rule for an expression, and holds those for names, attributes, dicts and f-strings.
 
 use ruff_python_ast::visitor::source_order::{SourceOrderVisitor, walk_expr};
-use ruff_python_ast::{ConversionFlag, Expr, ExprAttribute, ExprDict, ExprSubscript, InterpolatedElement};
-use ruff_text_size::{Ranged, TextRange};
+use ruff_python_ast::{
+    ConversionFlag, Expr, ExprAttribute, ExprDict, ExprDictComp, ExprSubscript, InterpolatedElement,
+};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::facts::root;
 use super::kind::Kind;
@@ -33,20 +35,25 @@ impl<'a> Rewriter<'a, '_> {
         }
         let features = &self.facts.features;
         let kind = self.facts.kind(expression);
-        let is_whole = matches!(usage, Use::Whole | Use::Unordered);
-        let is_in_order = matches!(usage, Use::Whole | Use::Looped | Use::Pulled);
+        let is_whole = usage.is_whole();
+        let is_in_order = matches!(usage, Use::Whole | Use::Keys | Use::Looped | Use::Pulled);
         let is_generator = expression.is_generator_expr();
-        let is_error = expression.as_name_expr().is_some_and(|name| self.facts.errors.contains(name.id.as_str()));
         let may_hold_set = matches!(kind, Kind::Set | Kind::List | Kind::Plain | Kind::Unknown);
         let rules = [
+            (usage == Use::Keys, "containers.with_first_keys"),
+            (usage == Use::Pairs, "containers.from_pairs"),
             (is_whole && !is_generator && self.may_be_calling_generator(expression), "iterators.drain"),
             (is_in_order && features.has_sets && kind.may_be_set() && !is_generator, "sets.ordered"),
             (usage == Use::Shown && features.has_sets && may_hold_set, "formatting.shown"),
-            (usage == Use::Shown && is_error, "errors.shown"),
+            (usage == Use::Shown && self.is_error(expression), "errors.shown"),
             (usage == Use::Added && kind == Kind::Bool, "numbers.number"),
             (usage == Use::Noted && kind != Kind::Text, "errors.note"),
         ];
         rules.into_iter().filter_map(|(applies, helper)| applies.then_some(helper)).collect()
+    }
+
+    pub(super) fn is_error(&self, expression: &Expr) -> bool {
+        expression.as_name_expr().is_some_and(|name| self.facts.errors.contains(name.id.as_str()))
     }
 
     /// Gives whether it has dealt with the children too.
@@ -59,6 +66,7 @@ impl<'a> Rewriter<'a, '_> {
             Expr::BinOp(operation) => return self.operation(operation),
             Expr::Compare(comparison) => return self.comparison(comparison),
             Expr::Dict(dict) => return self.dict(dict),
+            Expr::DictComp(dict) if self.facts.features.has_mixed_numbers => return self.dict_comprehension(dict),
             Expr::Subscript(subscript) => return self.subscript(subscript),
             Expr::Starred(starred) if starred.ctx.is_load() => self.mark(&starred.value, Use::Whole),
             Expr::Lambda(_) => {
@@ -74,7 +82,7 @@ impl<'a> Rewriter<'a, '_> {
 
     fn attribute(&mut self, expression: &'a Expr, member: &'a ExprAttribute, usage: Use) -> bool {
         if let Some(path) = self.facts.imported(expression) {
-            return library::member(&path).is_some_and(|global| self.imported_member(expression, &global));
+            return library::member(&path).is_some_and(|global| self.imported_member(expression, &global, usage));
         }
         match member.attr.as_str() {
             "__name__" => {
@@ -94,7 +102,7 @@ impl<'a> Rewriter<'a, '_> {
                 self.call_helper(member.range, "attributes.variables", &[&member.value]);
                 true
             }
-            "args" if root(&member.value).is_some_and(|name| self.facts.errors.contains(name)) => {
+            "args" | "colno" | "lineno" | "msg" | "pos" if self.is_error(&member.value) => {
                 self.mark(&member.value, Use::Shown);
                 false
             }
@@ -103,11 +111,18 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     /// Puts a global of the library's in the place of an imported name, or of an attribute of one.
-    pub(super) fn imported_member(&mut self, expression: &Expr, global: &str) -> bool {
+    pub(super) fn imported_member(&mut self, expression: &Expr, global: &str, usage: Use) -> bool {
         let name = root(expression).unwrap_or_default();
         let text = if self.facts.bindings.contains_key(name) {
             let is_imported = library::helper("attributes.is_imported");
-            format!("({global} if {is_imported}({name}) else {})", &self.source[expression.range()])
+            let mut own = self.source[expression.range()].to_owned();
+            if usage == Use::Called && expression.is_attribute_expr() {
+                // A built-in method cannot be left uncalled.
+                own = format!(
+                    "lambda *_tw_args, **_tw_named: {own}(*_tw_args, **_tw_named) if _tw_named else {own}(*_tw_args)"
+                );
+            }
+            format!("({global} if {is_imported}({name}) else {own})")
         } else {
             global.to_owned()
         };
@@ -141,6 +156,23 @@ impl<'a> Rewriter<'a, '_> {
         true
     }
 
+    fn dict_comprehension(&mut self, dict: &'a ExprDictComp) -> bool {
+        let (Some(key), Some(clause)) = (dict.key.as_deref(), dict.generators.first()) else { return false };
+        self.replace(dict.range, |this| {
+            this.open("containers.from_pairs");
+            this.write("[(");
+            this.part(key);
+            this.write(", ");
+            this.part(&dict.value);
+            this.write(") ");
+            this.output.jump_to(clause.start());
+            dict.generators.iter().for_each(|clause| this.clause(clause));
+            this.output.copy_to(dict.end() - TextSize::of('}'));
+            this.write("])");
+        });
+        true
+    }
+
     fn subscript(&mut self, subscript: &'a ExprSubscript) -> bool {
         let key = &*subscript.slice;
         let has_slice =
@@ -148,11 +180,11 @@ impl<'a> Rewriter<'a, '_> {
         if has_slice || matches!(self.facts.kind(&subscript.value), Kind::List | Kind::Text) {
             return false;
         }
+        let features = &self.facts.features;
         let is_literal = key.is_number_literal_expr() || key.is_boolean_literal_expr();
         if let Expr::Name(dict) = &*subscript.value
             && subscript.ctx.is_store()
-            && is_literal
-            && self.facts.features.has_loose_keys
+            && ((is_literal && features.has_loose_keys) || (key.is_name_expr() && features.has_mixed_numbers))
         {
             self.replace(key.range(), |this| {
                 this.open("containers.stored_key");
@@ -191,7 +223,10 @@ impl<'a> Rewriter<'a, '_> {
         }
         let literal_spec =
             spec.filter(|spec| spec.elements.len() == 1).and_then(|spec| spec.elements.literals().next());
-        let Some(spec) = literal_spec.filter(|spec| !is_converted && has_time_code(&spec.value)) else { return false };
+        // Monty pads `None` where CPython raises a TypeError, which a handler may be waiting for.
+        let may_fail_in_view = self.is_watched && !self.facts.kind(value).is_numeric();
+        let needs_helper = |spec: &str| !is_converted && (may_fail_in_view || has_time_code(spec));
+        let Some(spec) = literal_spec.filter(|spec| needs_helper(&spec.value)) else { return false };
         self.replace(field.range, |this| {
             this.write("{");
             this.open("formatting.formatted");

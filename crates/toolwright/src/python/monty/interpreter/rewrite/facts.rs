@@ -14,8 +14,8 @@ pub(crate) struct Facts {
     pub(super) bindings: HashMap<String, Kind>,
     /// The dotted path of each imported name.
     pub(super) imports: HashMap<String, String>,
-    /// The names of the script's functions and methods.
-    pub(super) functions: HashSet<String>,
+    /// The names of the methods of the script's classes.
+    pub(super) methods: HashSet<String>,
     /// The names that `except ... as` binds.
     pub(super) errors: HashSet<String>,
     /// The functions that are called where a handler may show the text of a failed lookup or division.
@@ -40,6 +40,8 @@ pub(super) struct Features {
     pub(super) has_huge_ints: bool,
     /// A bool or a whole float is written as a key.
     pub(super) has_loose_keys: bool,
+    /// A list or a tuple is written with equal numbers of different types, which may become keys.
+    pub(super) has_mixed_numbers: bool,
     /// A literal has a letter, a digit or a mark outside ASCII.
     pub(super) has_foreign_text: bool,
     /// A literal has one of the separators U+001C to U+001F.

@@ -4,10 +4,8 @@ use ruff_python_ast::visitor::source_order::walk_comprehension;
 use ruff_python_ast::{Comprehension, Expr, ExprGenerator};
 use ruff_text_size::TextRange;
 
-use super::kind::Kind;
 use super::syntax::any_within;
 use super::{Rewriter, Use};
-use crate::python::protocol::Raise;
 
 /// Methods that ask the host for a file or the time.
 const SYSTEM_METHODS: [&str; 15] = [
@@ -39,7 +37,7 @@ pub(super) enum Search {
 impl<'a> Rewriter<'a, '_> {
     /// `(f(x) for x in xs if x)` becomes `generate(lambda item: [f(x) for x in (item,) if x], xs)`.
     pub(super) fn generator(&mut self, expression: &'a Expr, generator: &'a ExprGenerator, usage: Use) -> bool {
-        if matches!(usage, Use::Whole | Use::Unordered) {
+        if usage.is_whole() {
             return false;
         }
         let later_iterables = generator.generators.iter().skip(1).map(|clause| &clause.iter);
@@ -53,9 +51,9 @@ impl<'a> Rewriter<'a, '_> {
         if has(&Expr::is_named_expr) {
             // In a lambda, `:=` would bind a variable of the lambda's.
             if may_call_host {
-                let message =
-                    "`:=` in a lazy generator expression is not supported; write a list comprehension or a loop";
-                self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
+                self.refuse(
+                    "`:=` in a lazy generator expression is not supported; write a list comprehension or a loop",
+                );
             }
             self.uses.insert(expression, Use::Unordered);
             self.call_helper(generator.range, "iterators.one_shot", &[expression]);
@@ -184,7 +182,7 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     pub(super) fn may_be_calling_generator(&self, expression: &Expr) -> bool {
-        self.facts.features.has_calling_generators && self.facts.kind(expression) == Kind::Unknown
+        self.facts.features.has_calling_generators && self.facts.kind(expression).may_be_iterator()
     }
 
     /// Whether calling this may call the host.
@@ -192,7 +190,7 @@ impl<'a> Rewriter<'a, '_> {
         match function {
             Expr::Name(name) => name.id == "open" || self.facts.bindings.contains_key(name.id.as_str()),
             Expr::Attribute(method) => {
-                SYSTEM_METHODS.contains(&method.attr.as_str()) || self.facts.functions.contains(method.attr.as_str())
+                SYSTEM_METHODS.contains(&method.attr.as_str()) || self.facts.methods.contains(method.attr.as_str())
             }
             Expr::Lambda(lambda) => any_within(&lambda.body, |part| {
                 part.as_call_expr().is_some_and(|call| call.func.is_lambda_expr() || self.may_call_host(&call.func))

@@ -14,6 +14,7 @@ pub(super) enum Kind {
     List,
     Set,
     Duration,
+    Iterator,
     /// Anything but a set or an iterator.
     Plain,
     Unknown,
@@ -28,13 +29,17 @@ impl Kind {
         matches!(self, Self::Set | Self::Unknown)
     }
 
+    pub(super) fn may_be_iterator(self) -> bool {
+        matches!(self, Self::Iterator | Self::Unknown)
+    }
+
     /// The kind of a value that may be either.
     pub(super) fn or(self, other: Self) -> Self {
         if self == other {
             self
         } else if self.is_numeric() && other.is_numeric() {
             Self::Number
-        } else if self.may_be_set() || other.may_be_set() {
+        } else if [self, other].iter().any(|kind| kind.may_be_set() || kind.may_be_iterator()) {
             Self::Unknown
         } else {
             Self::Plain
@@ -51,6 +56,7 @@ impl Facts {
             Expr::BooleanLiteral(_) | Expr::Compare(_) => Kind::Bool,
             Expr::StringLiteral(_) | Expr::FString(_) => Kind::Text,
             Expr::List(_) | Expr::ListComp(_) => Kind::List,
+            Expr::Generator(_) => Kind::Iterator,
             Expr::Set(_) | Expr::SetComp(_) => Kind::Set,
             Expr::Tuple(_) | Expr::Dict(_) | Expr::DictComp(_) | Expr::NoneLiteral(_) | Expr::Lambda(_) => Kind::Plain,
             Expr::Subscript(subscript) if subscript.slice.is_slice_expr() => Kind::Plain,
@@ -91,7 +97,7 @@ impl Facts {
         }
         if let Expr::Attribute(method) = &*call.func {
             return match method.attr.as_str() {
-                name if self.functions.contains(name) => Kind::Unknown,
+                name if self.methods.contains(name) => Kind::Unknown,
                 "startswith" | "endswith" | "isdigit" | "isalpha" | "isalnum" | "isupper" | "islower" | "isspace"
                 | "issubset" | "issuperset" => Kind::Bool,
                 "count" | "index" | "find" => Kind::Int,
@@ -107,6 +113,7 @@ impl Facts {
             "float" | "round" => Kind::Number,
             "str" | "repr" | "chr" | "format" => Kind::Text,
             "list" | "sorted" => Kind::List,
+            "enumerate" | "filter" | "iter" | "map" | "reversed" | "zip" => Kind::Iterator,
             "set" | "frozenset" => Kind::Set,
             "abs" | "dict" | "range" | "sum" | "tuple" | "type" => Kind::Plain,
             _ => Kind::Unknown,

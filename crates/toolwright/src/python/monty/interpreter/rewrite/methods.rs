@@ -52,12 +52,18 @@ impl<'a> Rewriter<'a, '_> {
     /// Gives whether it has dealt with the children.
     pub(super) fn method_call(&mut self, call: &'a ExprCall, method: &'a ExprAttribute) -> bool {
         let name = method.attr.as_str();
-        if self.facts.functions.contains(name) && self.facts.kind(&method.value) == Kind::Unknown {
-            // This may be a method of the script's own class, which may do anything with its arguments.
-            return false;
-        }
+        // A method of the script's own may do anything with its arguments.
+        let may_be_own = self.facts.methods.contains(name) && self.facts.kind(&method.value) != Kind::Text;
         match name {
-            "join" | "extend" | "fromkeys" | "writerow" | "writerows" => self.mark_arguments(call, Use::Whole),
+            _ if may_be_own => {}
+            "format" if has_microseconds_field(&method.value) => {
+                self.refuse("`%f` in `str.format` is not supported; write an f-string, or call `strftime`");
+            }
+            "fromkeys" => {
+                let usage = if self.facts.features.has_mixed_numbers { Use::Keys } else { Use::Whole };
+                call.arguments.args.iter().take(1).for_each(|keys| self.mark(keys, usage));
+            }
+            "join" | "extend" | "writerow" | "writerows" => self.mark_arguments(call, Use::Whole),
             "update" | "union" | "intersection" | "difference" => self.mark_arguments(call, Use::Unordered),
             "format" => self.mark_arguments(call, Use::Shown),
             "pop" | "remove" if self.is_watched && call.arguments.len() == 1 => self.mark_arguments(call, Use::Noted),
@@ -75,7 +81,24 @@ impl<'a> Rewriter<'a, '_> {
             });
             return true;
         }
-        let helper = if self.reads_its_target(call, method) {
+        if let [Expr::StringLiteral(wanted), bounds @ ..] = &*call.arguments.args
+            && wanted.value.is_empty()
+            && !bounds.is_empty()
+            && matches!(name, "count" | "endswith" | "find" | "rfind" | "startswith")
+        {
+            self.replace(call.range(), |this| {
+                this.open("text.search_empty");
+                this.part(&method.value);
+                this.write(&format!(", '{name}'"));
+                for bound in bounds {
+                    this.write(", ");
+                    this.part(bound);
+                }
+                this.write(")");
+            });
+            return true;
+        }
+        let helper = if !may_be_own && self.reads_its_target(call, method) {
             self.mark_arguments(call, Use::Pulled);
             "iterators.extend".to_owned()
         } else if let Some(file) = self.helper_file(call, method) {
@@ -84,7 +107,12 @@ impl<'a> Rewriter<'a, '_> {
             return false;
         };
         self.replace(call.range(), |this| {
-            this.open(&helper);
+            if may_be_own {
+                this.open("attributes.own_method_or");
+                this.write(&format!("{}, '{name}')(", library::helper(&helper)));
+            } else {
+                this.open(&helper);
+            }
             this.part(&method.value);
             for argument in call.arguments.iter_source_order() {
                 this.write(", ");
@@ -117,7 +145,7 @@ impl<'a> Rewriter<'a, '_> {
         let has_several = arguments.len() > 1 || arguments.iter().any(Expr::is_starred_expr);
         let template = arguments.first().and_then(Expr::as_string_literal_expr);
         Some(match method.attr.as_str() {
-            "strip" | "lstrip" | "rstrip" if !call.arguments.is_empty() => return None,
+            "strip" | "lstrip" | "rstrip" | "title" if !call.arguments.is_empty() => return None,
             "strftime" if template.is_some_and(|template| !has_time_code(template.value.to_str())) => return None,
             "strftime" | "astimezone" | "isocalendar" | "toordinal" | "utcoffset" | "tzname" => "dates",
             "isoformat" if !call.arguments.is_empty() => "dates",
@@ -142,7 +170,7 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    /// `scores.get` becomes `bound(scores, "get", lambda owner, *args, **kwargs: owner.get(*args, **kwargs))`.
+    /// `scores.get` becomes `bound(scores, "get", lambda owner, *args: owner.get(*args))`.
     pub(super) fn uncalled_method(&mut self, method: &'a ExprAttribute) -> bool {
         let name = method.attr.as_str();
         let function = match name {
@@ -151,7 +179,7 @@ impl<'a> Rewriter<'a, '_> {
             "union" | "intersection" | "difference" => library::helper(&format!("sets.{name}")),
             _ if !PASSED_METHODS.contains(&name) => return false,
             _ if self.is_text_helper(name) && !name.contains("strip") => library::helper(&format!("text.{name}")),
-            _ => format!("lambda owner, *args, **kwargs: owner.{name}(*args, **kwargs)"),
+            _ => format!("lambda owner, *args: owner.{name}(*args)"),
         };
         self.replace(method.range, |this| {
             this.open("attributes.bound");
@@ -160,4 +188,15 @@ impl<'a> Rewriter<'a, '_> {
         });
         true
     }
+}
+
+/// Whether this is a template such as `"{:%S.%f}"`, for which Monty writes nanoseconds.
+fn has_microseconds_field(template: &Expr) -> bool {
+    let Some(template) = template.as_string_literal_expr() else { return false };
+    template
+        .value
+        .to_str()
+        .split('{')
+        .skip(1)
+        .any(|field| field.split('}').next().is_some_and(|spec| spec.contains("%f")))
 }

@@ -16,7 +16,7 @@ mod statements;
 mod survey;
 mod syntax;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use ruff_python_ast::visitor::source_order::{self as walk, SourceOrderVisitor};
 use ruff_python_ast::{Comprehension, ExceptHandler, Expr, InterpolatedStringElement, Stmt};
@@ -37,20 +37,21 @@ pub(super) fn rewrite(source: &str, facts: &mut Facts) -> Result<Option<Rewritte
     // The interpreter reports what does not parse.
     let Ok(parsed) = ruff_python_parser::parse_module(source) else { return Ok(None) };
     let body = &parsed.syntax().body;
-    let changes = survey(body, facts)?;
+    let changes = survey(source, body, facts)?;
     let mut pass = Rewriter::run(source, body, facts, &changes);
     if pass.made_calling_generator && !facts.features.has_calling_generators {
         // Every loop may now meet such a generator, the ones before it too.
         facts.features.has_calling_generators = true;
         pass = Rewriter::run(source, body, facts, &changes);
     }
-    let Rewriter { output, shadowed_builtins, refusal, .. } = pass;
+    let Rewriter { output, refusal, .. } = pass;
     if let Some(refusal) = refusal {
         return Err(refusal);
     }
     let mut setup = String::new();
-    for (name, helper) in shadowed_builtins {
-        if facts.replaced_builtins.insert(name.to_owned()) {
+    // Where the script also binds the name of a builtin, only Python's scopes can tell which of the two is meant.
+    for (name, helper) in calls::REPLACED {
+        if facts.is_bound(name) && facts.replaced_builtins.insert(name.to_owned()) {
             setup += &format!("{name} = {}\n", library::helper(helper));
         }
     }
@@ -68,8 +69,12 @@ enum Use {
     Passed,
     /// All its items are taken at once, so a list does as well as an iterator.
     Whole,
-    /// The same, and their order does not matter.
+    /// As `Whole`, and their order does not matter.
     Unordered,
+    /// As `Whole`, and they become the keys of a dict, some of them equal numbers of different types.
+    Keys,
+    /// As `Keys`, but they are pairs of a key and a value.
+    Pairs,
     /// A loop takes its items, and leaves alone whatever they come from.
     Looped,
     /// Its items are taken one by one, at any time.
@@ -80,6 +85,12 @@ enum Use {
     Added,
     /// It is a key whose lookup may fail, where a handler may show it.
     Noted,
+}
+
+impl Use {
+    fn is_whole(self) -> bool {
+        matches!(self, Self::Whole | Self::Unordered | Self::Keys | Self::Pairs)
+    }
 }
 
 struct Rewriter<'a, 'f> {
@@ -93,8 +104,6 @@ struct Rewriter<'a, 'f> {
     is_watched: bool,
     temporaries: usize,
     made_calling_generator: bool,
-    /// Builtins that the script also binds, with their helpers. Only Python's scopes can tell which one a name means.
-    shadowed_builtins: BTreeSet<(&'a str, &'static str)>,
     refusal: Option<Raise>,
 }
 
@@ -109,7 +118,6 @@ impl<'a, 'f> Rewriter<'a, 'f> {
             is_watched: false,
             temporaries: 0,
             made_calling_generator: false,
-            shadowed_builtins: BTreeSet::new(),
             refusal: None,
         };
         if let Some(Stmt::Expr(result)) = body.last() {
@@ -167,6 +175,10 @@ impl<'a, 'f> Rewriter<'a, 'f> {
             }
             this.write(")");
         });
+    }
+
+    fn refuse(&mut self, message: &str) {
+        self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
     }
 
     fn temporary(&mut self) -> String {

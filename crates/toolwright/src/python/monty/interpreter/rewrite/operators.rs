@@ -44,10 +44,9 @@ impl<'a> Rewriter<'a, '_> {
             }
             Operator::Mod if has_duration => "dates.modulo_duration",
             Operator::Mod if may_fail_in_view || left_kind == Kind::Bool => "numbers.modulo",
+            Operator::Pow if left_kind == Kind::Int && int_literal(right).is_some() => return None,
             // A square is one multiplication, and so is rounded once.
-            Operator::Pow if int_literal(right).is_some_and(|exponent| exponent == 2 || left_kind == Kind::Int) => {
-                return None;
-            }
+            Operator::Pow if int_literal(right) == Some(2) && !self.is_watched => return None,
             Operator::Pow => "numbers.power",
             Operator::BitOr if !has_int && left_kind != Kind::Set && right_kind != Kind::Set => "containers.either",
             _ => return None,
@@ -59,16 +58,17 @@ impl<'a> Rewriter<'a, '_> {
         let (target_kind, value_kind) = (self.facts.kind(target), self.facts.kind(value));
         let may_be_sets = self.facts.features.has_sets && target_kind.may_be_set() && value_kind.may_be_set();
         let may_repeat = matches!(target_kind, Kind::List | Kind::Plain | Kind::Unknown) && value_kind != Kind::Number;
-        let is_other_iterable = matches!(value, Expr::Tuple(_) | Expr::Name(_)) || value_kind == Kind::Text;
+        // Monty adds only a list to a list.
+        let may_extend = value_kind == Kind::Iterator
+            || value.is_tuple_expr()
+            || (target_kind == Kind::List && value_kind != Kind::List);
         match operator {
             Operator::BitOr if !target_kind.is_numeric() && !value_kind.is_numeric() => Some("containers.or_in_place"),
             Operator::BitAnd if may_be_sets => Some("containers.and_in_place"),
             Operator::BitXor if may_be_sets => Some("containers.xor_in_place"),
             Operator::Sub if may_be_sets => Some("containers.subtract_in_place"),
             Operator::Mult if may_repeat => Some("containers.multiply_in_place"),
-            Operator::Add if target_kind == Kind::List && value_kind != Kind::List && is_other_iterable => {
-                Some("containers.add_in_place")
-            }
+            Operator::Add if may_extend => Some("containers.add_in_place"),
             _ => self.operator_helper(target, operator, value),
         }
     }

@@ -7,6 +7,7 @@ use ruff_python_ast::{
 };
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
+use super::kind::Kind;
 use super::syntax::{any_within, catches};
 use super::{POST_INIT, Rewriter, Use, library};
 
@@ -23,6 +24,17 @@ impl<'a> Rewriter<'a, '_> {
             }
             Stmt::Assign(assignment) => self.assign(assignment),
             Stmt::AugAssign(assignment) => self.assign_in_place(assignment),
+            Stmt::Assert(assertion) => {
+                // Monty's exceptions take only a string.
+                self.visit_expr(&assertion.test);
+                match assertion.msg.as_deref() {
+                    Some(message) if self.facts.kind(message) != Kind::Text => {
+                        self.call_helper(message.range(), "str", &[message]);
+                    }
+                    message => message.into_iter().for_each(|message| self.visit_expr(message)),
+                }
+                true
+            }
             Stmt::Delete(deletion) => self.delete(deletion),
             Stmt::For(repeat) if !repeat.is_async => self.for_loop(repeat),
             Stmt::FunctionDef(function) => {
@@ -110,8 +122,7 @@ impl<'a> Rewriter<'a, '_> {
     fn assign_in_place(&mut self, assignment: &'a StmtAugAssign) -> bool {
         let (target, value) = (&*assignment.target, &*assignment.value);
         if matches!(assignment.op, Operator::Add | Operator::Sub) {
-            let is_iterator = value.is_generator_expr() || self.makes_iterator(value);
-            self.mark(value, if is_iterator { Use::Whole } else { Use::Added });
+            self.mark(value, if self.facts.kind(value) == Kind::Iterator { Use::Whole } else { Use::Added });
         }
         let Some(helper) = self.in_place_helper(target, assignment.op, value) else { return false };
         if target.as_subscript_expr().is_some_and(|subscript| subscript.slice.is_slice_expr()) {
@@ -141,11 +152,6 @@ impl<'a> Rewriter<'a, '_> {
             this.write(")");
         });
         true
-    }
-
-    fn makes_iterator(&self, expression: &Expr) -> bool {
-        let builtin = expression.as_call_expr().and_then(|call| self.facts.builtin(&call.func));
-        matches!(builtin, Some("zip" | "map" | "filter" | "enumerate" | "reversed"))
     }
 
     fn delete(&mut self, deletion: &'a StmtDelete) -> bool {
@@ -188,7 +194,12 @@ impl<'a> Rewriter<'a, '_> {
             |name: &str| self.changes.any_within(name, repeat.range) || self.facts.changed_by_functions.contains(name);
         let has_changing_source =
             any_within(&repeat.iter, |part| part.as_name_expr().is_some_and(|name| is_changed(&name.id)));
-        let usage = if has_changing_source { Use::Pulled } else { Use::Looped };
+        let usage = match &*repeat.iter {
+            // A set that its own loop changes must raise, which an ordered copy of it would not.
+            Expr::Name(name) if self.changes.any_within(&name.id, repeat.range) => Use::Value,
+            _ if has_changing_source => Use::Pulled,
+            _ => Use::Looped,
+        };
         let Some(first) = repeat.body.first().filter(|_| self.may_be_calling_generator(&repeat.iter)) else {
             self.mark(&repeat.iter, usage);
             return false;
@@ -220,7 +231,7 @@ impl<'a> Rewriter<'a, '_> {
                     Some(classes) => this.part(classes),
                     None => this.write("BaseException"),
                 }
-                let is_gap = library::helper("errors.is_gap");
+                let is_gap = library::helper("gaps.is_gap");
                 this.write(&format!(" as {name}:\n{indent}if {is_gap}({name}): raise\n{indent}"));
             });
         } else if let Some(classes) = &handler.type_ {

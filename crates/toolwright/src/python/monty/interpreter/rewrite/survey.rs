@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::facts::{Facts, root};
 use super::kind::Kind;
-use super::syntax::{int_literal, is_loose_key, is_watching};
+use super::syntax::{has_mixed_numbers, int_literal, is_loose_key, is_watching};
 use crate::python::protocol::Raise;
 
 /// Monty refuses a tree that is much shallower. This bounds the recursion of the passes before it.
@@ -59,14 +59,15 @@ impl Changes<'_> {
     }
 }
 
-pub(super) fn survey<'a>(body: &'a [Stmt], facts: &mut Facts) -> Result<Changes<'a>, Raise> {
+pub(super) fn survey<'a>(source: &'a str, body: &'a [Stmt], facts: &mut Facts) -> Result<Changes<'a>, Raise> {
     let mut depth = Depth::default();
     depth.visit_body(body);
     if depth.is_too_deep {
         return Err(Raise::new("SyntaxError", "the source is too deeply nested; split long expressions into steps"));
     }
     let (changes, settled) = (Changes::default(), HashSet::new());
-    let mut survey = Survey { facts, changes, settled, is_in_function: false, is_watched: false, refusal: None };
+    let mut survey =
+        Survey { source, facts, changes, settled, is_in_function: false, is_watched: false, refusal: None };
     survey.visit_body(body);
     survey.refusal.map_or(Ok(survey.changes), Err)
 }
@@ -90,6 +91,7 @@ impl<'a> SourceOrderVisitor<'a> for Depth {
 }
 
 struct Survey<'a, 'f> {
+    source: &'a str,
     facts: &'f mut Facts,
     changes: Changes<'a>,
     /// Expressions that their parent has dealt with: names that it bound, and sets whose order cannot show.
@@ -124,6 +126,7 @@ impl<'a> Survey<'a, '_> {
     fn class(&mut self, class: &StmtClassDef) {
         self.facts.bind(&class.name, Kind::Plain);
         for method in class.body.iter().filter_map(Stmt::as_function_def_stmt) {
+            self.facts.methods.insert(method.name.to_string());
             if let Some((name, remedy)) = IGNORED_METHODS.iter().find(|(name, _)| method.name.as_str() == *name) {
                 let message =
                     format!("`{name}` of class {} would never be called; remove it, and {remedy}", class.name);
@@ -172,7 +175,12 @@ impl<'a> Survey<'a, '_> {
         features.has_sets |= is_view(&operation.left) && !self.settled.contains(&operation.range);
     }
 
-    fn text(&mut self, text: &str) {
+    fn text(&mut self, text: &str, spelling: &str) {
+        // The parser has put a replacement character in the place of each surrogate.
+        if text.contains(char::REPLACEMENT_CHARACTER) && spelling.to_ascii_lowercase().contains("\\ud") {
+            let message = "surrogates are not supported; write the character itself, or an escape such as \\U0001F600";
+            self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
+        }
         let features = &mut self.facts.features;
         features.has_foreign_text |= text.chars().any(|c| !c.is_ascii() && c.is_alphanumeric());
         features.has_separators |= text.contains(['\x1c', '\x1d', '\x1e', '\x1f']);
@@ -186,7 +194,6 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
         match statement {
             Stmt::FunctionDef(function) => {
                 self.facts.bind(&function.name, Kind::Plain);
-                self.facts.functions.insert(function.name.to_string());
                 self.is_in_function = true;
             }
             Stmt::ClassDef(class) => self.class(class),
@@ -240,11 +247,13 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
                 features.has_loose_keys |= is_loose_key(&subscript.slice);
                 self.change(&subscript.value);
             }
+            Expr::List(list) => features.has_mixed_numbers |= has_mixed_numbers(&list.elts),
+            Expr::Tuple(tuple) => features.has_mixed_numbers |= has_mixed_numbers(&tuple.elts),
             Expr::Dict(dict) => features.has_loose_keys |= dict.iter_keys().flatten().any(is_loose_key),
             Expr::NumberLiteral(literal) if literal.value.is_int() => {
                 features.has_huge_ints |= int_literal(expression).is_none_or(|integer| integer > 1 << 53);
             }
-            Expr::StringLiteral(literal) => self.text(literal.value.to_str()),
+            Expr::StringLiteral(literal) => self.text(literal.value.to_str(), &self.source[literal.range]),
             Expr::BinOp(operation) => self.operation(operation),
             Expr::Call(call) => self.call(call),
             _ => {}

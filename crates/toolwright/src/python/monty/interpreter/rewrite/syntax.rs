@@ -1,5 +1,7 @@
 //! Small questions about a piece of syntax.
 
+use std::collections::HashMap;
+
 use ruff_python_ast::visitor::source_order::{SourceOrderVisitor, walk_expr};
 use ruff_python_ast::{ExceptHandler, ExceptHandlerExceptHandler, Expr, Number, StmtTry};
 
@@ -35,6 +37,24 @@ pub(super) fn is_loose_key(expression: &Expr) -> bool {
     }
 }
 
+/// Whether the items, or the first of each pair among them, have an int and an equal bool or float.
+pub(super) fn has_mixed_numbers(items: &[Expr]) -> bool {
+    let mut seen = HashMap::new();
+    items.iter().any(|item| {
+        let key = item.as_tuple_expr().and_then(|pair| pair.elts.first()).unwrap_or(item);
+        let (value, class) = match key {
+            Expr::BooleanLiteral(literal) => (f64::from(literal.value), "bool"),
+            Expr::NumberLiteral(literal) => match (literal.value.as_float(), int_literal(key)) {
+                (Some(float), _) => (*float, "float"),
+                (_, Some(integer)) => (integer as f64, "int"),
+                _ => return false,
+            },
+            _ => return false,
+        };
+        *seen.entry(value.to_bits()).or_insert(class) != class
+    })
+}
+
 /// Whether the handler takes every exception, or names one of the classes.
 pub(super) fn catches(handler: &ExceptHandlerExceptHandler, classes: &[&str]) -> bool {
     let is_named = |name: &str| matches!(name, "Exception" | "BaseException") || classes.contains(&name);
@@ -42,10 +62,14 @@ pub(super) fn catches(handler: &ExceptHandlerExceptHandler, classes: &[&str]) ->
     handler.type_.as_deref().is_none_or(|caught| any_within(caught, is_meant))
 }
 
-/// Whether a handler can get at the text of a failed lookup or division.
+/// Whether a handler can get at the text of a failed lookup or division, or waits for an error that Monty may not
+/// raise.
 pub(super) fn is_watching(attempt: &StmtTry) -> bool {
     attempt.handlers.iter().any(|ExceptHandler::ExceptHandler(handler)| {
-        handler.name.is_some() && catches(handler, &["KeyError", "LookupError", "ZeroDivisionError", "ArithmeticError"])
+        let class = handler.type_.as_deref().and_then(Expr::as_name_expr);
+        let is_waiting = class.is_some_and(|class| matches!(class.id.as_str(), "TypeError" | "OverflowError"));
+        let has_text = catches(handler, &["KeyError", "LookupError", "ZeroDivisionError", "ArithmeticError"]);
+        is_waiting || (has_text && handler.name.is_some())
     })
 }
 

@@ -106,7 +106,7 @@ class writer:
 
     def field(self, value: Any) -> str:
         text = "" if value is None else str(value)
-        if self.quotes_all or any([special in text for special in (self.delimiter, self.quote, "\r", "\n")]):
+        if self.quotes_all or any(special in text for special in (self.delimiter, self.quote, "\r", "\n")):
             return self.quote + text.replace(self.quote, self.quote * 2) + self.quote
         return text
 

@@ -17,7 +17,7 @@ class field:
 
 def dataclass(cls: Any = None, **options: Any) -> Any:
     if cls is None:
-        return lambda later: dataclass(later, **options)
+        return lambda cls: dataclass(cls, **options)
     factories = {}
     for name in getattr(cls, "__annotations__", {}):
         declared = getattr(cls, name, None)
@@ -41,7 +41,7 @@ def _initialiser(cls: Any, factories: dict[str, Callable[[], Any]]) -> Callable[
 
     def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
         given = dict(zip(names, args))
-        if len(args) > len(names) or any([name in given or name not in names for name in kwargs]):
+        if len(args) > len(names) or any(name in given or name not in names for name in kwargs):
             raise TypeError(f"{cls.__name__}() takes each of these arguments once: {', '.join(names)}")
         given.update(kwargs)
         for name in names:

@@ -8,6 +8,7 @@ from ..dates import astimezone, from_iso_week, from_microseconds
 from ..numbers import as_integers, nearest
 
 UTC = timezone.utc
+datetime_strptime = parse
 date_min = date(1, 1, 1)
 date_max = date(9999, 12, 31)
 datetime_min = datetime(1, 1, 1)
@@ -36,10 +37,6 @@ def call_timedelta(
         # Monty takes only ints.
         counts, denominator = as_integers([days, seconds, microseconds, milliseconds, minutes, hours, weeks])
     return from_microseconds(nearest(sum([count * unit for count, unit in zip(counts, _UNITS)]), denominator))
-
-
-def datetime_strptime(text: str, template: str) -> datetime:
-    return parse(text, template)
 
 
 def datetime_fromisoformat(text: str) -> datetime:

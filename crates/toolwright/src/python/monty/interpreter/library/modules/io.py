@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Self
 
 
 class StringIO:
@@ -12,7 +13,7 @@ class StringIO:
         self.parts = [initial_value or ""]
         self.seek(0)
 
-    def __enter__(self) -> "StringIO":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

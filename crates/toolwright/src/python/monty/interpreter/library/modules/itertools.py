@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..iterators import END, drain, flatten, generate, generator, lazy_map, lazy_zip, puller
+from ..adapters import lazy_map, lazy_zip
+from ..iterators import END, drain, flatten, generate, generator, puller
 
 
 def chain_from_iterable(iterables: Iterable[Iterable[Any]]) -> Iterator[Any]:
@@ -31,8 +32,7 @@ def islice(iterable: Iterable[Any], *bounds: int | None) -> Iterator[Any]:
 def takewhile(predicate: Callable[[Any], Any], iterable: Iterable[Any]) -> Iterator[Any]:
     if type(iterable) is not generator:
         return itertools.takewhile(predicate, iterable)
-    # `generate` sees to it that nothing is pulled after the first END.
-    return generate(lambda item: [item], lazy_map(lambda item: item if predicate(item) else END, iterable))
+    return generate(lambda item: [item if predicate(item) else END], iterable)
 
 
 def groupby(iterable: Iterable[Any], key: Callable[[Any], Any] | None = None) -> Iterator[tuple[Any, Iterator[Any]]]:

@@ -1,8 +1,10 @@
-"""`json.dumps` with `default`, and with named tuples."""
+"""`json.dumps` with `default`, and with named tuples, and the errors of `json.loads` in CPython's words."""
 
 import json
 from collections.abc import Callable
 from typing import Any
+
+from ..json_errors import describe
 
 
 def dumps(obj: Any, *, default: Callable[[Any], Any] | None = None, **options: Any) -> str:
@@ -27,5 +29,13 @@ def dump(obj: Any, fp: Any, **options: Any) -> None:
     fp.write(dumps(obj, **options))
 
 
+def call_loads(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        message = describe(text) if type(text) is str else None
+        raise json.JSONDecodeError(message or str(error)) from None
+
+
 def load(fp: Any) -> Any:
-    return json.loads(fp.read())
+    return call_loads(fp.read())

@@ -10,7 +10,7 @@ from ..numbers import as_integers, ratio, root_of_ratio
 
 def fsum(values: Iterable[float]) -> float:
     values = list(drain(values))
-    if not all([math.isfinite(value) for value in values]):
+    if not all(math.isfinite(value) for value in values):
         return sum(values)
     numerators, denominator = as_integers(values)
     return ratio(sum(numerators), denominator)
@@ -38,12 +38,15 @@ def factorial(n: int) -> int:
 def gcd(*integers: int) -> int:
     result = 0
     for integer in integers:
-        result = math.gcd(result, integer)
-    return result
+        if not isinstance(integer, int):
+            raise TypeError(f"'{type(integer).__name__}' object cannot be interpreted as an integer")
+        while integer:
+            result, integer = integer, result % int(integer)
+    return abs(result)
 
 
 def lcm(*integers: int) -> int:
     result = 1
     for integer in integers:
-        result = math.lcm(result, integer)
+        result = abs(result * integer) // (gcd(result, integer) or 1)
     return result

@@ -16,6 +16,7 @@ UNICODE = 32
 # Characters that are part of a word for only one of CPython and the engine: marks, joiners and some numbers.
 _MARKED = r"[[\w--[\p{L}\p{N}_]][\p{N}--\w]]"
 
+# By text and flags. The functions look here themselves, since a call of `compile` takes as long as a short search.
 _PATTERNS = {}
 _MOST_PATTERNS = 500
 
@@ -80,19 +81,25 @@ class Pattern:
         return self.variants[key]
 
     def for_text(self, string: str) -> Any:
-        if type(string) is str and string.isascii() and not (self.minds_newline and string.endswith("\n")):
-            return self.usual
         if type(string) is not str:
             raise TypeError(f"expected string or bytes-like object, got '{type(string).__name__}'")
+        if string.isascii() and not (self.minds_newline and string.endswith("\n")):
+            return self.usual
         return self.compiled(string)
 
     def search(self, string: str) -> Any:
+        if type(string) is str and string.isascii() and not string.endswith("\n"):
+            return self.usual.search(string)
         return self.for_text(string).search(string)
 
     def match(self, string: str) -> Any:
+        if type(string) is str and string.isascii() and not string.endswith("\n"):
+            return self.usual.match(string)
         return self.for_text(string).match(string)
 
     def fullmatch(self, string: str) -> Any:
+        if type(string) is str and string.isascii() and not string.endswith("\n"):
+            return self.usual.fullmatch(string)
         return self.for_text(string).fullmatch(string)
 
     def matches(self, string: str) -> list[Any]:
@@ -177,7 +184,7 @@ class Pattern:
 
 
 def compile(pattern: str | Pattern, flags: int = 0) -> Pattern:
-    key = (pattern, flags) if flags else pattern
+    key = (pattern, flags)
     if key in _PATTERNS:
         return _PATTERNS[key]
     if type(pattern) is Pattern:
@@ -193,15 +200,15 @@ def compile(pattern: str | Pattern, flags: int = 0) -> Pattern:
 
 
 def search(pattern: str | Pattern, string: str, flags: int = 0) -> Any:
-    return compile(pattern, flags).for_text(string).search(string)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).search(string)
 
 
 def match(pattern: str | Pattern, string: str, flags: int = 0) -> Any:
-    return compile(pattern, flags).for_text(string).match(string)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).match(string)
 
 
 def fullmatch(pattern: str | Pattern, string: str, flags: int = 0) -> Any:
-    return compile(pattern, flags).for_text(string).fullmatch(string)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).fullmatch(string)
 
 
 def finditer(pattern: str | Pattern, string: str, flags: int = 0) -> Iterator[Any]:
@@ -209,15 +216,15 @@ def finditer(pattern: str | Pattern, string: str, flags: int = 0) -> Iterator[An
 
 
 def findall(pattern: str | Pattern, string: str, flags: int = 0) -> list[Any]:
-    return compile(pattern, flags).findall(string)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).findall(string)
 
 
 def split(pattern: str | Pattern, string: str, maxsplit: int = 0, flags: int = 0) -> list[Any]:
-    return compile(pattern, flags).split(string, maxsplit)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).split(string, maxsplit)
 
 
 def sub(pattern: str | Pattern, repl: _Replacement, string: str, count: int = 0, flags: int = 0) -> str:
-    return compile(pattern, flags).sub(repl, string, count)
+    return (_PATTERNS.get((pattern, flags)) or compile(pattern, flags)).sub(repl, string, count)
 
 
 def subn(pattern: str | Pattern, repl: _Replacement, string: str, count: int = 0, flags: int = 0) -> tuple[str, int]:

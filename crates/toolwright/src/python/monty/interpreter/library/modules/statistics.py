@@ -22,7 +22,7 @@ def _at_least(count: int, data: Iterable[Any], message: str) -> list[Any]:
 
 
 def _result(values: list[float], numerator: int, denominator: int) -> float:
-    if numerator % denominator == 0 and all([isinstance(value, int) for value in values]):
+    if numerator % denominator == 0 and all(isinstance(value, int) for value in values):
         return numerator // denominator
     return ratio(numerator, denominator)
 
@@ -40,7 +40,7 @@ def _spread(values: list[float], lost_degrees: int, centre: float | None) -> tup
 
 def mean(data: Iterable[float]) -> float:
     values = _at_least(1, data, "mean requires at least one data point")
-    if any([type(value) is float and not math.isfinite(value) for value in values]):
+    if any(type(value) is float and not math.isfinite(value) for value in values):
         return sum(values)
     numerators, scale = as_integers(values)
     return _result(values, sum(numerators), scale * len(values))
