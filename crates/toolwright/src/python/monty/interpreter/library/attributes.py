@@ -81,7 +81,9 @@ def get_attribute(value: Any, name: str, *default: Any) -> Any:
 
 
 def is_callable(value: Any) -> bool:
-    return type(value) in (CLASS, type(len), type(is_callable), partial) or hasattr(type(value), "__call__")  # noqa: B004
+    if hasattr(value, "__call__"):  # noqa: B004 - Monty has no `callable`.
+        return True
+    return type(value) in (CLASS, type(len), type(is_callable), partial)
 
 
 def bound(owner: Any, name: str, call: Callable[..., Any]) -> Any:

@@ -120,7 +120,7 @@ def stored_key(target: Any, key: Any) -> Any:
 def with_first_keys(keys: Any) -> Any:
     """Puts the first of equal keys in the place of the others."""
     first_keys = {}
-    return keys if isinstance(keys, dict) else [first_keys.setdefault(key, key) for key in keys]
+    return keys if keys is None or isinstance(keys, dict) else [first_keys.setdefault(key, key) for key in keys]
 
 
 def from_pairs(pairs: Any) -> dict[Any, Any]:

@@ -119,7 +119,7 @@ def datetime_isoformat(moment: datetime, sep: str = "T", timespec: str = "auto")
 
 
 def strftime(moment: Any, *args: Any, **kwargs: Any) -> Any:
-    if not isinstance(moment, (date, time)):
+    if not isinstance(moment, (date, time)) or len(args) + len(kwargs) != 1:
         return moment.strftime(*args, **kwargs)
     (template,) = [*args, *kwargs.values()]
     if type(moment) is date:

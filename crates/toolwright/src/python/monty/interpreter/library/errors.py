@@ -20,6 +20,17 @@ WORDINGS = (
     ("must be in ", r"^day [-0-9]+ must be in range .*", "day is out of range for month"),
     ("must be in ", r"^((?:month|hour|minute|second) must be in [0-9.]+), not .*", r"\g<1>"),
     ("str indices", r"^str indices", "string indices"),
+    (
+        "indices must",
+        r"^(list|tuple) indices must be integers, not '(.*)'$",
+        r"\g<1> indices must be integers or slices, not \g<2>",
+    ),
+    (
+        "for *: '",
+        r"^unsupported .* for \*: '(?:str|list|tuple)' and ('.*')$",
+        r"can't multiply sequence by non-int of type \g<1>",
+    ),
+    ("JSON serializable", r"^Object of type [a-z]+\.", "Object of type "),
     ("negative power", r"^zero to a negative power$", "0.0 cannot be raised to a negative power"),
     (TWO_DATETIMES, r"^'.+' not supported between .*", f"can't compare {NAIVE_AND_AWARE}"),
     (TWO_DATETIMES, r"^unsupported .* for -: .*", f"can't subtract {NAIVE_AND_AWARE}"),

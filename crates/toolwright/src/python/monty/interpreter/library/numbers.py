@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import batched
 from typing import Any
 
-from .iterators import drain
+from .iterators import CONTAINERS, drain
 
 # Every int up to this size is also a float.
 EXACT = 2**53
@@ -24,11 +25,13 @@ def total_of_list(items: list[Any]) -> Any:
 
 
 def total(iterable: Iterable[Any], /, start: Any = 0) -> Any:
-    items = iterable if type(iterable) is list else list(drain(iterable))
-    try:
-        return sum(items, start)
-    except TypeError:
-        return sum([number(item) for item in items], number(start))
+    # A bool is found only by failing, so an iterator is read in runs that can be read again.
+    for run in [iterable] if isinstance(iterable, CONTAINERS) else batched(drain(iterable), 1_000):
+        try:
+            start = sum(run, start)
+        except TypeError:
+            start = sum([number(item) for item in run], number(start))
+    return start
 
 
 def bit_length(value: Any) -> int:

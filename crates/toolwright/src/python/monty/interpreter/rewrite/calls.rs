@@ -56,7 +56,12 @@ impl<'a> Rewriter<'a, '_> {
         if let Expr::Attribute(method) = &*call.func {
             return self.method_call(call, method);
         }
-        let Some(name) = self.facts.builtin(&call.func) else { return false };
+        let Some(name) = self.facts.builtin(&call.func) else {
+            // A function of the script's may keep a lambda, or call it from a `try`.
+            let lambdas = call.arguments.args.iter().filter(|argument| argument.is_lambda_expr());
+            lambdas.for_each(|lambda| self.mark(lambda, Use::Value));
+            return false;
+        };
         let search = [("any", Search::Any), ("all", Search::All), ("next", Search::Next)];
         if let Some((_, search)) = search.into_iter().find(|(builtin, _)| *builtin == name)
             && let [Expr::Generator(generator), rest @ ..] = &*call.arguments.args

@@ -106,7 +106,7 @@ impl<'a> Rewriter<'a, '_> {
                 self.mark(&member.value, Use::Shown);
                 false
             }
-            _ => usage == Use::Passed && self.uncalled_method(member),
+            _ => matches!(usage, Use::Passed | Use::Pulled | Use::Whole) && self.uncalled_method(member),
         }
     }
 

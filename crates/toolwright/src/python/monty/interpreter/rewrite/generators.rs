@@ -5,7 +5,7 @@ use ruff_python_ast::{Comprehension, Expr, ExprGenerator};
 use ruff_text_size::TextRange;
 
 use super::syntax::any_within;
-use super::{Rewriter, Use};
+use super::{Rewriter, Use, library};
 
 /// Methods that ask the host for a file or the time.
 const SYSTEM_METHODS: [&str; 15] = [
@@ -114,8 +114,10 @@ impl<'a> Rewriter<'a, '_> {
             let sources: Vec<_> = generator.generators.iter().map(|_| this.temporary()).collect();
             for (clause, source) in generator.generators.iter().zip(&sources) {
                 this.write(&format!(" for {source} in ("));
-                this.open("iterators.stoppable");
-                let is_driven = this.iterable(&clause.iter, Use::Looped);
+                // `stoppable` may make a copy.
+                let may_change = this.may_change(&clause.iter, generator.range);
+                this.open(if may_change { "iterators.Stoppable" } else { "iterators.stoppable" });
+                let is_driven = this.iterable(&clause.iter, if may_change { Use::Pulled } else { Use::Looped });
                 this.write("),)");
                 this.loop_over(&clause.target, is_driven, |this| this.write(source));
                 this.conditions(clause);
@@ -148,7 +150,7 @@ impl<'a> Rewriter<'a, '_> {
         let is_driven = self.may_be_calling_generator(iterable);
         self.mark(iterable, usage);
         if is_driven {
-            self.write(&super::library::helper("iterators.turns"));
+            self.write(&library::helper("iterators.turns"));
         }
         self.write("(");
         self.part(iterable);
@@ -179,6 +181,13 @@ impl<'a> Rewriter<'a, '_> {
             self.write(" if ");
             self.part(condition);
         }
+    }
+
+    /// Whether the code in `range` may change a container that the iterable names.
+    pub(super) fn may_change(&self, iterable: &Expr, range: TextRange) -> bool {
+        let is_changed =
+            |name: &str| self.changes.any_within(name, range) || self.facts.changed_by_functions.contains(name);
+        any_within(iterable, |part| part.as_name_expr().is_some_and(|name| is_changed(&name.id)))
     }
 
     pub(super) fn may_be_calling_generator(&self, expression: &Expr) -> bool {

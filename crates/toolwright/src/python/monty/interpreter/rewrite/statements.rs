@@ -8,7 +8,7 @@ use ruff_python_ast::{
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::kind::Kind;
-use super::syntax::{any_within, catches};
+use super::syntax::{catches, is_watching};
 use super::{POST_INIT, Rewriter, Use, library};
 
 /// The classes with which Monty reports what it lacks. `ToolError` is `RuntimeError`.
@@ -45,7 +45,7 @@ impl<'a> Rewriter<'a, '_> {
                 self.watching(is_watched, |this| walk_stmt(this, statement));
                 true
             }
-            Stmt::Try(attempt) if super::syntax::is_watching(attempt) => {
+            Stmt::Try(attempt) if is_watching(attempt) => {
                 self.watching(true, |this| this.visit_body(&attempt.body));
                 attempt.handlers.iter().for_each(|handler| self.visit_except_handler(handler));
                 self.visit_body(&attempt.orelse);
@@ -190,14 +190,10 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     fn for_loop(&mut self, repeat: &'a StmtFor) -> bool {
-        let is_changed =
-            |name: &str| self.changes.any_within(name, repeat.range) || self.facts.changed_by_functions.contains(name);
-        let has_changing_source =
-            any_within(&repeat.iter, |part| part.as_name_expr().is_some_and(|name| is_changed(&name.id)));
         let usage = match &*repeat.iter {
             // A set that its own loop changes must raise, which an ordered copy of it would not.
             Expr::Name(name) if self.changes.any_within(&name.id, repeat.range) => Use::Value,
-            _ if has_changing_source => Use::Pulled,
+            iterable if self.may_change(iterable, repeat.range) => Use::Pulled,
             _ => Use::Looped,
         };
         let Some(first) = repeat.body.first().filter(|_| self.may_be_calling_generator(&repeat.iter)) else {

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..json_errors import describe
+from ..sets import SETS, ordered
 
 
 def dumps(obj: Any, *, default: Callable[[Any], Any] | None = None, **options: Any) -> str:
@@ -22,7 +23,7 @@ def _plain(value: Any, default: Callable[[Any], Any] | None) -> Any:
         return [_plain(item, default) for item in value]
     if default is None or value is None or isinstance(value, (str, int, float)):
         return value
-    return _plain(default(value), default)
+    return _plain(default(type(value)(ordered(value)) if isinstance(value, SETS) else value), default)
 
 
 def dump(obj: Any, fp: Any, **options: Any) -> None:

@@ -40,8 +40,9 @@ def gcd(*integers: int) -> int:
     for integer in integers:
         if not isinstance(integer, int):
             raise TypeError(f"'{type(integer).__name__}' object cannot be interpreted as an integer")
-        while integer:
-            result, integer = integer, result % int(integer)
+        other = int(integer)
+        while other:
+            result, other = other, result % other
     return abs(result)
 
 
