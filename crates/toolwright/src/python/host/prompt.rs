@@ -12,9 +12,8 @@ use crate::python::monty::hints::AVAILABLE_MODULES;
 const CALLING: &str = "The given functions need no import, return plain values (dict, list, str), and raise ToolError on \
     failure. If the script uses `await` anywhere, await every one of them; `await asyncio.gather(...)` overlaps calls.";
 
-const MONTY_LACKS: &str = "Missing: del, yield, match, class inheritance, slice assignment, % formatting, dict | dict, \
-    json.dumps(default=), gather(return_exceptions=), sleep, uncalled methods (write key=lambda k: d[k]), \
-    and given functions inside key=. Generator expressions run whole, even in any() or next().";
+const MONTY_LACKS: &str = "Missing: yield, match, class inheritance, method decorators, special methods such as __len__, \
+    `del name`, gather(return_exceptions=), sleep, and given functions inside key=.";
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     pub(super) fn prompt(&self, keeps_state: bool) -> String {
@@ -33,7 +32,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             Choice::Monty => describe_monty(),
             Choice::CPython => self.describe_cpython("3.10 or later"),
             Choice::CPythonOrMonty => format!(
-                "There is no network. These modules are sure to exist: {AVAILABLE_MODULES}. \
+                "There is no network. The common parts of these modules are sure to exist: {AVAILABLE_MODULES}. \
                  If something is missing, the error says what to write."
             ),
         };
@@ -97,6 +96,6 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
 
 fn describe_monty() -> String {
     format!(
-        "Scripts run on a subset of Python. Modules: {AVAILABLE_MODULES}. No others, and no network.\n{MONTY_LACKS}"
+        "Scripts run on a subset of Python. Modules, some only in part: {AVAILABLE_MODULES}. No others, and no network.\n{MONTY_LACKS}"
     )
 }
