@@ -74,6 +74,9 @@ impl Hook<State> for Readiness {
             self.0
                 .ready_for(["name", "query", "code"].iter().find_map(|key| arguments[key].as_str()).unwrap_or_default())
                 .await;
+        } else {
+            // A server may have failed before the first call, such as while Python was starting.
+            self.0.warn_of_trouble();
         }
         Decision::Continue
     }

@@ -109,12 +109,16 @@ fn call_run_and_search_report_as_promised() {
         "--files",
         ".",
         "--json",
+        "--engine=monty",
         "--mount",
         "/m=.:rw",
         "-c",
         "print(1)\nopen('/m/b', 'w').write(read_file('a.txt'))",
     ]);
-    assert_eq!(ran.json(), json!({ "ok": true, "value": 4, "stdout": "1\n", "error": null, "calls": 1 }));
+    assert_eq!(
+        ran.json(),
+        json!({ "ok": true, "value": 4, "stdout": "1\n", "error": null, "calls": 1, "engine": "monty" })
+    );
     let failed = place.run(&["run", "-c", "print('before')\n1 / 0"]);
     assert!(failed.status == 1 && failed.stdout == "before\n" && failed.stderr.contains("line 2"));
 

@@ -32,7 +32,9 @@ impl Action for Repl {
         loop {
             let snippet;
             (snippet, reader) = tokio::task::spawn_blocking(|| (reader.snippet(), reader)).await?;
-            let Some(snippet) = snippet?.filter(|snippet| !matches!(snippet.trim(), "exit()" | "quit()")) else {
+            let Some(snippet) =
+                snippet?.filter(|snippet| !matches!(snippet.trim(), "exit" | "exit()" | "quit" | "quit()"))
+            else {
                 return Ok(Status::Success);
             };
             tokio::select! {
