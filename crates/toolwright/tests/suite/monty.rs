@@ -142,9 +142,10 @@ async fn the_added_modules_agree_with_cpython() {
         ("import csv, io\nlist(csv.DictReader(io.StringIO('a,b\\n\"x,\"\"\\ny\",2\\n\\n3\\n')))", r#"[{'a': 'x,"\ny', 'b': '2'}, {'a': '3', 'b': None}]"#),
         ("import csv, io\nout = io.StringIO()\ncsv.writer(out).writerows([['a,b', None], [1.5]])\nout.getvalue()", r#"'"a,b",\r\n1.5\r\n'"#),
         ("import itertools as i\n[(k, len(list(g))) for k, g in i.groupby('xxy')], list(i.combinations('abc', 2))", "([('x', 2), ('y', 1)], [('a', 'b'), ('a', 'c'), ('b', 'c')])"),
-        ("import heapq, bisect\nh = [4, 1, 3]\nheapq.heapify(h)\nheapq.heappop(h), h, bisect.bisect([1, 5], 5)", "(1, [3, 4], 2)"),
+        ("from itertools import product\nnext(product(range(99), repeat=9))[-1], list(product('ab', [1]))", "(0, [('a', 1), ('b', 1)])"),
+        ("import heapq, operator\nheapq.nlargest(2, ['a3', 'b1', 'c2'], key=operator.itemgetter(1))", "['a3', 'c2']"),
         ("from dataclasses import asdict, dataclass, field\n@dataclass\nclass Cart:\n  items: list = field(default_factory=list)\n  def __post_init__(self): self.items.append(1)\nCart(), asdict(Cart())", "(Cart(items=[1]), {'items': [1]})"),
-        ("import json, math\njson.dumps({'k': {1}}, default=list), math.fsum([0.1] * 10), math.hypot(5, 12)", r#"('{"k": [1]}', 1.0, 13.0)"#),
+        ("import json, math\njson.dumps({'k': {1}}, default=list), math.fsum([0.1] * 10), math.prod([5, 12])", r#"('{"k": [1]}', 1.0, 60)"#),
     ])
     .await;
 }
@@ -183,6 +184,84 @@ async fn a_generator_makes_only_the_calls_that_are_asked_of_it() {
 }
 
 #[tokio::test]
+async fn an_iterator_leaves_the_script_as_an_array() {
+    let log = Log::default();
+    let python = logging(&log);
+    for (code, expected, calls) in [
+        (
+            "{'rows': zip('ab', [1, 2]), 'ids': [(n for n in [1])]}",
+            json!({ "rows": [["a", 1], ["b", 2]], "ids": [[1]] }),
+            0,
+        ),
+        (
+            "map(str, [1]), filter(None, [0, 1]), enumerate('a'), reversed([1, 2])",
+            json!([["1"], [1], [[0, "a"]], [2, 1]]),
+            0,
+        ),
+        ("def evens(): return (n for n in range(4) if n % 2 == 0)\nevens()", json!([0, 2]), 0),
+        ("{'a': 1}.keys()", json!(["a"]), 0),
+        (
+            "echo(ids=(row['id'] for row in [{'id': 7}]), names={'a': 1}.keys())",
+            json!({ "ids": [7], "names": ["a"] }),
+            0,
+        ),
+        ("await echo(pairs=[zip('a', 'b')])", json!({ "pairs": [[["a", "b"]]] }), 0),
+        ("g = (act(n) for n in [1, 2])\n[echo(ids=g), g]", json!([{ "ids": [1, 2] }, []]), 2),
+        ("{'done': map(act, [1, 2])}", json!({ "done": [1, 2] }), 2),
+        (
+            "from dataclasses import dataclass\n@dataclass\nclass Page:\n  ids: list\nPage(reversed([1, 2]))",
+            json!({ "ids": [2, 1] }),
+            0,
+        ),
+    ] {
+        assert_eq!((value(&python, code).await, log.take().len()), (expected, calls), "{code}");
+    }
+    for code in ["class Box: pass\n[zip('a'), Box()]", "class Box: pass\necho(a=zip('a'), b=Box())"] {
+        assert!(error(code).await.contains("cannot leave the script"), "{code}");
+    }
+}
+
+#[tokio::test]
+async fn special_methods_are_called() {
+    let bag = "class Bag:\n  def __init__(self, n): self.n = n\n  def __len__(self): return self.n\n  \
+        def __repr__(self): return f'Bag{self.n}'\nempty, full = Bag(0), Bag(2)\n";
+    for (code, expected) in [
+        ("len(full), len('abc'), max([empty, full], key=len), bool(empty), not empty", "(2, 3, Bag2, False, True)"),
+        ("empty or full, empty and full, full and 0, 1 if empty else 2", "(Bag2, Bag0, 0, 2)"),
+        ("[b for b in (empty, full) if b], list(filter(None, [empty])), any([empty])", "([Bag2], [], False)"),
+        ("all(b for b in [full, empty]), list(map(bool, [empty]))", "(False, [False])"),
+        ("while full: full.n -= 1\nif empty: full = 1\nelif full: full = 2\nfull", "Bag0"),
+    ] {
+        assert_reprs(&[(&format!("{bag}{code}"), expected)]).await;
+    }
+    assert_reprs(&[
+        ("class No:\n  def __bool__(self): return False\nNo() or 'no'", "'no'"),
+        (
+            "class Same:\n  def __ne__(self, other): return False\nSame() != 1, 1 != Same(), 1 != 2",
+            "(False, False, True)",
+        ),
+        ("class Sum:\n  def __format__(self, spec): return spec\nformat(Sum(), 'x'), f'{1:>2}'", "('x', ' 1')"),
+        (
+            "class Any:\n  def __getattr__(self, name): return name\nAny().a.upper(), getattr(Any(), 'b', 0)",
+            "('A', 'b')",
+        ),
+    ])
+    .await;
+}
+
+/// Each of these is right on Monty as it stands, so the rewriting must not break it.
+#[tokio::test]
+async fn what_needs_no_rewriting_survives_it() {
+    assert_reprs(&[
+        ("[n for n in (found for x in [0, 3] if (found := act(x)))]", "[3]"),
+        ("def clamp(min, max): pass\nmax(act(n) for n in [1, 2])", "2"),
+        ("from itertools import accumulate\nlist(accumulate(act(n) for n in [1, 2]))", "[1, 3]"),
+        ("class Tree:\n  def elements(self): return [1]\nTree().elements()", "[1]"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn a_repl_keeps_generators_imports_and_rebound_builtins() {
     let (registry, log) = (ToolRegistry::new(), Log::default());
     log.tool(&registry, "act", Tier::Act);
@@ -191,6 +270,7 @@ async fn a_repl_keeps_generators_imports_and_rebound_builtins() {
     repl.run(&ctx(), "def halve(n):\n  return 'a b'.title(), 1 // n").await.unwrap();
     let code = "[next(g), list(g), round, re.split('(,)', 'a,b'), halve(0.1)[1]]";
     assert_eq!(*repl.run(&ctx(), code).await.unwrap().value(), json!([0, [1, 2], 5, ["a", ",", "b"], 9.0]));
+    assert_eq!(*repl.run(&ctx(), "[zip('a'), map(act, [1])]").await.unwrap().value(), json!([[["a"]], [1]]));
     let message = repl.run(&ctx(), "halve(0)").await.unwrap_err().to_string();
     assert!(message.contains("line 2, in halve\n    return 'a b'.title(), 1 // n\n"), "{message}");
 }
@@ -209,11 +289,11 @@ async fn a_traceback_shows_the_script_as_it_was_written() {
 #[tokio::test]
 async fn what_cannot_be_made_right_is_refused_with_another_spelling() {
     for (code, advice) in [
-        ("class Bag:\n  def __bool__(self): return False", "if box.items:"),
+        ("class Bag:\n  def __format__(self, spec): return spec\nf'{Bag():>4}'", "format(x, spec)"),
         ("class Bag:\n  def __setattr__(self, name, value): pass", "plain method"),
         ("(-8) ** 0.5", "abs(x)"),
         (r"'\ud83d\ude00'", r"\U0001F600"),
-        ("g = (y for x in [1] if (y := act(x)))", "list comprehension"),
+        ("g = (y for x in [1] if (y := act(x)))\ny", "list comprehension"),
         ("getattr('a', 'upper', None)", "x.upper(...)"),
         ("'{:%f}'.format(1)", "f-string"),
     ] {
@@ -227,6 +307,9 @@ async fn a_broad_handler_does_not_hide_a_gap() {
     for statement in ["sorted([1], key=act)", "1 + [True][0]", "'a'.isprintable()", "raise ValueError(1, 2)"] {
         error(&format!("try: {statement}\nexcept Exception: pass")).await;
     }
+    let ordered = "class Job:\n  def __lt__(self, other): return True\n";
+    let message = error(&format!("{ordered}try: sorted([Job(), Job()])\nexcept Exception: pass")).await;
+    assert!(message.contains("Hint: Special methods"), "{message}");
     for statement in ["None + 1", "[].items()", "raise NotImplementedError('not supported')"] {
         value(&logging(&Log::default()), &format!("try: {statement}\nexcept: pass")).await;
     }
@@ -238,7 +321,7 @@ async fn every_other_gap_gets_a_hint() {
         "x = 1\ndel x",
         "1 + [True][0]",
         "sorted([1], key=act)",
-        "import itertools\nlist(itertools.accumulate(act(n) for n in [1]))",
+        "import itertools\nfor total in itertools.accumulate(act(n) for n in [1]): pass",
         "def f():\n  yield 1",
         "match 1:\n  case _: pass",
         "class E(Exception): pass",
@@ -248,10 +331,25 @@ async fn every_other_gap_gets_a_hint() {
         "import asyncio\nawait asyncio.sleep(1)",
         "def f(): f()\nf()",
     ];
-    let modules = "random time decimal textwrap hashlib uuid enum urllib.parse";
+    let modules = "random time bisect decimal textwrap hashlib uuid enum urllib.parse";
     for code in gaps.map(String::from).into_iter().chain(modules.split(' ').map(|module| format!("import {module}"))) {
         let message = error(&code).await;
         assert!(message.contains("\nHint: ") && !message.contains("Hint: The modules"), "{code}\n{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_missing_member_gets_its_own_spelling() {
+    for (code, advice) in [
+        ("import heapq\nheapq.heappush([], 1)", "items.append(x)"),
+        ("from itertools import permutations", "product(items, repeat=r)"),
+        ("import itertools\nitertools.tee([])", "Make a list"),
+        ("from statistics import correlation", "stdev(xs)"),
+        ("import math\nmath.hypot(3, 4)", "math.sqrt"),
+        ("from datetime import date\ndate.fromordinal(1)", "timedelta(days=n - 1)"),
+    ] {
+        let message = error(&format!("try:\n  {}\nexcept AttributeError: pass", code.replace('\n', "; "))).await;
+        assert!(message.contains(advice), "{code}\n{message}");
     }
 }
 
@@ -268,7 +366,6 @@ async fn keys_and_sets_leave_as_from_cpython() {
     let expected = json!({ "null": [1, 2, 3], "true": 0, "2.5": 0, "1e+20": 0, "2031-02-03": 0 });
     assert_eq!(value(&logging(&Log::default()), code).await, expected);
     assert!(error("{None: 1, 'null': 2}").await.contains("keep one"));
-    assert!(error("[(n for n in [1])]").await.contains("use list()"));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use crate::python::monty::hints::AVAILABLE_MODULES;
 const CALLING: &str = "The given functions need no import, return plain values (dict, list, str), and raise ToolError on \
     failure. If the script uses `await` anywhere, await every one of them; `await asyncio.gather(...)` overlaps calls.";
 
-const MONTY_LACKS: &str = "Missing: yield, match, class inheritance, method decorators, special methods such as __len__, \
+const MONTY_LACKS: &str = "Missing: yield, match, class inheritance, method decorators, special methods such as __lt__, \
     `del name`, gather(return_exceptions=), sleep, and given functions inside key=.";
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {

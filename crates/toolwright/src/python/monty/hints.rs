@@ -3,21 +3,19 @@
 use crate::python::protocol::Raise;
 use crate::text::did_you_mean;
 
+const ADD_AN_AWAIT: &str =
+    "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.";
 const ADD_A_BOOL: &str = "Write `int(flag)` to count with a bool.";
 const PULL_IN_A_LOOP: &str =
     "The host cannot be called from this iterator. Make a list first, as in `[f(x) for x in items]`.";
+const SPECIAL_METHODS: &str = "Special methods such as `__lt__`, `__add__` and `__getitem__` are not called. Call a plain \
+    method, or sort with a key, as in `sorted(items, key=lambda item: item.price)`.";
 const PART_OF_A_MODULE: &str = "Only the commonest members of each module exist; write this one out in plain Python.";
 
 /// A piece of the exception's `Class: message`, and the advice for it. The first that matches is given.
 const HINTS: &[(&str, &str)] = &[
-    (
-        "'coroutine'",
-        "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.",
-    ),
-    (
-        "\"coroutine\"",
-        "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.",
-    ),
+    ("'coroutine'", ADD_AN_AWAIT),
+    ("\"coroutine\"", ADD_AN_AWAIT),
     ("can't be awaited", "That is a plain value already; remove the `await`."),
     ("the 'del' statement", "`del` takes only items, as in `del d[key]`. Set a variable or an attribute to `None`."),
     ("support yield", "Append to a list and return it instead of using `yield`."),
@@ -38,16 +36,13 @@ const HINTS: &[(&str, &str)] = &[
     ("'datetime.timedelta' and 'datetime.timedelta'", "Write `a.total_seconds() / b.total_seconds()`."),
     ("'datetime.timedelta' and 'float'", "Write `timedelta(seconds=a.total_seconds() * factor)`."),
     ("can only concatenate list", "To add the items of any other iterable, write `items.extend(more)`."),
-    ("'generator' object is not subscriptable", "Make a list of it first, with `list(...)`."),
+    ("'generator'", "Make a list of it first, with `list(...)`."),
     ("'_Match' object is not subscriptable", "Write `m.group(n)` instead of `m[n]`."),
     ("no such group", "`start`, `end` and `span` take a group's number, not its name."),
     ("'newline' argument", "Leave out `newline`; files are read and written with `\\n`."),
     ("_text() takes", "Leave out `encoding`; it is always UTF-8."),
     ("'file' argument", "Leave out `file`, or write `f.write(text + '\\n')`."),
     ("the order option", "Sort with a key, as in `sorted(items, key=lambda item: item.price)`."),
-    ("name 'OrderedDict'", "Use a plain `dict`, which keeps its order."),
-    ("'cmp_to_key'", "Sort with a key that gives a tuple, as in `key=lambda x: (-x.score, x.name)`."),
-    ("name 'wraps'", "Leave out `@wraps`."),
     ("__next__: ", PULL_IN_A_LOOP),
     ("starmap(): ", PULL_IN_A_LOOP),
     (
@@ -73,10 +68,44 @@ const HINTS: &[(&str, &str)] = &[
     ("RecursionError", "Look for a missing base case, or write a loop."),
 ];
 
+/// Members of standard modules that are missing, and the advice for each group.
+const MEMBERS: &[(&[&str], &str)] = &[
+    (
+        &["heapify", "heappop", "heappush", "heappushpop", "heapreplace"],
+        "Use a plain list: `items.append(x)` to push, and `x = min(items)` and `items.remove(x)` to pop.",
+    ),
+    (&["merge"], "Write `sorted([*a, *b])`."),
+    (&["permutations"], "Write `[p for p in product(items, repeat=r) if len(set(p)) == r]`, for distinct items."),
+    (&["combinations_with_replacement"], "Write `[(a, b) for i, a in enumerate(items) for b in items[i:]]`."),
+    (&["tee"], "Make a list, which can be read twice."),
+    (&["median_low"], "Write `sorted(xs)[(len(xs) - 1) // 2]`."),
+    (&["median_high"], "Write `sorted(xs)[len(xs) // 2]`."),
+    (&["multimode"], "Write `counts = Counter(xs)`, then `[x for x in counts if counts[x] == max(counts.values())]`."),
+    (&["geometric_mean"], "Write `math.exp(mean(math.log(x) for x in xs))`."),
+    (
+        &["correlation", "covariance", "linear_regression"],
+        "With the means `mx` and `my`, write `cov = sum((x - mx) * (y - my) for x, y in zip(xs, ys)) / (len(xs) - 1)`. \
+         The correlation is `cov / (stdev(xs) * stdev(ys))`, and the slope is `cov / variance(xs)`.",
+    ),
+    (&["dist", "hypot"], "Write `math.sqrt(dx * dx + dy * dy)`."),
+    (&["add", "mul", "sub", "truediv"], "Write a lambda, such as `lambda a, b: a + b`."),
+    (&["astuple", "fields"], "Take the names or the values of `asdict(item)`."),
+    (&["fromordinal"], "Write `date(1, 1, 1) + timedelta(days=n - 1)`."),
+    (&["fromisocalendar"], "Write `datetime.strptime(f'{year} {week} {day}', '%G %V %u').date()`."),
+    (&["OrderedDict"], "Use a plain `dict`, which keeps its order."),
+    (&["cmp_to_key"], "Sort with a key that gives a tuple, as in `key=lambda x: (-x.score, x.name)`."),
+    (&["wraps"], "Leave out `@wraps`."),
+];
+
+/// Modules that are missing, and the advice for each.
 const MODULES: &[(&str, &str)] = &[
     ("random", "There is no randomness; choose by position, as in `items[::step]`."),
     ("time", "Use `datetime.datetime.now()` if the clock was given. There is no `sleep`."),
     ("decimal", "Count in whole cents with `int`, and show them with `f'{cents / 100:.2f}'`."),
+    (
+        "bisect",
+        "Count the smaller items: `sum(1 for y in items if y <= x)` is `bisect_right`, and `<` is `bisect_left`.",
+    ),
     ("textwrap", "Slice the text, as in `text[:80]`, or split it into lines."),
     ("hashlib", "Compare the values themselves, or use them as keys of a dict."),
     ("uuid", "Make ids from a counter, as in `f'item-{n}'`."),
@@ -85,14 +114,18 @@ const MODULES: &[(&str, &str)] = &[
     ("os.path", "Use `pathlib.Path` instead of `os.path`."),
 ];
 
-pub(crate) const AVAILABLE_MODULES: &str = "asyncio, base64, bisect, collections, copy, csv, dataclasses, datetime, \
+pub(crate) const AVAILABLE_MODULES: &str = "asyncio, base64, collections, copy, csv, dataclasses, datetime, \
     functools, heapq, io, itertools, json, math, operator, os, pathlib, re, statistics, string, typing";
 
 pub(crate) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let Raise { class, message } = raise;
-    let quoted = |position: usize| message.split('\'').nth(position * 2 + 1).unwrap_or_default();
+    let quoted = |position: usize| quoted_names(message).nth(position).unwrap_or_default();
     let summary = format!("{class}: {message}");
-    let listed = HINTS.iter().find(|(sign, _)| summary.contains(sign)).map(|(_, advice)| (*advice).to_owned());
+    let for_message = HINTS.iter().find(|(sign, _)| summary.contains(sign)).map(|(_, advice)| *advice);
+    let for_member = missing_member(message)
+        .and_then(|name| MEMBERS.iter().find(|(names, _)| names.contains(&name)))
+        .map(|(_, advice)| *advice);
+    let listed = for_member.or(for_message).map(str::to_owned);
     match class.as_str() {
         "ToolError" => None,
         "NameError" => Some(did_you_mean(quoted(0), functions).trim().to_owned()).filter(|hint| !hint.is_empty()),
@@ -108,8 +141,32 @@ pub(crate) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a st
         "AttributeError" if listed.is_none() && is_builtin_method(quoted(0), quoted(1)) => {
             Some(format!("A method cannot be passed uncalled; wrap it, as in `key=lambda x: d.{}(x)`.", quoted(1)))
         }
+        "TypeError" if listed.is_none() && is_operator_on_own_class(message) => Some(SPECIAL_METHODS.to_owned()),
         _ => listed,
     }
+}
+
+/// The name, if the message says that a module or a class lacks it.
+fn missing_member(message: &str) -> Option<&str> {
+    let mut quoted = quoted_names(message);
+    if message.starts_with("cannot import name ") {
+        quoted.next()
+    } else if ["module ", "'module' object ", "type object "].iter().any(|start| message.starts_with(start)) {
+        quoted.nth(1)
+    } else {
+        None
+    }
+}
+
+/// A script's classes are told from the built-in ones by their capital letter.
+fn is_operator_on_own_class(message: &str) -> bool {
+    let signs = ["not supported between", "operand type", "not subscriptable", "not callable", "item assignment"];
+    let is_own_class = |name: &str| name.starts_with(char::is_uppercase) && !["NoneType", "Counter"].contains(&name);
+    signs.iter().any(|sign| message.contains(sign)) && quoted_names(message).any(is_own_class)
+}
+
+fn quoted_names(message: &str) -> impl Iterator<Item = &str> {
+    message.split('\'').skip(1).step_by(2)
 }
 
 fn is_builtin_method(class: &str, name: &str) -> bool {

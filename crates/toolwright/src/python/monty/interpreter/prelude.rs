@@ -9,6 +9,12 @@ pub(super) const CALL_NOW: &str = "_tw_now";
 pub(super) const DEFER: &str = "_tw_defer";
 pub(super) const START: &str = "_tw_start";
 pub(super) const TAKE: &str = "_tw_take";
+pub(super) const SET_RESULT: &str = "_tw_result";
+
+/// The last expression of a script that may hold an iterator is passed to this function.
+pub(super) const GIVE_RESULT: &str = "_tw_give";
+/// The library's helper that turns the iterators in a value into lists.
+const LISTED: &str = "leaving.listed";
 /// A global: whether the current script uses `await`.
 pub(super) const AWAITS: &str = "_tw_awaits";
 
@@ -26,14 +32,35 @@ def _tw_unpack(value):
 pub(super) const AWAITABLE: &str =
     "async def _tw_await(token):\n    return _tw_unpack(_tw_take(await _tw_start(token)))\n";
 
-pub(super) fn wrapper(name: &str) -> String {
+/// Defines `_tw_call`, through which every call of the host goes.
+///
+/// The worker answers `...` if it meets an iterator among the arguments. They are then sent again, with lists in the
+/// place of iterators. So only a call that has one pays for the walk through its arguments.
+pub(super) fn calling() -> String {
+    let listed = library::helper(LISTED);
     format!(
-        "def {name}(*args, **kwargs):
-    if {AWAITS}:
-        return _tw_await({DEFER}('{name}', args, kwargs))
-    return _tw_unpack({CALL_NOW}('{name}', args, kwargs))
+        "def _tw_call(name, args, kwargs, is_listed=False):
+    answer = {DEFER}(name, args, kwargs, is_listed) if {AWAITS} else {CALL_NOW}(name, args, kwargs, is_listed)
+    if answer is ...:
+        return _tw_call(name, (*{listed}(args),), {listed}(kwargs), True)
+    return _tw_await(answer) if {AWAITS} else _tw_unpack(answer)
 "
     )
+}
+
+/// Defines [`GIVE_RESULT`], which sends the script's result in the way that `_tw_call` sends arguments.
+pub(super) fn giving_result() -> String {
+    let listed = library::helper(LISTED);
+    format!(
+        "def {GIVE_RESULT}(value):
+    if {SET_RESULT}(value, False) is ...:
+        {SET_RESULT}({listed}(value), True)
+"
+    )
+}
+
+pub(super) fn wrapper(name: &str) -> String {
+    format!("def {name}(*args, **kwargs):\n    return _tw_call('{name}', args, kwargs)\n")
 }
 
 /// The variable that holds one of a script's large inputs until it is unpacked.

@@ -83,7 +83,14 @@ impl Session {
             repl.feed_start(if source.is_empty() { "pass" } else { source }, inputs, PrintWriter::Callback(link));
         self.feeds.add_script(script);
 
-        let mut run = Run { link, limits, is_format_1: job.is_format_1, calls: Deferred::default() };
+        let mut run = Run {
+            link,
+            limits,
+            is_format_1: job.is_format_1,
+            can_list_iterators: self.facts.has_escaping_iterators(),
+            calls: Deferred::default(),
+            result: None,
+        };
         let (repl, outcome) = run.drive(step);
         self.repl = Some(repl);
         if run.link.outbox.has_overflowed() {
@@ -92,7 +99,7 @@ impl Session {
         let value = outcome.map_err(|error| self.failure(&error))?;
         run.calls
             .all_awaited()
-            .and_then(|()| run.converter().value(value))
+            .and_then(|()| run.result.take().unwrap_or_else(|| run.converter().value(value)))
             .map_err(|raise| Failure::Exception(String::new(), raise))
     }
 
@@ -104,6 +111,11 @@ impl Session {
             source += &self.library.load_for(&script.setup);
             source += &self.library.load_for(&script.code);
             source += &script.setup;
+        }
+        if self.facts.has_escaping_iterators() && self.defined.insert(prelude::GIVE_RESULT.into()) {
+            let giving = prelude::giving_result();
+            source += &self.library.load_for(&giving);
+            source += &giving;
         }
         source
     }
@@ -125,6 +137,9 @@ impl Session {
         // A REPL's functions must follow the style of whichever snippet calls them.
         if (awaits || job.keeps_state) && self.defined.insert("_tw_await".into()) {
             prelude.push_str(prelude::AWAITABLE);
+        }
+        if !job.functions.is_empty() && self.defined.insert("_tw_call".into()) {
+            prelude.push_str(&prelude::calling());
         }
         for name in &job.functions {
             if self.defined.insert(name.clone()) {
@@ -182,7 +197,11 @@ struct Run<'a> {
     link: &'a mut Link,
     limits: Limits,
     is_format_1: bool,
+    /// Whether the helper that turns iterators into lists is loaded.
+    can_list_iterators: bool,
     calls: Deferred,
+    /// Set if the script's last expression went through [`prelude::GIVE_RESULT`].
+    result: Option<Result<Value, Raise>>,
 }
 
 /// Resumes a suspension, of whichever type, with a value or a refusal.
@@ -217,18 +236,31 @@ impl Run<'_> {
     }
 
     fn function(&mut self, suspended: &mut ReplFunctionCall) -> Result<ExtFunctionResult, Refusal> {
-        use MontyObject::{Dict, Int, String as Text, Tuple};
+        use MontyObject::{Bool, Dict, Ellipsis, Int, String as Text, Tuple};
         let mut args = std::mem::take(&mut suspended.args);
         let stale = || Raise::new("RuntimeError", "this call belongs to an earlier snippet; make it again");
         Ok(match (suspended.function_name.as_str(), &mut args[..]) {
-            (name @ (prelude::CALL_NOW | prelude::DEFER), [Text(function), Tuple(args), Dict(kwargs)]) => {
-                let call = self.convert(function, std::mem::take(args), std::mem::take(kwargs))?;
+            (
+                name @ (prelude::CALL_NOW | prelude::DEFER),
+                [Text(function), Tuple(args), Dict(kwargs), Bool(is_listed)],
+            ) => {
+                let mut json = self.converter();
+                let call = to_call(&mut json, function, std::mem::take(args), std::mem::take(kwargs));
+                if json.has_met_iterator && self.can_list_iterators && !*is_listed {
+                    return Ok(Ellipsis.into());
+                }
+                let call = call?;
                 if name == prelude::CALL_NOW {
                     return self.call_now(call);
                 }
                 self.calls.next_token += 1;
                 self.calls.unawaited.insert(self.calls.next_token, call);
                 Int(self.calls.next_token.into()).into()
+            }
+            (prelude::SET_RESULT, [value, Bool(is_listed)]) => {
+                let mut json = self.converter();
+                self.result = Some(json.value(std::mem::replace(value, MontyObject::None)));
+                if json.has_met_iterator && !*is_listed { Ellipsis.into() } else { MontyObject::None.into() }
             }
             (prelude::START, [Int(token)]) => {
                 let (token, call) = self.calls.unawaited.remove_entry(&(*token as u32)).ok_or_else(stale)?;
@@ -245,17 +277,6 @@ impl Run<'_> {
 
     fn converter(&self) -> ToJson {
         if self.is_format_1 { ToJson::for_format_1(self.limits) } else { ToJson::new(self.limits) }
-    }
-
-    fn convert(
-        &self,
-        name: &str,
-        args: Vec<MontyObject>,
-        kwargs: impl IntoIterator<Item = (MontyObject, MontyObject)>,
-    ) -> Result<Call, Raise> {
-        let mut json = self.converter();
-        let args = args.into_iter().map(|argument| json.value(argument)).collect::<Result<_, _>>()?;
-        Ok(Call { name: name.to_owned(), args, kwargs: json.members(kwargs, 0)? })
     }
 
     fn call_now(&mut self, call: Call) -> Result<ExtFunctionResult, Refusal> {
@@ -276,6 +297,16 @@ impl Run<'_> {
         }
         blocked.resume(results, PrintWriter::Callback(self.link))
     }
+}
+
+fn to_call(
+    json: &mut ToJson,
+    name: &str,
+    args: Vec<MontyObject>,
+    kwargs: impl IntoIterator<Item = (MontyObject, MontyObject)>,
+) -> Result<Call, Raise> {
+    let args = args.into_iter().map(|argument| json.value(argument)).collect::<Result<_, _>>()?;
+    Ok(Call { name: name.to_owned(), args, kwargs: json.members(kwargs, 0)? })
 }
 
 pub(super) fn ask(link: &mut Link, question: &FromWorker) -> Result<Box<serde_json::value::RawValue>, Refusal> {

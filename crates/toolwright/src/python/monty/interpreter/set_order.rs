@@ -4,7 +4,7 @@
 use monty_types::MontyObject;
 
 /// As in `sets.py`, so that a set and a list made of it agree.
-const MOST_LAID_OUT: usize = 2_000;
+const MAX_LAID_OUT: usize = 2_000;
 
 /// Takes the items in the order in which they were added. Any set but one of ints keeps that order.
 pub(super) fn arrange(items: Vec<MontyObject>) -> Vec<MontyObject> {
@@ -24,7 +24,7 @@ fn in_table_order(mut integers: Vec<i64>) -> Vec<i64> {
         integers.sort_unstable();
         return integers;
     }
-    if integers.len() > MOST_LAID_OUT {
+    if integers.len() > MAX_LAID_OUT {
         return integers;
     }
     let mut table = vec![None; 8];

@@ -57,9 +57,25 @@ def is_imported(value: Any) -> bool:
     return type(value) in (module, type(sys), CLASS, type(len))
 
 
+class Holder:
+    """Carries the one attribute that a `__getattr__` gave."""
+
+
+def holder_of(owner: Any, name: str) -> Any:
+    """Gives an object from which to read `owner.name`. Monty never calls `__getattr__` itself."""
+    if not hasattr(type(owner), "__getattr__") or hasattr(owner, name):
+        return owner
+    holder = Holder()
+    setattr(holder, name, owner.__getattr__(name))
+    return holder
+
+
 def has_attribute(value: Any, name: str) -> bool:
-    if hasattr(value, name):
-        return True
+    try:
+        if hasattr(holder_of(value, name), name):
+            return True
+    except AttributeError:
+        return False
     if name == "__call__":
         return is_callable(value)
     if name in ("__iter__", "__next__") and is_iterator(value):
@@ -75,6 +91,12 @@ def is_iterator(value: Any) -> bool:
 
 
 def get_attribute(value: Any, name: str, *default: Any) -> Any:
+    try:
+        value = holder_of(value, name)
+    except AttributeError:
+        if default:
+            return default[0]
+        raise
     if not hasattr(value, name) and has_attribute(value, name):
         raise NotImplementedError(f"getattr() of a built-in method is not supported; write `x.{name}(...)`")
     return getattr(value, name, *default)
@@ -88,6 +110,7 @@ def is_callable(value: Any) -> bool:
 
 def bound(owner: Any, name: str, call: Callable[..., Any]) -> Any:
     """`owner.name`, uncalled. `call` calls that method of its first argument."""
+    owner = holder_of(owner, name)
     if hasattr(owner, name):
         return getattr(owner, name)
     if type(owner) is CLASS:

@@ -7,7 +7,7 @@ from typing import Any
 from .iterators import drain
 
 # Finding a stored key reads the whole dict, which would make filling a large one quadratic.
-MOST_SEARCHED = 100
+MAX_SEARCHED = 100
 
 
 def refill(target: Any, items: Any) -> Any:
@@ -110,7 +110,7 @@ def assign_slice(iterable: Iterable[Any], target: Any, part: slice) -> None:
 
 def stored_key(target: Any, key: Any) -> Any:
     """A dict keeps the first of two equal keys, such as 1 and True. Monty's would take the second."""
-    if isinstance(key, (int, float)) and isinstance(target, dict) and len(target) <= MOST_SEARCHED and key in target:
+    if isinstance(key, (int, float)) and isinstance(target, dict) and len(target) <= MAX_SEARCHED and key in target:
         for stored in target:
             if stored == key:
                 return stored

@@ -71,13 +71,13 @@ CLASSES = (
 )
 
 
-def note(key: Any) -> Any:
+def remember_key(key: Any) -> Any:
     LATEST_KEY[0] = key
     return key
 
 
 def key_error(key: Any) -> KeyError:
-    return KeyError(str(note(key)))
+    return KeyError(str(remember_key(key)))
 
 
 class Shown:

@@ -18,6 +18,8 @@ DEEPEST_SHOWN = 4
 
 
 def formatted(value: Any, spec: str = "") -> str:
+    if hasattr(type(value), "__format__"):
+        return value.__format__(spec)
     if spec and isinstance(value, (date, time)):
         return strftime(value, spec)
     if spec and not isinstance(value, (str, int, float)):

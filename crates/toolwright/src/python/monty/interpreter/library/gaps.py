@@ -22,8 +22,11 @@ MISSING_OPERATIONS = (
 MISSING_BUILTINS = "IOError bytearray complex delattr dir eval exec globals issubclass locals memoryview"
 
 
-def is_gap(error: BaseException) -> bool:
-    """To catch such an exception would be to go on with a wrong answer."""
+def is_gap(error: BaseException, *classes_with_operators: str) -> bool:
+    """To catch such an exception would be to go on with a wrong answer.
+
+    The classes are the script's own that define a method such as `__lt__`, which Monty does not call.
+    """
     message = str(error)
     if isinstance(error, NotImplementedError):
         # A script may raise and catch this class too, so look for Monty's wording and for this library's.
@@ -31,6 +34,8 @@ def is_gap(error: BaseException) -> bool:
     if isinstance(error, NameError):
         return any(f"'{name}'" in message for name in MISSING_BUILTINS.split())
     if isinstance(error, TypeError):
+        if any(f"'{name}'" in message for name in classes_with_operators):
+            return True
         return re.search(MISSING_OPERATIONS, message) is not None
     if isinstance(error, AttributeError):
         return is_missing_attribute(message)
@@ -42,7 +47,7 @@ def is_missing_attribute(message: str) -> bool:
     if len(quoted) != 5:
         return False
     owner, name = quoted[1], quoted[3]
-    if owner in ("module", "re.Match") or message.startswith("module "):
+    if owner in ("module", "re.Match") or message.startswith(("module ", "type object 'date")):
         return True
     for types, names in ATTRIBUTES:
         if f" {name} " in f" {names} " and f"'{owner}'" in repr(types):

@@ -1,7 +1,14 @@
 """Lazy, one-shot iterators. Monty's generator expressions, `zip`, `map` and the like are lists.
 
 Monty cannot call the host from inside `__next__`. So a generator also has `pull`, a plain function that can, and the
-rewritten script uses that wherever it takes items from a generator that may call the host.
+rewritten script uses that wherever it takes items from a generator that may call the host. For example,
+`for x in xs: body` becomes:
+
+    for turn in turns(xs):
+        turn = take(turn)
+        if not turn: continue
+        x = turn[0]
+        body
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +26,7 @@ CONTAINERS = (list, tuple, str, dict, range, set, frozenset, type({}.keys()), ty
 LONG_RANGE = 10_000
 
 
+# The name is in lower case because scripts see it in error messages.
 class generator:
     def __init__(self, pull: Pull) -> None:
         self.pull = pull
@@ -34,6 +42,7 @@ class generator:
 
 
 def puller(iterable: Iterable[Any]) -> Pull:
+    """Gives a function that returns the next item each time, and then `END`."""
     if type(iterable) is generator:
         return iterable.pull
     iterator = iter(iterable)
@@ -115,6 +124,7 @@ def turns(iterable: Any) -> Any:
 
 
 def take(turn: Any) -> tuple[Any, ...]:
+    """Gives the turn's item in a tuple, which is empty if the generator has ended."""
     if type(turn) is not Turns:
         return (turn,)
     item = turn.pull()
@@ -146,6 +156,7 @@ def stoppable(iterable: Any) -> Any:
 
 
 def first(default: tuple[Any, ...], found: list[Any]) -> Any:
+    """Finishes `next(generator, *default)`, given a list of what the generator found first."""
     if found or default:
         return (found or default)[0]
     raise StopIteration
@@ -199,4 +210,5 @@ def extend(target: Any, iterable: Iterable[Any]) -> None:
 
 
 def one_shot(items: Any) -> Any:
+    """For where Monty gives a list and CPython an iterator."""
     return iter(items) if type(items) is list else items

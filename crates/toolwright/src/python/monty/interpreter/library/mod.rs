@@ -3,6 +3,9 @@
 //! The files are ordinary Python that import from each other. Monty has one namespace, which the script shares, so
 //! [`link`] renames `mean` of `statistics.py` to `_tw_statistics__mean`. A file in `modules/` holds members of the
 //! standard module of its name. The library itself is not rewritten, so it must keep clear of Monty's faults.
+//!
+//! It is not meant to grow into a standard library. It holds what corrects a wrong answer, and the few small members
+//! that scripts use most. Anything else gets a hint in `hints.rs`.
 
 mod link;
 
@@ -28,18 +31,18 @@ macro_rules! files {
     };
 }
 
-static HELPERS: [File; 14] = files!("":
+static HELPERS: [File; 16] = files!("":
     "adapters" "attributes" "containers" "date_parsing" "dates" "errors" "formatting" "gaps" "iterators" "json_errors"
-    "numbers" "regex_syntax" "sets" "text"
+    "leaving" "numbers" "regex_syntax" "sets" "special_methods" "text"
 );
 
-static MODULES: [File; 15] = files!("modules/":
-    "bisect" "copy" "csv" "dataclasses" "datetime" "functools" "heapq" "io" "itertools" "json" "math" "operator" "re"
+static MODULES: [File; 14] = files!("modules/":
+    "copy" "csv" "dataclasses" "datetime" "functools" "heapq" "io" "itertools" "json" "math" "operator" "re"
     "statistics" "string"
 );
 
 /// The modules that Monty has no part of.
-const OWN_MODULES: [&str; 8] = ["bisect", "copy", "csv", "heapq", "io", "operator", "statistics", "string"];
+const OWN_MODULES: [&str; 7] = ["copy", "csv", "heapq", "io", "operator", "statistics", "string"];
 
 impl File {
     fn definition(&self, name: &str) -> Option<&Definition> {
@@ -58,6 +61,9 @@ pub(super) fn helper(path: &str) -> String {
 }
 
 /// The global that stands for a path such as `re.sub` or `datetime.date.min`, if the library has one.
+///
+/// The second is `date_min` in `modules/datetime.py`. A member such as `call_timedelta` stands only for calls of
+/// `timedelta`, so that the name itself is still Monty's class.
 pub(super) fn member(path: &str) -> Option<String> {
     let (module, name) = path.split_once('.')?;
     let name = name.replace('.', "_");
@@ -169,7 +175,7 @@ mod tests {
     fn a_module_shows_only_its_own_public_names() {
         assert_eq!(member("datetime.date.min").as_deref(), Some("_tw_datetime__date_min"));
         assert_eq!(
-            [member("statistics.math"), member("statistics._spread"), member("numbers.power")],
+            [member("statistics.math"), member("statistics._variance"), member("numbers.power")],
             [None, None, None]
         );
     }

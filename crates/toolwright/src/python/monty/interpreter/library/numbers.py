@@ -14,6 +14,7 @@ EXACT = 2**53
 
 
 def number(value: Any) -> Any:
+    """Monty cannot add a bool."""
     return int(value) if type(value) is bool else value
 
 

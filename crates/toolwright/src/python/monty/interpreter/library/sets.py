@@ -6,7 +6,7 @@ from typing import Any
 SETS = (set, frozenset)
 
 # Laying out a table in Python is slow, so a larger set of scattered ints keeps the order it has.
-MOST_LAID_OUT = 2_000
+MAX_LAID_OUT = 2_000
 
 
 def ordered(value: Any) -> Any:
@@ -20,7 +20,7 @@ def ordered(value: Any) -> Any:
         size = grown((size * 3 + 1) // 5)
     if min(value) >= 0 and max(value) < size:
         return sorted(value)
-    if len(value) > MOST_LAID_OUT:
+    if len(value) > MAX_LAID_OUT:
         return value
     table = [None] * 8
     for used, item in enumerate(value, 1):

@@ -31,8 +31,14 @@ pub(super) const REPLACED: [(&str, &str); 18] = [
     ("zip", "adapters.lazy_zip"),
 ];
 
+/// The builtins that read a whole iterable, and that the library does not replace.
+const TAKE_ALL_ITEMS: [&str; 8] = ["dict", "frozenset", "list", "max", "min", "set", "sorted", "tuple"];
+
 impl<'a> Rewriter<'a, '_> {
     pub(super) fn builtin_name(&mut self, name: &'a ExprName, usage: Use) {
+        if name.id == "len" && self.defines("__len__") && !self.facts.is_bound("len") {
+            return self.replace(name.range, |this| this.write(&library::helper("special_methods.length")));
+        }
         let Some((builtin, helper)) = REPLACED.iter().find(|(builtin, _)| name.id == *builtin) else { return };
         if !self.facts.is_bound(builtin) && usage != Use::Called {
             self.replace(name.range, |this| this.write(&library::helper(helper)));
@@ -51,12 +57,16 @@ impl<'a> Rewriter<'a, '_> {
         if let Some(path) = self.facts.imported(&call.func)
             && (call.func.is_name_expr() || library::member(&path).is_some() || !is_shadowed())
         {
-            return self.imported_call(call, &path);
+            return self.imported_call(call, &path, usage);
         }
         if let Expr::Attribute(method) = &*call.func {
             return self.method_call(call, method);
         }
         let Some(name) = self.facts.builtin(&call.func) else {
+            // A variable such as `max` in one function leaves the builtin as it is in the others.
+            if call.func.as_name_expr().is_some_and(|name| TAKE_ALL_ITEMS.contains(&name.id.as_str())) {
+                self.mark_arguments(call, Use::Whole);
+            }
             // A function of the script's may keep a lambda, or call it from a `try`.
             let lambdas = call.arguments.args.iter().filter(|argument| argument.is_lambda_expr());
             lambdas.for_each(|lambda| self.mark(lambda, Use::Value));
@@ -72,6 +82,7 @@ impl<'a> Rewriter<'a, '_> {
             self.search(call.range(), search, generator, rest);
             return true;
         }
+        self.mark_tested_argument(name, call);
         let Some(helper) = self.builtin_call(call, name, usage) else { return false };
         self.replace(call.func.range(), |this| this.write(&library::helper(helper)));
         self.visit_arguments(&call.arguments);
@@ -132,8 +143,8 @@ impl<'a> Rewriter<'a, '_> {
             "next" if !features.has_calling_generators => {}
             "round" if call.arguments.len() == 1 && !features.has_huge_ints && !first?.is_starred_expr() => {}
             "divmod" if self.facts.kind(arguments.last()?) == Kind::Duration => return Some("dates.divmod_duration"),
-            "int" if features.has_foreign_text => return Some("numbers.to_int"),
-            "float" if features.has_foreign_text || features.has_grouped_digits || features.has_huge_ints => {
+            "int" if features.has_non_ascii_text => return Some("numbers.to_int"),
+            "float" if features.has_non_ascii_text || features.has_grouped_digits || features.has_huge_ints => {
                 return Some("numbers.to_float");
             }
             // `type(e).__name__` is marked as called, and needs no helper.
@@ -163,7 +174,7 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    fn imported_call(&mut self, call: &'a ExprCall, path: &str) -> bool {
+    fn imported_call(&mut self, call: &'a ExprCall, path: &str, usage: Use) -> bool {
         let (module, name) = path.split_once('.').unwrap_or_default();
         match (module, name) {
             ("collections", "Counter") if self.facts.features.has_mixed_numbers => self.mark_arguments(call, Use::Keys),
@@ -171,8 +182,14 @@ impl<'a> Rewriter<'a, '_> {
             | ("statistics", _)
             | ("math", "fsum" | "prod")
             | ("heapq", "nlargest" | "nsmallest")
-            | ("itertools", "product" | "combinations" | "combinations_with_replacement" | "permutations")
+            | ("itertools", "product" | "combinations")
             | ("functools", "reduce") => self.mark_arguments(call, Use::Whole),
+            // These read all of their input if all of their output is read.
+            ("itertools", "accumulate" | "batched" | "dropwhile" | "filterfalse" | "pairwise" | "zip_longest")
+                if usage.is_whole() =>
+            {
+                self.mark_arguments(call, Use::Whole);
+            }
             ("itertools", _) => self.mark_arguments(call, Use::Pulled),
             _ => {}
         }

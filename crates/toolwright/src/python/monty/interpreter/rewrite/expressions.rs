@@ -2,21 +2,23 @@
 
 use ruff_python_ast::visitor::source_order::{SourceOrderVisitor, walk_expr};
 use ruff_python_ast::{
-    ConversionFlag, Expr, ExprAttribute, ExprDict, ExprDictComp, ExprSubscript, InterpolatedElement,
+    ConversionFlag, Expr, ExprAttribute, ExprDict, ExprDictComp, ExprSubscript, InterpolatedElement, UnaryOp,
 };
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::facts::root;
 use super::kind::Kind;
-use super::syntax::{is_loose_key, quoted};
+use super::syntax::{is_int_like, quoted};
 use super::{Rewriter, Use, library};
 
 impl<'a> Rewriter<'a, '_> {
     pub(super) fn expression(&mut self, expression: &'a Expr, usage: Use) {
-        let wrappers = self.wrappers(expression, usage);
+        self.made_escaping_iterator |= matches!(usage, Use::Value | Use::Passed) && self.makes_iterator(expression);
+        let mut wrappers = Vec::from_iter(self.outer_helpers.remove(&std::ptr::from_ref(expression)));
+        wrappers.extend(self.wrappers(expression, usage));
         if !wrappers.is_empty() {
             self.output.copy_to(expression.start());
-            wrappers.iter().for_each(|helper| self.open(helper));
+            wrappers.iter().for_each(|helper| self.open_call(helper));
             self.write("(");
         }
         if !self.apply_rule(expression, usage) {
@@ -28,7 +30,7 @@ impl<'a> Rewriter<'a, '_> {
         }
     }
 
-    /// The helpers that the value must pass through on the way to its use.
+    /// The helpers that the value must pass through on the way to its use, the outermost first.
     fn wrappers(&self, expression: &Expr, usage: Use) -> Vec<&'static str> {
         if matches!(usage, Use::Value | Use::Called | Use::Passed) {
             return Vec::new();
@@ -47,7 +49,7 @@ impl<'a> Rewriter<'a, '_> {
             (usage == Use::Shown && features.has_sets && may_hold_set, "formatting.shown"),
             (usage == Use::Shown && self.is_error(expression), "errors.shown"),
             (usage == Use::Added && kind == Kind::Bool, "numbers.number"),
-            (usage == Use::Noted && kind != Kind::Text, "errors.note"),
+            (usage == Use::LookupKey && kind != Kind::Text, "errors.remember_key"),
         ];
         rules.into_iter().filter_map(|(applies, helper)| applies.then_some(helper)).collect()
     }
@@ -64,6 +66,9 @@ impl<'a> Rewriter<'a, '_> {
             Expr::Call(call) => return self.call(call, usage),
             Expr::Generator(generator) => return self.generator(expression, generator, usage),
             Expr::BinOp(operation) => return self.operation(operation),
+            Expr::BoolOp(chain) => return self.and_or(chain),
+            Expr::UnaryOp(unary) if unary.op == UnaryOp::Not => self.mark_tested(&unary.operand),
+            Expr::If(choice) => self.mark_tested(&choice.test),
             Expr::Compare(comparison) => return self.comparison(comparison),
             Expr::Dict(dict) => return self.dict(dict),
             Expr::DictComp(dict) if self.facts.features.has_mixed_numbers => return self.dict_comprehension(dict),
@@ -106,7 +111,10 @@ impl<'a> Rewriter<'a, '_> {
                 self.mark(&member.value, Use::Shown);
                 false
             }
-            _ => matches!(usage, Use::Passed | Use::Pulled | Use::Whole) && self.uncalled_method(member),
+            _ => {
+                let may_be_uncalled = matches!(usage, Use::Passed | Use::Pulled | Use::Whole);
+                (may_be_uncalled && self.uncalled_method(member)) || self.dynamic_attribute(member)
+            }
         }
     }
 
@@ -131,23 +139,23 @@ impl<'a> Rewriter<'a, '_> {
     }
 
     fn dict(&mut self, dict: &'a ExprDict) -> bool {
-        let has_loose_key = dict.iter_keys().flatten().any(is_loose_key);
-        if !has_loose_key || dict.len() < 2 {
+        let has_int_like_key = dict.iter_keys().flatten().any(is_int_like);
+        if !has_int_like_key || dict.len() < 2 {
             return false;
         }
         self.replace(dict.range, |this| {
-            this.open("containers.from_pairs");
+            this.open_call("containers.from_pairs");
             this.write("[");
             for item in &dict.items {
                 if let Some(key) = &item.key {
                     this.write("(");
-                    this.part(key);
+                    this.write_grouped(key);
                     this.write(", ");
-                    this.part(&item.value);
+                    this.write_grouped(&item.value);
                     this.write("), ");
                 } else {
                     this.write("*");
-                    this.part(&item.value);
+                    this.write_grouped(&item.value);
                     this.write(".items(), ");
                 }
             }
@@ -159,11 +167,11 @@ impl<'a> Rewriter<'a, '_> {
     fn dict_comprehension(&mut self, dict: &'a ExprDictComp) -> bool {
         let (Some(key), Some(clause)) = (dict.key.as_deref(), dict.generators.first()) else { return false };
         self.replace(dict.range, |this| {
-            this.open("containers.from_pairs");
+            this.open_call("containers.from_pairs");
             this.write("[(");
-            this.part(key);
+            this.write_grouped(key);
             this.write(", ");
-            this.part(&dict.value);
+            this.write_grouped(&dict.value);
             this.write(") ");
             this.output.jump_to(clause.start());
             dict.generators.iter().for_each(|clause| this.clause(clause));
@@ -184,16 +192,16 @@ impl<'a> Rewriter<'a, '_> {
         let is_literal = key.is_number_literal_expr() || key.is_boolean_literal_expr();
         if let Expr::Name(dict) = &*subscript.value
             && subscript.ctx.is_store()
-            && ((is_literal && features.has_loose_keys) || (key.is_name_expr() && features.has_mixed_numbers))
+            && ((is_literal && features.has_int_like_keys) || (key.is_name_expr() && features.has_mixed_numbers))
         {
             self.replace(key.range(), |this| {
-                this.open("containers.stored_key");
+                this.open_call("containers.stored_key");
                 this.write(&format!("{}, {})", dict.id, &this.source[key.range()]));
             });
             return true;
         }
         if self.is_watched {
-            self.mark(key, Use::Noted);
+            self.mark(key, Use::LookupKey);
         }
         false
     }
@@ -206,13 +214,16 @@ impl<'a> Rewriter<'a, '_> {
         if spec.is_none() || is_converted {
             self.mark(value, Use::Shown);
         }
+        if !is_converted {
+            self.mark_formatted(value);
+        }
         if let Some(label) = &field.debug_text {
             // `{x=}` shows its own source, which must not be the rewritten one.
             let label = quoted(label.as_str());
             let conversion = field.conversion.to_char().or(spec.is_none().then_some('r'));
             self.replace(TextRange::new(field.start(), spec.map_or(field.end(), Ranged::start)), |this| {
                 this.write(&format!("{{{label}}}{{"));
-                this.part(value);
+                this.write_grouped(value);
                 this.write(&conversion.map(|letter| format!("!{letter}")).unwrap_or_default());
                 this.write(if spec.is_some() { ":" } else { "}" });
             });
@@ -224,13 +235,13 @@ impl<'a> Rewriter<'a, '_> {
         let literal_spec =
             spec.filter(|spec| spec.elements.len() == 1).and_then(|spec| spec.elements.literals().next());
         // Monty pads `None` where CPython raises a TypeError, which a handler may be waiting for.
-        let may_fail_in_view = self.is_watched && !self.facts.kind(value).is_numeric();
-        let needs_helper = |spec: &str| !is_converted && (may_fail_in_view || has_time_code(spec));
+        let may_fail_watched = self.is_watched && !self.facts.kind(value).is_numeric();
+        let needs_helper = |spec: &str| !is_converted && (may_fail_watched || has_time_code(spec));
         let Some(spec) = literal_spec.filter(|spec| needs_helper(&spec.value)) else { return false };
         self.replace(field.range, |this| {
             this.write("{");
-            this.open("formatting.formatted");
-            this.part(value);
+            this.open_call("formatting.formatted");
+            this.write_grouped(value);
             this.write(&format!(", {})}}", quoted(&spec.value)));
         });
         true

@@ -2,7 +2,7 @@
 //!
 //! Names are taken without regard to scope: one that is bound anywhere counts as bound everywhere.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ruff_python_ast::Expr;
 
@@ -16,9 +16,11 @@ pub(crate) struct Facts {
     pub(super) imports: HashMap<String, String>,
     /// The names of the methods of the script's classes.
     pub(super) methods: HashSet<String>,
+    /// The script's classes that define an operator, such as `__lt__`, which Monty refuses with a `TypeError`.
+    pub(super) classes_with_operators: BTreeSet<String>,
     /// The names that `except ... as` binds.
     pub(super) errors: HashSet<String>,
-    /// The functions that are called where a handler may show the text of a failed lookup or division.
+    /// The functions that watched code calls, whose bodies are so watched too.
     pub(super) watched_functions: HashSet<String>,
     /// The variables whose contents some function changes.
     pub(super) changed_by_functions: HashSet<String>,
@@ -34,16 +36,18 @@ pub(super) struct Features {
     pub(super) has_sets: bool,
     /// A generator is made that may call the host.
     pub(super) has_calling_generators: bool,
-    /// Some handler may show the text of a failed lookup or division.
+    /// An iterator or a view of a dict is kept or passed on, and so may reach the host or the script's result.
+    pub(super) has_escaping_iterators: bool,
+    /// Some code is watched.
     pub(super) has_watching_handler: bool,
     /// An int may pass 2**53.
     pub(super) has_huge_ints: bool,
     /// A bool or a whole float is written as a key.
-    pub(super) has_loose_keys: bool,
+    pub(super) has_int_like_keys: bool,
     /// A list or a tuple is written with equal numbers of different types, which may become keys.
     pub(super) has_mixed_numbers: bool,
     /// A literal has a letter, a digit or a mark outside ASCII.
-    pub(super) has_foreign_text: bool,
+    pub(super) has_non_ascii_text: bool,
     /// A literal has one of the separators U+001C to U+001F.
     pub(super) has_separators: bool,
     /// A literal is a number with underscores.
@@ -55,7 +59,13 @@ impl Facts {
     pub(crate) fn bind_all<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
         for name in names {
             self.bind(name, Kind::Unknown);
+            // If it is the name of a builtin, no helper may take its place.
+            self.replaced_builtins.insert(name.clone());
         }
+    }
+
+    pub(crate) fn has_escaping_iterators(&self) -> bool {
+        self.features.has_escaping_iterators
     }
 
     pub(super) fn bind(&mut self, name: &str, kind: Kind) {

@@ -26,6 +26,22 @@ const SYSTEM_METHODS: [&str; 15] = [
     "write",
 ];
 
+/// The builtins and methods that give an iterator or a view of a dict.
+const ITERATOR_MAKERS: [&str; 12] = [
+    "elements",
+    "enumerate",
+    "filter",
+    "finditer",
+    "items",
+    "iter",
+    "iterdir",
+    "keys",
+    "map",
+    "reversed",
+    "values",
+    "zip",
+];
+
 /// A builtin that stops at the first item that settles its answer.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Search {
@@ -48,11 +64,16 @@ impl<'a> Rewriter<'a, '_> {
             return false;
         }
         let may_call_host = has(&|part| part.as_call_expr().is_some_and(|call| self.may_call_host(&call.func)));
-        if has(&Expr::is_named_expr) {
-            // In a lambda, `:=` would bind a variable of the lambda's.
+        // In a lambda, `:=` binds a variable of the lambda's. That does only for a name that is used nowhere else.
+        let binds_outer_name = has(&|part| {
+            let target = part.as_named_expr().and_then(|binding| binding.target.as_name_expr());
+            target.is_some_and(|name| !self.places.is_named_only_within(&name.id, generator.range))
+        });
+        if binds_outer_name {
             if may_call_host {
                 self.refuse(
-                    "`:=` in a lazy generator expression is not supported; write a list comprehension or a loop",
+                    "`:=` in a lazy generator expression is not supported for a name that is also used outside it; \
+                     choose a new name, or write a list comprehension",
                 );
             }
             self.uses.insert(expression, Use::Unordered);
@@ -74,20 +95,20 @@ impl<'a> Rewriter<'a, '_> {
         let items: Vec<_> = clauses.iter().map(|_| self.temporary()).collect();
         for (index, item) in items.iter().enumerate() {
             if index < outer.len() {
-                self.open("iterators.flatten");
+                self.open_call("iterators.flatten");
             }
-            self.open("iterators.generate");
+            self.open_call("iterators.generate");
             self.write(&format!("lambda {item}: ["));
         }
-        self.part(element);
+        self.write_grouped(element);
         for (clause, item) in clauses.iter().zip(&items).rev() {
             self.write(" for ");
-            self.part(&clause.target);
+            self.write_grouped(&clause.target);
             self.write(&format!(" in ({item},)"));
             self.conditions(clause);
             self.write("], ");
             self.mark(&clause.iter, Use::Pulled);
-            self.part(&clause.iter);
+            self.write_grouped(&clause.iter);
             self.write(if std::ptr::eq(clause, last) { ")" } else { "))" });
         }
     }
@@ -101,14 +122,14 @@ impl<'a> Rewriter<'a, '_> {
                 Search::Any => this.write("(not not [1"),
                 Search::All => this.write("(not [1"),
                 Search::Next => {
-                    this.open("iterators.first");
+                    this.open_call("iterators.first");
                     this.write("(");
                     for default in rest {
-                        this.part(default);
+                        this.write_grouped(default);
                         this.write(",");
                     }
                     this.write("), [");
-                    this.part(&generator.elt);
+                    this.write_grouped(&generator.elt);
                 }
             }
             let sources: Vec<_> = generator.generators.iter().map(|_| this.temporary()).collect();
@@ -116,15 +137,16 @@ impl<'a> Rewriter<'a, '_> {
                 this.write(&format!(" for {source} in ("));
                 // `stoppable` may make a copy.
                 let may_change = this.may_change(&clause.iter, generator.range);
-                this.open(if may_change { "iterators.Stoppable" } else { "iterators.stoppable" });
-                let is_driven = this.iterable(&clause.iter, if may_change { Use::Pulled } else { Use::Looped });
+                this.open_call(if may_change { "iterators.Stoppable" } else { "iterators.stoppable" });
+                let pulls_in_body = this.iterable(&clause.iter, if may_change { Use::Pulled } else { Use::Looped });
                 this.write("),)");
-                this.loop_over(&clause.target, is_driven, |this| this.write(source));
+                this.loop_over(&clause.target, pulls_in_body, |this| this.write(source));
                 this.conditions(clause);
             }
             if search != Search::Next {
                 this.write(if search == Search::Any { " if " } else { " if not " });
-                this.part(&generator.elt);
+                this.mark_tested(&generator.elt);
+                this.write_grouped(&generator.elt);
             }
             sources.iter().for_each(|source| this.write(&format!(" if not {source}.clear()")));
             this.write("])");
@@ -135,6 +157,7 @@ impl<'a> Rewriter<'a, '_> {
     pub(super) fn clause(&mut self, clause: &'a Comprehension) {
         if clause.is_async || !self.may_be_calling_generator(&clause.iter) {
             self.mark(&clause.iter, Use::Looped);
+            clause.ifs.iter().for_each(|condition| self.mark_tested(condition));
             return walk_comprehension(self, clause);
         }
         self.replace(clause.range, |this| {
@@ -147,30 +170,30 @@ impl<'a> Rewriter<'a, '_> {
 
     /// Writes what a loop runs over. Gives whether the loop must get each item through `take`.
     pub(super) fn iterable(&mut self, iterable: &'a Expr, usage: Use) -> bool {
-        let is_driven = self.may_be_calling_generator(iterable);
+        let pulls_in_body = self.may_be_calling_generator(iterable);
         self.mark(iterable, usage);
-        if is_driven {
+        if pulls_in_body {
             self.write(&library::helper("iterators.turns"));
         }
         self.write("(");
-        self.part(iterable);
+        self.write_grouped(iterable);
         self.write(")");
-        is_driven
+        pulls_in_body
     }
 
-    fn loop_over(&mut self, target: &'a Expr, is_driven: bool, write_iterable: impl FnOnce(&mut Self)) {
-        if is_driven {
+    fn loop_over(&mut self, target: &'a Expr, pulls_in_body: bool, write_iterable: impl FnOnce(&mut Self)) {
+        if pulls_in_body {
             let turn = self.temporary();
             self.write(&format!(" for {turn} in "));
             write_iterable(self);
             self.write(" for ");
-            self.part(target);
+            self.write_grouped(target);
             self.write(" in ");
-            self.open("iterators.take");
+            self.open_call("iterators.take");
             self.write(&format!("{turn})"));
         } else {
             self.write(" for ");
-            self.part(target);
+            self.write_grouped(target);
             self.write(" in ");
             write_iterable(self);
         }
@@ -179,15 +202,33 @@ impl<'a> Rewriter<'a, '_> {
     fn conditions(&mut self, clause: &'a Comprehension) {
         for condition in &clause.ifs {
             self.write(" if ");
-            self.part(condition);
+            self.mark_tested(condition);
+            self.write_grouped(condition);
         }
     }
 
     /// Whether the code in `range` may change a container that the iterable names.
     pub(super) fn may_change(&self, iterable: &Expr, range: TextRange) -> bool {
         let is_changed =
-            |name: &str| self.changes.any_within(name, range) || self.facts.changed_by_functions.contains(name);
+            |name: &str| self.places.is_changed_within(name, range) || self.facts.changed_by_functions.contains(name);
         any_within(iterable, |part| part.as_name_expr().is_some_and(|name| is_changed(&name.id)))
+    }
+
+    /// Whether the expression may make an iterator or a view of a dict, or is a function that does.
+    pub(super) fn makes_iterator(&self, expression: &Expr) -> bool {
+        let function = match expression {
+            Expr::Generator(_) => return true,
+            Expr::Call(call) => &*call.func,
+            Expr::Name(_) if self.facts.builtin(expression).is_some() => expression,
+            _ => return false,
+        };
+        let name = match function {
+            Expr::Name(name) => name.id.as_str(),
+            Expr::Attribute(method) => method.attr.as_str(),
+            _ => return false,
+        };
+        let is_from_module = |path: String| path.starts_with("itertools.") || path.starts_with("csv.");
+        ITERATOR_MAKERS.contains(&name) || self.facts.imported(function).is_some_and(is_from_module)
     }
 
     pub(super) fn may_be_calling_generator(&self, expression: &Expr) -> bool {

@@ -63,20 +63,27 @@ impl<'a> Rewriter<'a, '_> {
                 let usage = if self.facts.features.has_mixed_numbers { Use::Keys } else { Use::Whole };
                 call.arguments.args.iter().take(1).for_each(|keys| self.mark(keys, usage));
             }
-            "join" | "extend" | "writerow" | "writerows" => self.mark_arguments(call, Use::Whole),
-            "update" | "union" | "intersection" | "difference" => self.mark_arguments(call, Use::Unordered),
-            "format" => self.mark_arguments(call, Use::Shown),
-            "pop" | "remove" if self.is_watched && call.arguments.len() == 1 => self.mark_arguments(call, Use::Noted),
+            "join" | "extend" | "extendleft" | "writerow" | "writerows" => self.mark_arguments(call, Use::Whole),
+            "update" | "union" | "intersection" | "difference" | "symmetric_difference" | "issubset" => {
+                self.mark_arguments(call, Use::Unordered)
+            }
+            "format" => {
+                self.mark_arguments(call, Use::Shown);
+                call.arguments.iter_source_order().for_each(|argument| self.mark_formatted(argument.value()));
+            }
+            "pop" | "remove" if self.is_watched && call.arguments.len() == 1 => {
+                self.mark_arguments(call, Use::LookupKey)
+            }
             _ => {}
         }
         if self.is_unbound(method) && PASSED_METHODS.contains(&name) {
             self.mark(&call.func, Use::Passed);
             return false;
         }
-        if matches!(name, "elements" | "iterdir") && call.arguments.is_empty() {
+        if matches!(name, "elements" | "iterdir") && call.arguments.is_empty() && !may_be_own {
             self.replace(call.range(), |this| {
-                this.open("iterators.one_shot");
-                this.part(&method.value);
+                this.open_call("iterators.one_shot");
+                this.write_grouped(&method.value);
                 this.write(&format!(".{name}())"));
             });
             return true;
@@ -87,12 +94,12 @@ impl<'a> Rewriter<'a, '_> {
             && matches!(name, "count" | "endswith" | "find" | "rfind" | "startswith")
         {
             self.replace(call.range(), |this| {
-                this.open("text.search_empty");
-                this.part(&method.value);
+                this.open_call("text.search_empty");
+                this.write_grouped(&method.value);
                 this.write(&format!(", '{name}'"));
                 for bound in bounds {
                     this.write(", ");
-                    this.part(bound);
+                    this.write_grouped(bound);
                 }
                 this.write(")");
             });
@@ -108,18 +115,18 @@ impl<'a> Rewriter<'a, '_> {
         };
         self.replace(call.range(), |this| {
             if may_be_own {
-                this.open("attributes.own_method_or");
+                this.open_call("attributes.own_method_or");
                 this.write(&format!("{}, '{name}')(", library::helper(&helper)));
             } else {
-                this.open(&helper);
+                this.open_call(&helper);
             }
-            this.part(&method.value);
+            this.write_grouped(&method.value);
             for argument in call.arguments.iter_source_order() {
                 this.write(", ");
                 if let ArgOrKeyword::Keyword(keyword) = argument {
                     this.write(&keyword.arg.as_ref().map_or("**".into(), |name| format!("{name}=")));
                 }
-                this.part(argument.value());
+                this.write_grouped(argument.value());
             }
             this.write(")");
         });
@@ -164,7 +171,7 @@ impl<'a> Rewriter<'a, '_> {
             "capitalize" | "casefold" | "center" | "istitle" | "maketrans" | "splitlines" | "swapcase" | "title"
             | "translate" => true,
             // These run for each word or character, and differ only for rare characters.
-            "isalnum" | "isalpha" | "isdigit" | "isnumeric" => features.has_foreign_text,
+            "isalnum" | "isalpha" | "isdigit" | "isnumeric" => features.has_non_ascii_text,
             "isspace" | "lstrip" | "rsplit" | "rstrip" | "split" | "strip" => features.has_separators,
             _ => false,
         }
@@ -182,8 +189,8 @@ impl<'a> Rewriter<'a, '_> {
             _ => format!("lambda owner, *args: owner.{name}(*args)"),
         };
         self.replace(method.range, |this| {
-            this.open("attributes.bound");
-            this.part(&method.value);
+            this.open_call("attributes.bound");
+            this.write_grouped(&method.value);
             this.write(&format!(", '{name}', {function})"));
         });
         true

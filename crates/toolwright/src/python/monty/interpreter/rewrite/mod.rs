@@ -2,7 +2,18 @@
 //!
 //! A helper is a Python call, and slower than the operation that it stands for. So each rule leaves the script alone
 //! if the [kinds](kind) of the operands, the way the value is [used](Use) or the script's [features](facts) show that
-//! Monty is right as it is.
+//! Monty is right as it is. For example, `x ** y` becomes `_tw_numbers__power((x), (y), )`, and `x ** 2` stays.
+//!
+//! [`survey`] first gathers facts about the whole script. [`Rewriter`] then walks the tree and copies the source,
+//! while the rules in the other files replace pieces of it. A rule that returns `true` has written its children too.
+//!
+//! Three terms recur:
+//!
+//! - A *gap* is an error that Monty raises only because it lacks something. No `except` may swallow one.
+//! - Code is *watched* if it runs in a `try` whose handler can tell Monty's errors from CPython's, as
+//!   `except KeyError as e` can. Only there are lookups and divisions made to fail in CPython's words.
+//! - A *calling generator* is one that may call the host. Monty cannot do that from inside `__next__`, so a script
+//!   with one takes items in another way, which `library/iterators.py` explains.
 
 mod calls;
 mod expressions;
@@ -12,6 +23,7 @@ mod kind;
 mod methods;
 mod operators;
 mod output;
+mod special_methods;
 mod statements;
 mod survey;
 mod syntax;
@@ -25,8 +37,8 @@ use ruff_text_size::{Ranged, TextRange};
 pub(super) use self::facts::Facts;
 use self::output::Output;
 pub(super) use self::output::Rewritten;
-use self::survey::{Changes, survey};
-use super::library;
+use self::survey::{Places, survey};
+use super::{library, prelude};
 use crate::python::protocol::Raise;
 
 /// What `__post_init__` is renamed to, since Monty refuses it. `library/modules/dataclasses.py` calls it.
@@ -37,12 +49,16 @@ pub(super) fn rewrite(source: &str, facts: &mut Facts) -> Result<Option<Rewritte
     // The interpreter reports what does not parse.
     let Ok(parsed) = ruff_python_parser::parse_module(source) else { return Ok(None) };
     let body = &parsed.syntax().body;
-    let changes = survey(source, body, facts)?;
-    let mut pass = Rewriter::run(source, body, facts, &changes);
-    if pass.made_calling_generator && !facts.features.has_calling_generators {
-        // Every loop may now meet such a generator, the ones before it too.
-        facts.features.has_calling_generators = true;
-        pass = Rewriter::run(source, body, facts, &changes);
+    let places = survey(source, body, facts)?;
+    let mut pass = Rewriter::run(source, body, facts, &places);
+    // These two features show only in rewriting. They bear on code that came earlier too, so that takes a second pass.
+    let Rewriter { made_calling_generator, made_escaping_iterator, .. } = pass;
+    if (made_calling_generator && !facts.features.has_calling_generators)
+        || (made_escaping_iterator && !facts.features.has_escaping_iterators)
+    {
+        facts.features.has_calling_generators |= made_calling_generator;
+        facts.features.has_escaping_iterators |= made_escaping_iterator;
+        pass = Rewriter::run(source, body, facts, &places);
     }
     let Rewriter { output, refusal, .. } = pass;
     if let Some(refusal) = refusal {
@@ -83,8 +99,8 @@ enum Use {
     Shown,
     /// It is added or subtracted.
     Added,
-    /// It is a key whose lookup may fail, where a handler may show it.
-    Noted,
+    /// It is looked up in watched code, so a `KeyError` may have to show it.
+    LookupKey,
 }
 
 impl Use {
@@ -96,41 +112,70 @@ impl Use {
 struct Rewriter<'a, 'f> {
     source: &'a str,
     facts: &'f Facts,
-    changes: &'f Changes<'a>,
+    places: &'f Places<'a>,
     output: Output<'a>,
     /// Set by a parent for the children that the walk has yet to reach.
     uses: HashMap<*const Expr, Use>,
-    /// Whether a handler may show the text of a lookup or a division that fails here.
+    /// Likewise, a helper that a child's value must pass through, whatever its use.
+    outer_helpers: HashMap<*const Expr, &'static str>,
+    /// Whether the code at hand is watched.
     is_watched: bool,
+    /// How many variables of its own it has made, so that each gets a new name.
     temporaries: usize,
     made_calling_generator: bool,
+    made_escaping_iterator: bool,
+    /// The first reason not to run the script.
     refusal: Option<Raise>,
 }
 
 impl<'a, 'f> Rewriter<'a, 'f> {
-    fn run(source: &'a str, body: &'a [Stmt], facts: &'f Facts, changes: &'f Changes<'a>) -> Self {
+    fn run(source: &'a str, body: &'a [Stmt], facts: &'f Facts, places: &'f Places<'a>) -> Self {
         let mut rewriter = Self {
             source,
             facts,
-            changes,
+            places,
             output: Output::new(source),
             uses: HashMap::new(),
+            outer_helpers: HashMap::new(),
             is_watched: false,
             temporaries: 0,
             made_calling_generator: false,
+            made_escaping_iterator: false,
             refusal: None,
         };
-        if let Some(Stmt::Expr(result)) = body.last() {
-            rewriter.mark(&result.value, Use::Unordered);
+        if let [steps @ .., Stmt::Expr(last)] = body {
+            rewriter.visit_body(steps);
+            rewriter.result(&last.value);
+        } else {
+            rewriter.visit_body(body);
         }
-        rewriter.visit_body(body);
         rewriter
     }
 
+    /// The script's last expression, whose value leaves as JSON.
+    fn result(&mut self, value: &'a Expr) {
+        self.mark(value, Use::Unordered);
+        self.made_escaping_iterator |= self.makes_iterator(value);
+        if !self.facts.features.has_escaping_iterators {
+            return self.visit_expr(value);
+        }
+        self.replace(value.range(), |this| {
+            this.write(&format!("{}(", prelude::GIVE_RESULT));
+            this.write_grouped(value);
+            this.write(")");
+        });
+    }
+
+    /// Records how a child will be used. What a `*` unpacks is marked when the walk gets there.
     fn mark(&mut self, expression: &Expr, usage: Use) {
-        match expression {
-            Expr::Starred(_) => {}
-            _ => drop(self.uses.insert(expression, usage)),
+        if !expression.is_starred_expr() {
+            self.uses.insert(expression, usage);
+        }
+    }
+
+    fn pass_through(&mut self, expression: &Expr, helper: &'static str) {
+        if !expression.is_starred_expr() {
+            self.outer_helpers.insert(expression, helper);
         }
     }
 
@@ -146,31 +191,31 @@ impl<'a, 'f> Rewriter<'a, 'f> {
     }
 
     /// Writes the start of a call of a helper.
-    fn open(&mut self, helper: &str) {
+    fn open_call(&mut self, helper: &str) {
         self.write(&(library::helper(helper) + "("));
     }
 
     /// Writes an expression from anywhere in the source, rewritten.
-    fn bare(&mut self, expression: &'a Expr) {
+    fn write_expression(&mut self, expression: &'a Expr) {
         self.output.jump_to(expression.start());
         self.visit_expr(expression);
         self.output.copy_to(expression.end());
     }
 
     /// The same in parentheses, which keep its precedence and its line breaks harmless.
-    fn part(&mut self, expression: &'a Expr) {
+    fn write_grouped(&mut self, expression: &'a Expr) {
         let needs_parentheses = !expression.is_starred_expr();
         self.write(if needs_parentheses { "(" } else { "" });
-        self.bare(expression);
+        self.write_expression(expression);
         self.write(if needs_parentheses { ")" } else { "" });
     }
 
     /// Replaces a range with a call of a helper.
     fn call_helper(&mut self, range: TextRange, helper: &str, arguments: &[&'a Expr]) {
         self.replace(range, |this| {
-            this.open(helper);
+            this.open_call(helper);
             for argument in arguments {
-                this.part(argument);
+                this.write_grouped(argument);
                 this.write(", ");
             }
             this.write(")");

@@ -31,19 +31,19 @@ impl<'a> Rewriter<'a, '_> {
         let (left_kind, right_kind) = (self.facts.kind(left), self.facts.kind(right));
         let has_duration = left_kind == Kind::Duration || right_kind == Kind::Duration;
         let has_int = left_kind == Kind::Int || right_kind == Kind::Int;
-        let may_fail_in_view = self.is_watched && int_literal(right).is_none_or(|divisor| divisor == 0);
+        let may_fail_watched = self.is_watched && int_literal(right).is_none_or(|divisor| divisor == 0);
         Some(match operator {
             Operator::Mult if has_duration && !has_int => "dates.multiply_duration",
             Operator::Div if has_duration => "dates.divide_duration",
-            Operator::Div if may_fail_in_view || self.facts.features.has_huge_ints => "numbers.divide",
+            Operator::Div if may_fail_watched || self.facts.features.has_huge_ints => "numbers.divide",
             Operator::FloorDiv if has_duration => "dates.floor_divide_duration",
             // Divided by an int, a float cannot round up to a whole number.
-            Operator::FloorDiv if may_fail_in_view || right_kind != Kind::Int => "numbers.floor_divide",
+            Operator::FloorDiv if may_fail_watched || right_kind != Kind::Int => "numbers.floor_divide",
             Operator::Mod if left_kind == Kind::Text || right_kind == Kind::Text || right.is_tuple_expr() => {
                 "formatting.percent"
             }
             Operator::Mod if has_duration => "dates.modulo_duration",
-            Operator::Mod if may_fail_in_view || left_kind == Kind::Bool => "numbers.modulo",
+            Operator::Mod if may_fail_watched || left_kind == Kind::Bool => "numbers.modulo",
             Operator::Pow if left_kind == Kind::Int && int_literal(right).is_some() => return None,
             // A square is one multiplication, and so is rounded once.
             Operator::Pow if int_literal(right) == Some(2) && !self.is_watched => return None,
@@ -82,6 +82,7 @@ impl<'a> Rewriter<'a, '_> {
             CmpOp::Lt if has_set() => "sets.is_proper_subset",
             CmpOp::GtE if has_set() => "sets.is_superset",
             CmpOp::Gt if has_set() => "sets.is_proper_superset",
+            CmpOp::NotEq if self.defines("__ne__") => "special_methods.differs",
             CmpOp::In if self.may_be_calling_generator(right) => "iterators.contains",
             CmpOp::NotIn if self.may_be_calling_generator(right) => "iterators.lacks",
             _ => return false,

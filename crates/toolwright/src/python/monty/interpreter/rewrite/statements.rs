@@ -25,8 +25,9 @@ impl<'a> Rewriter<'a, '_> {
             Stmt::Assign(assignment) => self.assign(assignment),
             Stmt::AugAssign(assignment) => self.assign_in_place(assignment),
             Stmt::Assert(assertion) => {
-                // Monty's exceptions take only a string.
+                self.mark_tested(&assertion.test);
                 self.visit_expr(&assertion.test);
+                // Monty's exceptions take only a string.
                 match assertion.msg.as_deref() {
                     Some(message) if self.facts.kind(message) != Kind::Text => {
                         self.call_helper(message.range(), "str", &[message]);
@@ -34,6 +35,17 @@ impl<'a> Rewriter<'a, '_> {
                     message => message.into_iter().for_each(|message| self.visit_expr(message)),
                 }
                 true
+            }
+            Stmt::If(choice) => {
+                self.mark_tested(&choice.test);
+                for condition in choice.elif_else_clauses.iter().filter_map(|clause| clause.test.as_ref()) {
+                    self.mark_tested(condition);
+                }
+                false
+            }
+            Stmt::While(repeat) => {
+                self.mark_tested(&repeat.test);
+                false
             }
             Stmt::Delete(deletion) => self.delete(deletion),
             Stmt::For(repeat) if !repeat.is_async => self.for_loop(repeat),
@@ -88,8 +100,8 @@ impl<'a> Rewriter<'a, '_> {
             [Expr::Subscript(target)] if target.slice.is_slice_expr() => {
                 self.mark(value, Use::Whole);
                 self.replace(assignment.range, |this| {
-                    this.open("containers.assign_slice");
-                    this.part(value);
+                    this.open_call("containers.assign_slice");
+                    this.write_grouped(value);
                     this.write(", ");
                     this.container_and_key(target);
                 });
@@ -109,10 +121,10 @@ impl<'a> Rewriter<'a, '_> {
         let names: Vec<_> = (0..targets.len()).map(|index| format!("_tw_unpacked{index}")).collect();
         self.replace(assignment.range, |this| {
             this.write(&format!("({},) = ", names.join(", ")));
-            this.part(value);
+            this.write_grouped(value);
             for (target, name) in targets.iter().zip(&names) {
                 this.write("; ");
-                this.part(target);
+                this.write_grouped(target);
                 this.write(&format!(" = {name}"));
             }
         });
@@ -133,22 +145,22 @@ impl<'a> Rewriter<'a, '_> {
             let place = match target {
                 Expr::Subscript(subscript) => {
                     this.write("_tw_owner = ");
-                    this.part(&subscript.value);
+                    this.write_grouped(&subscript.value);
                     this.write("; _tw_key = ");
-                    this.part(&subscript.slice);
+                    this.write_grouped(&subscript.slice);
                     this.write("; ");
                     "_tw_owner[_tw_key]".to_owned()
                 }
                 Expr::Attribute(member) => {
                     this.write("_tw_owner = ");
-                    this.part(&member.value);
+                    this.write_grouped(&member.value);
                     this.write("; ");
                     format!("_tw_owner.{}", member.attr)
                 }
                 name => this.source[name.range()].to_owned(),
             };
             this.write(&format!("{place} = {}({place}, ", library::helper(helper)));
-            this.part(value);
+            this.write_grouped(value);
             this.write(")");
         });
         true
@@ -160,7 +172,7 @@ impl<'a> Rewriter<'a, '_> {
             self.replace(deletion.range, |this| {
                 for (index, target) in deletion.targets.iter().filter_map(Expr::as_subscript_expr).enumerate() {
                     this.write(if index == 0 { "" } else { "; " });
-                    this.open("containers.delete");
+                    this.open_call("containers.delete");
                     this.container_and_key(target);
                 }
             });
@@ -170,21 +182,21 @@ impl<'a> Rewriter<'a, '_> {
 
     /// Writes them as the last two arguments of a call.
     fn container_and_key(&mut self, subscript: &'a ExprSubscript) {
-        self.part(&subscript.value);
+        self.write_grouped(&subscript.value);
         self.write(", ");
         if let Expr::Slice(slice) = &*subscript.slice {
-            self.open("slice");
+            self.open_call("slice");
             for bound in [&slice.lower, &slice.upper, &slice.step] {
                 match bound {
-                    Some(bound) => self.part(bound),
+                    Some(bound) => self.write_grouped(bound),
                     None => self.write("None"),
                 }
                 self.write(", ");
             }
             self.write(")");
         } else {
-            self.mark(&subscript.slice, if self.is_watched { Use::Noted } else { Use::Value });
-            self.part(&subscript.slice);
+            self.mark(&subscript.slice, if self.is_watched { Use::LookupKey } else { Use::Value });
+            self.write_grouped(&subscript.slice);
         }
         self.write(")");
     }
@@ -192,7 +204,7 @@ impl<'a> Rewriter<'a, '_> {
     fn for_loop(&mut self, repeat: &'a StmtFor) -> bool {
         let usage = match &*repeat.iter {
             // A set that its own loop changes must raise, which an ordered copy of it would not.
-            Expr::Name(name) if self.changes.any_within(&name.id, repeat.range) => Use::Value,
+            Expr::Name(name) if self.places.is_changed_within(&name.id, repeat.range) => Use::Value,
             iterable if self.may_change(iterable, repeat.range) => Use::Pulled,
             _ => Use::Looped,
         };
@@ -207,7 +219,7 @@ impl<'a> Rewriter<'a, '_> {
             this.iterable(&repeat.iter, usage);
             let take = library::helper("iterators.take");
             this.write(&format!(":\n{indent}_tw_turn = {take}(_tw_turn)\n{indent}if not _tw_turn: continue\n{indent}"));
-            this.part(&repeat.target);
+            this.write_grouped(&repeat.target);
             this.write(&format!(" = _tw_turn[0]\n{indent}"));
         });
         self.visit_body(&repeat.body);
@@ -224,11 +236,13 @@ impl<'a> Rewriter<'a, '_> {
             self.replace(TextRange::new(handler.start(), first.start()), |this| {
                 this.write("except ");
                 match &handler.type_ {
-                    Some(classes) => this.part(classes),
+                    Some(classes) => this.write_grouped(classes),
                     None => this.write("BaseException"),
                 }
                 let is_gap = library::helper("gaps.is_gap");
-                this.write(&format!(" as {name}:\n{indent}if {is_gap}({name}): raise\n{indent}"));
+                let classes: String =
+                    this.facts.classes_with_operators.iter().map(|class| format!(", '{class}'")).collect();
+                this.write(&format!(" as {name}:\n{indent}if {is_gap}({name}{classes}): raise\n{indent}"));
             });
         } else if let Some(classes) = &handler.type_ {
             self.visit_expr(classes);

@@ -10,26 +10,12 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::facts::{Facts, root};
 use super::kind::Kind;
-use super::syntax::{has_mixed_numbers, int_literal, is_loose_key, is_watching};
+use super::special_methods::{REFUSED_METHODS, is_operator};
+use super::syntax::{has_mixed_numbers, int_literal, is_int_like, is_watching};
 use crate::python::protocol::Raise;
 
 /// Monty refuses a tree that is much shallower. This bounds the recursion of the passes before it.
-const MOST_LEVELS: usize = 500;
-
-/// The special methods that Monty would leave uncalled without a word, and what to write instead.
-const IGNORED_METHODS: [(&str, &str); 11] = [
-    ("__bool__", "test a field or call a plain method, as in `if box.items:`"),
-    ("__len__", "take the length of a field, as in `len(box.items)`"),
-    ("__ne__", "define only `__eq__`"),
-    ("__format__", "define `__str__`, or call a plain method"),
-    ("__getattr__", "call a plain method such as `get(name)`"),
-    ("__getattribute__", "call a plain method such as `get(name)`"),
-    ("__setattr__", "call a plain method such as `set(name, value)`"),
-    ("__get__", "call a plain method"),
-    ("__set__", "call a plain method"),
-    ("__new__", "write a function that makes the object"),
-    ("__del__", "call a plain method such as `close()`"),
-];
+const MAX_DEPTH: usize = 500;
 
 const CHANGING_METHODS: [&str; 14] = [
     "add",
@@ -48,28 +34,43 @@ const CHANGING_METHODS: [&str; 14] = [
     "update",
 ];
 
-/// Where the contents of each variable are changed, in the order of the source.
+/// Where in the source things happen to each variable.
 #[derive(Default)]
-pub(super) struct Changes<'a>(HashMap<&'a str, Vec<TextSize>>);
+pub(super) struct Places<'a> {
+    /// Each place where its contents are changed, in order.
+    changes: HashMap<&'a str, Vec<TextSize>>,
+    /// From the first mention of its name to the last.
+    mentions: HashMap<&'a str, TextRange>,
+}
 
-impl Changes<'_> {
-    pub(super) fn any_within(&self, name: &str, range: TextRange) -> bool {
-        let places = self.0.get(name).map_or(&[][..], Vec::as_slice);
+impl Places<'_> {
+    pub(super) fn is_changed_within(&self, name: &str, range: TextRange) -> bool {
+        let places = self.changes.get(name).map_or(&[][..], Vec::as_slice);
         places.get(places.partition_point(|place| *place < range.start())).is_some_and(|place| range.contains(*place))
+    }
+
+    pub(super) fn is_named_only_within(&self, name: &str, range: TextRange) -> bool {
+        self.mentions.get(name).is_none_or(|mentions| range.contains_range(*mentions))
     }
 }
 
-pub(super) fn survey<'a>(source: &'a str, body: &'a [Stmt], facts: &mut Facts) -> Result<Changes<'a>, Raise> {
+pub(super) fn survey<'a>(source: &'a str, body: &'a [Stmt], facts: &mut Facts) -> Result<Places<'a>, Raise> {
     let mut depth = Depth::default();
     depth.visit_body(body);
     if depth.is_too_deep {
         return Err(Raise::new("SyntaxError", "the source is too deeply nested; split long expressions into steps"));
     }
-    let (changes, settled) = (Changes::default(), HashSet::new());
-    let mut survey =
-        Survey { source, facts, changes, settled, is_in_function: false, is_watched: false, refusal: None };
+    let mut survey = Survey {
+        source,
+        facts,
+        places: Places::default(),
+        settled: HashSet::new(),
+        is_in_function: false,
+        is_watched: false,
+        refusal: None,
+    };
     survey.visit_body(body);
-    survey.refusal.map_or(Ok(survey.changes), Err)
+    survey.refusal.map_or(Ok(survey.places), Err)
 }
 
 #[derive(Default)]
@@ -81,7 +82,7 @@ struct Depth {
 impl<'a> SourceOrderVisitor<'a> for Depth {
     fn enter_node(&mut self, _: AnyNodeRef<'a>) -> TraversalSignal {
         self.levels += 1;
-        self.is_too_deep |= self.levels > MOST_LEVELS;
+        self.is_too_deep |= self.levels > MAX_DEPTH;
         if self.is_too_deep { TraversalSignal::Skip } else { TraversalSignal::Traverse }
     }
 
@@ -93,7 +94,7 @@ impl<'a> SourceOrderVisitor<'a> for Depth {
 struct Survey<'a, 'f> {
     source: &'a str,
     facts: &'f mut Facts,
-    changes: Changes<'a>,
+    places: Places<'a>,
     /// Expressions that their parent has dealt with: names that it bound, and sets whose order cannot show.
     settled: HashSet<TextRange>,
     is_in_function: bool,
@@ -117,17 +118,25 @@ impl<'a> Survey<'a, '_> {
 
     fn change(&mut self, target: &'a Expr) {
         let Some(name) = root(target) else { return };
-        self.changes.0.entry(name).or_default().push(target.start());
+        self.places.changes.entry(name).or_default().push(target.start());
         if self.is_in_function {
             self.facts.changed_by_functions.insert(name.to_owned());
         }
+    }
+
+    fn mention(&mut self, name: &'a str, range: TextRange) {
+        let mentions = self.places.mentions.entry(name).or_insert(range);
+        *mentions = mentions.cover(range);
     }
 
     fn class(&mut self, class: &StmtClassDef) {
         self.facts.bind(&class.name, Kind::Plain);
         for method in class.body.iter().filter_map(Stmt::as_function_def_stmt) {
             self.facts.methods.insert(method.name.to_string());
-            if let Some((name, remedy)) = IGNORED_METHODS.iter().find(|(name, _)| method.name.as_str() == *name) {
+            if is_operator(&method.name) {
+                self.facts.classes_with_operators.insert(class.name.to_string());
+            }
+            if let Some((name, remedy)) = REFUSED_METHODS.iter().find(|(name, _)| method.name.as_str() == *name) {
                 let message =
                     format!("`{name}` of class {} would never be called; remove it, and {remedy}", class.name);
                 self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
@@ -149,6 +158,7 @@ impl<'a> Survey<'a, '_> {
         if self.is_watched {
             self.facts.watched_functions.insert(name.to_owned());
         }
+        // The order of a set cannot show through these, so `len(set(xs))` does not turn on the helpers for sets.
         if matches!(name, "len" | "sorted" | "min" | "max") && call.arguments.keywords.is_empty() {
             self.settled.extend(call.arguments.args.iter().map(Ranged::range));
         }
@@ -158,6 +168,7 @@ impl<'a> Survey<'a, '_> {
         self.facts.features.has_huge_ints |= matches!(name, "factorial" | "comb" | "perm");
     }
 
+    /// Looks for signs of an int past 2**53, and of a set.
     fn operation(&mut self, operation: &ExprBinOp) {
         let (left, right) = (int_literal(&operation.left), int_literal(&operation.right));
         let features = &mut self.facts.features;
@@ -182,7 +193,7 @@ impl<'a> Survey<'a, '_> {
             self.refusal.get_or_insert(Raise::new("NotImplementedError", message));
         }
         let features = &mut self.facts.features;
-        features.has_foreign_text |= text.chars().any(|c| !c.is_ascii() && c.is_alphanumeric());
+        features.has_non_ascii_text |= text.chars().any(|c| !c.is_ascii() && c.is_alphanumeric());
         features.has_separators |= text.contains(['\x1c', '\x1d', '\x1e', '\x1f']);
         features.has_grouped_digits |= text.contains('_') && text.trim().replace('_', "").parse::<f64>().is_ok();
     }
@@ -233,6 +244,9 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
+        if let Expr::Name(name) = expression {
+            self.mention(&name.id, name.range);
+        }
         let is_settled = self.settled.contains(&expression.range());
         let features = &mut self.facts.features;
         match expression {
@@ -244,12 +258,12 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
                 self.settled.extend(comparison.comparators.iter().map(Ranged::range));
             }
             Expr::Subscript(subscript) if !subscript.ctx.is_load() => {
-                features.has_loose_keys |= is_loose_key(&subscript.slice);
+                features.has_int_like_keys |= is_int_like(&subscript.slice);
                 self.change(&subscript.value);
             }
             Expr::List(list) => features.has_mixed_numbers |= has_mixed_numbers(&list.elts),
             Expr::Tuple(tuple) => features.has_mixed_numbers |= has_mixed_numbers(&tuple.elts),
-            Expr::Dict(dict) => features.has_loose_keys |= dict.iter_keys().flatten().any(is_loose_key),
+            Expr::Dict(dict) => features.has_int_like_keys |= dict.iter_keys().flatten().any(is_int_like),
             Expr::NumberLiteral(literal) if literal.value.is_int() => {
                 features.has_huge_ints |= int_literal(expression).is_none_or(|integer| integer > 1 << 53);
             }
@@ -267,6 +281,7 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
     }
 
     fn visit_parameter(&mut self, parameter: &'a Parameter) {
+        self.mention(&parameter.name, parameter.range);
         self.facts.bind(&parameter.name, Kind::Unknown);
     }
 

@@ -29,7 +29,7 @@ pub(super) fn int_literal(expression: &Expr) -> Option<u64> {
 }
 
 /// Whether this is a literal that equals an int without being one.
-pub(super) fn is_loose_key(expression: &Expr) -> bool {
+pub(super) fn is_int_like(expression: &Expr) -> bool {
     match expression {
         Expr::BooleanLiteral(_) => true,
         Expr::NumberLiteral(literal) => matches!(literal.value, Number::Float(float) if float.fract() == 0.0),

@@ -1,4 +1,4 @@
-"""What Monty's dataclasses lack: `field`, `__post_init__`, and ways to take one apart."""
+"""What Monty's dataclasses lack: `field`, `__post_init__`, `asdict` and `replace`."""
 
 import dataclasses
 from collections.abc import Callable
@@ -56,26 +56,18 @@ def _initialiser(cls: Any, factories: dict[str, Callable[[], Any]]) -> Callable[
     return initialise
 
 
-def _unpacked(value: Any, pack: Callable[[dict[str, Any]], Any]) -> Any:
-    if hasattr(value, "__dataclass_fields__"):
-        return pack({name: _unpacked(item, pack) for name, item in variables(value).items()})
-    if isinstance(value, dict):
-        return {key: _unpacked(item, pack) for key, item in value.items()}
-    if type(value) in (list, tuple, set):
-        return type(value)([_unpacked(item, pack) for item in value])
-    return value
-
-
 def asdict(obj: Any) -> dict[str, Any]:
-    return {name: _unpacked(item, dict) for name, item in variables(obj).items()}
+    return {name: _copied(item) for name, item in variables(obj).items()}
 
 
-def astuple(obj: Any) -> tuple[Any, ...]:
-    return tuple([_unpacked(item, lambda fields: tuple(fields.values())) for item in variables(obj).values()])
-
-
-def fields(obj: Any) -> tuple[Any, ...]:
-    return tuple(obj.__dataclass_fields__.values())
+def _copied(value: Any) -> Any:
+    if hasattr(value, "__dataclass_fields__"):
+        return asdict(value)
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple, set):
+        return type(value)([_copied(item) for item in value])
+    return value
 
 
 def replace(obj: Any, /, **changes: Any) -> Any:

@@ -4,7 +4,7 @@ from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
 from ..date_parsing import parse, parse_iso
-from ..dates import astimezone, from_iso_week, from_microseconds
+from ..dates import astimezone, from_microseconds
 from ..numbers import as_integers, nearest
 
 UTC = timezone.utc
@@ -83,11 +83,3 @@ def datetime_today() -> datetime:
 def datetime_combine(day: date, clock: time, tzinfo: Any = ...) -> datetime:
     zone = clock.tzinfo if tzinfo is ... else tzinfo
     return datetime(day.year, day.month, day.day, clock.hour, clock.minute, clock.second, clock.microsecond, zone)
-
-
-def date_fromordinal(ordinal: int) -> date:
-    return date_min + timedelta(ordinal - 1)
-
-
-def date_fromisocalendar(year: int, week: int, day: int) -> date:
-    return from_iso_week(year, week, day)

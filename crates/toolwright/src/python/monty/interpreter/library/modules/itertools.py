@@ -65,56 +65,26 @@ def groupby(iterable: Iterable[Any], key: Callable[[Any], Any] | None = None) ->
     return generator(pull_group)
 
 
-def _tuples(length: int, choices: Callable[[list[int]], Iterable[int]], pools: list[list[Any]]) -> Iterator[Any]:
-    """Gives tuples in the order of their indexes. `choices` gives the indexes that may follow those chosen so far."""
-    if length < 0:
-        raise ValueError("r must be non-negative")
-    if length == 0:
-        return iter([()])
-
-    def extended(chosen: list[int]) -> list[list[int]]:
-        return [[*chosen, index] for index in choices(chosen)]
-
-    def finished(chosen: list[int]) -> list[tuple[Any, ...]]:
-        start = [pool[index] for pool, index in zip(pools, chosen)]
-        return [(*start, pools[-1][index]) for index in choices(chosen)]
-
-    prefixes = [[]]
-    for _ in range(length - 1):
-        prefixes = flatten(lazy_map(extended, prefixes))
-    return flatten(lazy_map(finished, prefixes))
-
-
 def product(*iterables: Iterable[Any], repeat: int = 1) -> Iterator[tuple[Any, ...]]:
-    pools = [list(drain(iterable)) for iterable in iterables] * repeat
-    return _tuples(len(pools), lambda chosen: range(len(pools[len(chosen)])), pools)
+    def extended(starts: Iterator[tuple[Any, ...]], pool: list[Any]) -> Iterator[tuple[Any, ...]]:
+        return flatten(lazy_map(lambda start: [(*start, item) for item in pool], starts))
+
+    tuples = iter([()])
+    for pool in [list(drain(iterable)) for iterable in iterables] * repeat:
+        tuples = extended(tuples, pool)
+    return tuples
 
 
 def combinations(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
+    if r < 0:
+        raise ValueError("r must be non-negative")
     pool = list(drain(iterable))
-    return _tuples(
-        r, lambda chosen: range(chosen[-1] + 1 if chosen else 0, len(pool) - r + len(chosen) + 1), [pool] * r
-    )
 
+    def completed(chosen: tuple[Any, ...], start: int) -> Iterable[tuple[Any, ...]]:
+        missing = r - len(chosen)
+        if missing == 1:
+            return [(*chosen, item) for item in pool[start:]]
+        indexes = range(start, len(pool) - missing + 1)
+        return flatten(lazy_map(lambda index: completed((*chosen, pool[index]), index + 1), indexes))
 
-def combinations_with_replacement(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
-    pool = list(drain(iterable))
-    return _tuples(r, lambda chosen: range(chosen[-1] if chosen else 0, len(pool)), [pool] * r)
-
-
-def permutations(iterable: Iterable[Any], r: int | None = None) -> Iterator[tuple[Any, ...]]:
-    pool = list(drain(iterable))
-    length = len(pool) if r is None else r
-    return _tuples(length, lambda chosen: [index for index in range(len(pool)) if index not in chosen], [pool] * length)
-
-
-def tee(iterable: Iterable[Any], n: int = 2) -> tuple[Iterator[Any], ...]:
-    source = puller(iterable)
-    seen = []
-
-    def item_at(index: int) -> Any:
-        if index >= len(seen):
-            seen.append(source())
-        return seen[index]
-
-    return tuple([lazy_map(item_at, itertools.count()) for _ in range(n)])
+    return iter(completed((), 0) if r else [()])

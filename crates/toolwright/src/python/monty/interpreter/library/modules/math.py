@@ -1,11 +1,11 @@
-"""Members of `math` that Monty lacks."""
+"""`fsum` and `prod`, which Monty lacks, and members that it has only for small ints or for two arguments."""
 
 import math
 from collections.abc import Iterable
 from typing import Any
 
 from ..iterators import drain
-from ..numbers import as_integers, ratio, root_of_ratio
+from ..numbers import as_integers, ratio
 
 
 def fsum(values: Iterable[float]) -> float:
@@ -20,15 +20,6 @@ def prod(values: Iterable[Any], *, start: Any = 1) -> Any:
     for value in drain(values):
         start = start * value
     return start
-
-
-def hypot(*coordinates: float) -> float:
-    numerators, denominator = as_integers(list(coordinates))
-    return root_of_ratio(sum([numerator * numerator for numerator in numerators]), denominator * denominator)
-
-
-def dist(p: Iterable[float], q: Iterable[float]) -> float:
-    return hypot(*[first - second for first, second in zip(p, q, strict=True)])
 
 
 def factorial(n: int) -> int:

@@ -1,4 +1,4 @@
-"""The members of `operator` that serve as keys and in `reduce`."""
+"""The members of `operator` that serve as keys for sorting."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,15 +20,3 @@ def attrgetter(path: str, *others: str) -> Callable[[Any], Any]:
     if others:
         return lambda value: tuple([_follow(value, each) for each in (path, *others)])
     return lambda value: _follow(value, path)
-
-
-def add(left: Any, right: Any) -> Any:
-    return left + right
-
-
-def sub(left: Any, right: Any) -> Any:
-    return left - right
-
-
-def mul(left: Any, right: Any) -> Any:
-    return left * right

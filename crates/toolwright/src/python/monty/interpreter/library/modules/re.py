@@ -18,7 +18,7 @@ _MARKED = r"[[\w--[\p{L}\p{N}_]][\p{N}--\w]]"
 
 # By text and flags. The functions look here themselves, since a call of `compile` takes as long as a short search.
 _PATTERNS = {}
-_MOST_PATTERNS = 500
+_MAX_PATTERNS = 500
 
 
 class _Match:
@@ -193,7 +193,7 @@ def compile(pattern: str | Pattern, flags: int = 0) -> Pattern:
         return pattern
     if type(pattern) is not str:
         raise TypeError("first argument must be string or compiled pattern")
-    if len(_PATTERNS) >= _MOST_PATTERNS:
+    if len(_PATTERNS) >= _MAX_PATTERNS:
         _PATTERNS.clear()
     _PATTERNS[key] = Pattern(pattern, flags)
     return _PATTERNS[key]

@@ -1,7 +1,7 @@
 """The common part of `statistics`. Sums are exact, as in CPython, and ints give an int where the result is whole."""
 
 import math
-from collections import Counter, namedtuple
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,8 +10,6 @@ from ..numbers import as_integers, ratio, root_of_ratio
 from .math import fsum
 
 StatisticsError = ValueError
-
-_Line = namedtuple("LinearRegression", "slope intercept")
 
 
 def _at_least(count: int, data: Iterable[Any], message: str) -> list[Any]:
@@ -27,12 +25,9 @@ def _result(values: list[float], numerator: int, denominator: int) -> float:
     return ratio(numerator, denominator)
 
 
-def _spread(values: list[float], lost_degrees: int, centre: float | None) -> tuple[int, int]:
-    """The variance, as a numerator and a denominator."""
+def _variance(values: list[float], lost_degrees: int) -> tuple[int, int]:
+    """Gives a numerator and a denominator."""
     count = len(values)
-    if centre is not None:
-        squares, scale = as_integers([(value - centre) * (value - centre) for value in values])
-        return sum(squares), scale * (count - lost_degrees)
     numerators, scale = as_integers(values)
     squares = sum([numerator * numerator for numerator in numerators])
     return count * squares - sum(numerators) ** 2, scale * scale * count * (count - lost_degrees)
@@ -46,16 +41,9 @@ def mean(data: Iterable[float]) -> float:
     return _result(values, sum(numerators), scale * len(values))
 
 
-def fmean(data: Iterable[float], weights: Iterable[float] | None = None) -> float:
+def fmean(data: Iterable[float]) -> float:
     values = _at_least(1, data, "fmean requires at least one data point")
-    if weights is None:
-        return fsum(values) / len(values)
-    weights = list(weights)
-    return fsum([value * weight for value, weight in zip(values, weights, strict=True)]) / fsum(weights)
-
-
-def geometric_mean(data: Iterable[float]) -> float:
-    return math.exp(fmean([math.log(value) for value in drain(data)]))
+    return fsum(values) / len(values)
 
 
 def median(data: Iterable[Any]) -> Any:
@@ -64,42 +52,27 @@ def median(data: Iterable[Any]) -> Any:
     return values[middle] if len(values) % 2 else (values[middle - 1] + values[middle]) / 2
 
 
-def median_low(data: Iterable[Any]) -> Any:
-    values = sorted(_at_least(1, data, "no median for empty data"))
-    return values[(len(values) - 1) // 2]
-
-
-def median_high(data: Iterable[Any]) -> Any:
-    values = sorted(_at_least(1, data, "no median for empty data"))
-    return values[len(values) // 2]
-
-
 def mode(data: Iterable[Any]) -> Any:
-    return multimode(_at_least(1, data, "no mode for empty data"))[0]
+    counts = Counter(_at_least(1, data, "no mode for empty data"))
+    return max(counts, key=lambda value: counts[value])
 
 
-def multimode(data: Iterable[Any]) -> list[Any]:
-    counts = Counter(list(drain(data)))
-    most = max(counts.values(), default=0)
-    return [value for value, count in counts.items() if count == most]
-
-
-def variance(data: Iterable[float], xbar: float | None = None) -> float:
+def variance(data: Iterable[float]) -> float:
     values = _at_least(2, data, "variance requires at least two data points")
-    return _result(values, *_spread(values, 1, xbar))
+    return _result(values, *_variance(values, 1))
 
 
-def pvariance(data: Iterable[float], mu: float | None = None) -> float:
+def pvariance(data: Iterable[float]) -> float:
     values = _at_least(1, data, "pvariance requires at least one data point")
-    return _result(values, *_spread(values, 0, mu))
+    return _result(values, *_variance(values, 0))
 
 
-def stdev(data: Iterable[float], xbar: float | None = None) -> float:
-    return root_of_ratio(*_spread(_at_least(2, data, "stdev requires at least two data points"), 1, xbar))
+def stdev(data: Iterable[float]) -> float:
+    return root_of_ratio(*_variance(_at_least(2, data, "stdev requires at least two data points"), 1))
 
 
-def pstdev(data: Iterable[float], mu: float | None = None) -> float:
-    return root_of_ratio(*_spread(_at_least(1, data, "pstdev requires at least one data point"), 0, mu))
+def pstdev(data: Iterable[float]) -> float:
+    return root_of_ratio(*_variance(_at_least(1, data, "pstdev requires at least one data point"), 0))
 
 
 def quantiles(data: Iterable[float], *, n: int = 4, method: str = "exclusive") -> list[float]:
@@ -114,29 +87,3 @@ def quantiles(data: Iterable[float], *, n: int = 4, method: str = "exclusive") -
         weight = place - below * n
         cuts.append((values[below] * (n - weight) + values[below + 1] * weight) / n)
     return cuts
-
-
-def _co_moment(x: list[float], y: list[float]) -> float:
-    if len(x) != len(y) or len(x) < 2:
-        raise StatisticsError("both inputs must have the same number of data points, and at least two")
-    x_mean, y_mean = fmean(x), fmean(y)
-    return fsum([(first - x_mean) * (second - y_mean) for first, second in zip(x, y)])
-
-
-def covariance(x: list[float], y: list[float]) -> float:
-    return _co_moment(x, y) / (len(x) - 1)
-
-
-def correlation(x: list[float], y: list[float]) -> float:
-    scale = math.sqrt(_co_moment(x, x) * _co_moment(y, y))
-    if scale == 0:
-        raise StatisticsError("at least one of the inputs is constant")
-    return _co_moment(x, y) / scale
-
-
-def linear_regression(x: list[float], y: list[float]) -> tuple[float, float]:
-    spread = _co_moment(x, x)
-    if spread == 0:
-        raise StatisticsError("x is constant")
-    slope = _co_moment(x, y) / spread
-    return _Line(slope, fmean(y) - slope * fmean(x))
