@@ -3,8 +3,8 @@
 use crate::approval::{JournalError, Record};
 use crate::tool::{ToolError, ToolResult};
 
-pub(crate) const DIVERGED: &str =
-    "The script took another path than before it paused, so it was stopped. Nothing was repeated.";
+pub(crate) const DIVERGED: &str = "The script took another path than before it paused, so it was stopped. \
+    Nothing was repeated. The calls that it made before the pause stand, so send a script that does only the rest.";
 
 /// It is no exception, so the script cannot catch it.
 pub(crate) enum Halt {

@@ -37,6 +37,7 @@ async fn the_language_and_its_library_are_there() {
         ("import asyncio\nasyncio.get_event_loop().run_until_complete(asyncio.gather(act(1)))", json!([1])),
         ("[map(abs, [-1]), (n for n in [2]), {'a': 3}.values()]", json!([[1], [2], [3]])),
         ("import asyncio\nasyncio.run(act(1))", json!(1)),
+        ("import atexit\nran = []\natexit.register(ran.append, 1)\nran", json!([1])),
         ("if __name__ == '__main__': exit()\n1", Value::Null),
     ] {
         assert_eq!(value(&python, code).await, expected, "{code}");
@@ -74,7 +75,7 @@ asyncio.run(main())";
     assert_eq!(python.run(&ctx(), code).await.unwrap().stdout(), "[3, 2] ToolError 4 5\n");
     assert_eq!(log.entries(), ["act:1", "act:2", "act:3", "act:4", "act:5"]);
 
-    let pooled = "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor(8) as pool:\n  r = list(pool.map(act, [7, 8]))\nr";
+    let pooled = "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor() as pool:\n  r = list(pool.map(act, [7, 8]))\nr";
     assert_eq!(value(&python, pooled).await, json!([7, 8]));
     let left_behind = "import asyncio\nasync def main(): asyncio.create_task(act(9))\nasyncio.run(main())";
     assert!(error(&python, left_behind).await.contains("never run: act()"));
@@ -161,6 +162,9 @@ async fn a_refusal_says_what_to_do_instead() {
         ("import sqlite3\nsqlite3.connect('shop.db')", ":memory:"),
         ("import posix\nposix.listdir('/')", "through open() and pathlib"),
         ("input()", "ask the user"),
+        ("import signal\nsignal.alarm(1)", "asyncio.wait_for"),
+        ("import time\ntime.tzset()", "zoneinfo"),
+        ("import os, sys\nos.fsync(sys.stdout.fileno())", "Leave out `os.fsync`"),
         ("import no_such_package", "use the standard library"),
     ] {
         let message = error(&python, code).await;
@@ -269,6 +273,23 @@ async fn a_coroutine_that_never_runs_fails_the_script_and_an_unseen_failure_is_r
 
     let unseen = format!("{start}task = asyncio.create_task(work('wrong'))\nawait asyncio.wait([task])\n0");
     assert!(python.run(&ctx(), &unseen).await.unwrap().stderr().contains("never retrieved: ToolError"));
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn a_forgotten_await_stops_the_script_before_it_acts_on_the_call() {
+    let log = Log::default();
+    let python = logging(&cpython(), &log);
+    for code in [
+        "allowed = act(0)\nif allowed: await act(1)",
+        "state = act(0)\nif state != 'blocked': await act(1)",
+        "name = act(0)\nawait act(len(f'Dear {name}'))",
+        "act(0)\nawait act(1)",
+        "async def prepare(): await act(0)\nprepare()\nawait act(1)",
+    ] {
+        assert!(error(&python, code).await.contains("write `await"), "{code}");
+    }
+    assert!(log.entries().is_empty());
 }
 
 #[tokio::test]

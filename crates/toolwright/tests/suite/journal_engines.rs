@@ -92,6 +92,27 @@ micros = round(asyncio.get_running_loop().time() * 1e6)
 
 #[tokio::test]
 #[ignore = "needs CPython"]
+async fn cpython_replays_sets_of_tasks_and_futures_in_their_order() {
+    let start = "import asyncio, concurrent.futures as futures\nasync def work(n): return await act(n)\n";
+    for collect in [
+        "[await each for each in asyncio.as_completed([work(n) for n in range(20)])]",
+        "[await each for each in asyncio.as_completed(map(act, range(20)))]",
+        "[task.result() for task in (await asyncio.wait([asyncio.create_task(act(n)) for n in range(20)]))[0]]",
+        "[each.result() for each in futures.as_completed(futures.ThreadPoolExecutor().submit(act, n) for n in range(20))]",
+    ] {
+        let (database, log) = (Database::new(false, "").await, Log::default());
+        let journal = database.open().await;
+        let tools = desk(&journal, &log);
+        let code = format!("{start}for n in {collect}: await act(100 + n)\nawait pay(1)");
+        let id = approved(&journal, &front(on(&cpython(), &tools)), &code).await;
+        // A new executor has a new parent, and so other addresses.
+        assert_eq!(front(on(&cpython(), &tools)).resume(&ctx(), &id).await.text(), "1", "{collect}");
+        assert_eq!(log.entries().len(), 41, "{collect}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
 async fn a_replay_on_cpython_that_differs_stops_before_any_effect() {
     let (database, log) = (Database::new(false, "").await, Log::default());
     let journal = database.open().await;

@@ -7,12 +7,13 @@ const FORGOTTEN_AWAIT: &str =
     "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.";
 
 /// A piece of the exception's message, and the advice for it. The first that matches is given.
-const HINTS: [(&str, &str); 7] = [
+const HINTS: [(&str, &str); 8] = [
     ("'coroutine'", FORGOTTEN_AWAIT),
     ("\"coroutine\"", FORGOTTEN_AWAIT),
     ("not coroutine", FORGOTTEN_AWAIT),
     ("cannot be called from a running event loop", "This script awaits at its top level, so write `await main()`."),
     ("unable to open database file", "Connect to ':memory:', and fill it from a file's bytes with `deserialize`."),
+    ("no attribute 'deserialize'", "That needs Python 3.11, so this one cannot read a database file."),
     ("disk I/O error", "There are no temporary files, so run `PRAGMA temp_store = MEMORY` first."),
     (
         "Operation not permitted",
@@ -31,6 +32,9 @@ pub(crate) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a st
         "ModuleNotFoundError" => {
             Some("Nothing can be installed, so use the standard library. The host's functions need no import.".into())
         }
+        "UnsupportedOperation" if raise.message == "fileno" => Some(
+            "Files have no descriptors here. Leave out `os.fsync` and the like: `flush()` writes a file out.".into(),
+        ),
         _ => HINTS.iter().find(|(sign, _)| raise.message.contains(sign)).map(|(_, advice)| (*advice).to_owned()),
     }
 }

@@ -23,7 +23,7 @@ use crate::python::protocol::RELEASE;
 use crate::python::worker::Worker;
 
 const BOOT: &str = include_str!("worker/boot.py");
-const MODULES: [(&str, &str); 19] = [
+const MODULES: [(&str, &str); 20] = [
     ("calls", include_str!("worker/calls.py")),
     ("clock", include_str!("worker/clock.py")),
     ("confine", include_str!("worker/confine.py")),
@@ -32,6 +32,7 @@ const MODULES: [(&str, &str); 19] = [
     ("imports", include_str!("worker/imports.py")),
     ("link", include_str!("worker/link.py")),
     ("loop", include_str!("worker/loop.py")),
+    ("order", include_str!("worker/order.py")),
     ("output", include_str!("worker/output.py")),
     ("parent", include_str!("worker/parent.py")),
     ("patch", include_str!("worker/patch.py")),

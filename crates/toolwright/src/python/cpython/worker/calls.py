@@ -7,9 +7,9 @@ error, since the script may be counting on it. Once it has been sent, the host s
 
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
-from typing import Any
+from typing import Any, NoReturn
 
-from . import files, output
+from . import files, output, unfinished
 from .link import link, unwrap
 from .values import Converter
 from .waits import waits
@@ -24,6 +24,8 @@ class Calls:
         self.last_token = 0
         # The name of each awaitable call that the host has not been told of, by token.
         self.unmade: dict[int, str] = {}
+        # The names of those that can no longer be awaited, because the script has let go of them.
+        self.dropped: list[str] = []
         # Calls up to this token were left behind by the script, and not cancelled by it.
         self.abandoned_up_to = 0
 
@@ -35,6 +37,10 @@ class Calls:
         return call
 
     def call(self, name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+        # The script will fail for a forgotten `await`, and this call may depend on what was left undone.
+        unfinished.check()
+        if self.dropped:
+            raise never_awaited(self.dropped)
         converter = self.converter
         # The arguments are taken now, since the script may change them before it awaits the call.
         positional = [converter.plain(argument) for argument in args]
@@ -47,7 +53,7 @@ class Calls:
             return unwrap(link.ask(b'{"Call":%b}\n' % call))
         self.last_token += 1
         self.unmade[self.last_token] = name
-        return coroutine(self.last_token, call)
+        return coroutine(name, self.last_token, call)
 
     def result_of(self, token: int, call: bytes) -> Generator[Any, None, Any]:
         if token not in self.unmade:
@@ -74,23 +80,36 @@ class Calls:
 
     def check_all_made(self) -> None:
         if self.unmade:
-            names = ", ".join(f"{name}()" for name in list(self.unmade.values())[:NAMED_CALLS])
-            raise RuntimeError(
-                f"never awaited, and so never run: {names}. "
-                "This script uses `await`, so every function of the host's must be awaited: write `await name(...)`."
-            )
+            raise never_awaited(list(self.unmade.values()))
+
+    def forget(self) -> None:
+        """Keeps the calls of one snippet from running or failing in the next."""
+        self.unmade.clear()
+        self.dropped.clear()
+        waits.forget_calls()
+
+
+def never_awaited(names: list[str]) -> RuntimeError:
+    listed = ", ".join(f"{name}()" for name in names[:NAMED_CALLS])
+    return RuntimeError(
+        f"never awaited, and so never run: {listed}. "
+        "This script uses `await`, so every function of the host's must be awaited: write `await name(...)`."
+    )
 
 
 class coroutine(Coroutine[Any, Any, Any]):
     """A call that starts when it is awaited. It is named so that Python's errors about it read as usual."""
 
-    def __init__(self, token: int, call: bytes) -> None:
+    def __init__(self, name: str, token: int, call: bytes) -> None:
+        self._name = name
         self._token = token
+        self._is_awaited = False
         self._steps = calls.result_of(token, call)
 
     def __await__(self) -> Generator[Any, None, Any]:
         if self._steps.gi_frame is None:  # type: ignore[attr-defined]
             raise RuntimeError("cannot reuse already awaited coroutine")
+        self._is_awaited = True
         return self._steps
 
     def send(self, value: None) -> Any:
@@ -103,6 +122,25 @@ class coroutine(Coroutine[Any, Any, Any]):
     def close(self) -> None:
         calls.withdraw(self._token)
         self._steps.close()
+
+    def __del__(self) -> None:
+        if not self._is_awaited and self._token in calls.unmade:
+            calls.dropped.append(self._name)
+
+    def _refuse_use(self, *args: object) -> NoReturn:
+        raise TypeError(f"{self._name}() has no result until it is awaited; write `await {self._name}(...)`")
+
+    # Python would let `if is_approved():` pass, whatever the answer, and the script would go on to act on it.
+    __bool__ = __str__ = __format__ = _refuse_use
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Coroutine):
+            self._refuse_use()
+        return self is other
+
+    def __hash__(self) -> int:
+        """Not its address, which would give a set of calls another order in a replay."""
+        return self._token
 
 
 calls = Calls()

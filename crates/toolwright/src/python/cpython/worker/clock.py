@@ -20,6 +20,7 @@ from .waits import waits
 
 real_localtime = time.localtime
 real_strftime = time.strftime
+real_tzset = time.tzset
 
 
 class Clock:
@@ -138,7 +139,7 @@ def begin(seed: str, utc_offset: int) -> None:
     # A granted `TZ` may name a zone, whose file the C library could not open.
     if utc_offset or "TZ" in os.environ:
         os.putenv("TZ", posix_zone(utc_offset))
-        time.tzset()
+        real_tzset()
 
 
 def posix_zone(utc_offset: int) -> str:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from . import unfinished
+from . import order, unfinished
 from .calls import calls
 from .waits import waits
 
@@ -23,9 +23,13 @@ class Loop(asyncio.BaseEventLoop):
         super().__init__()
         self._selector = self
         self.busy_turns = 0
+        self.set_task_factory(lambda loop, coroutine, **options: order.Task(coroutine, loop=loop, **options))
 
     def time(self) -> float:
         return waits.elapsed
+
+    def create_future(self) -> order.Future:
+        return order.Future(loop=self)
 
     def select(self, timeout: float | None) -> list[object]:
         """What the base class calls when no callback is ready, or with no time to spare when one is."""

@@ -2,9 +2,11 @@
 
 import builtins
 import os
+import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -15,6 +17,8 @@ NO_PROCESSES = "no program or process can be started here; do the work in Python
 NO_THREADS = "there are no threads here; call the function itself, or overlap calls with `await asyncio.gather(...)`"
 NO_DESCRIPTORS = "there are no file descriptors or temporary files here; use open() on a granted folder, or io.StringIO"
 NO_FILE_DETAILS = "links, modes, owners and times of files cannot be changed here; leave this out, or copy the file"
+NO_ALARMS = "there are no alarms here; give a call a time-out with `await asyncio.wait_for(...)`"
+NO_LOCAL_ZONE = "the local time zone cannot be changed here; use zoneinfo.ZoneInfo('Europe/Berlin') and astimezone()"
 NO_INPUT = "nobody can type here; put the value in the script, or end it and ask the user"
 
 REFUSED_FUNCTIONS = [
@@ -22,6 +26,8 @@ REFUSED_FUNCTIONS = [
     (os, "system fork forkpty execv execve posix_spawn posix_spawnp kill killpg pipe", NO_PROCESSES),
     (os, "open", NO_DESCRIPTORS),
     (os, "chmod chown utime link symlink readlink", NO_FILE_DETAILS),
+    (signal, "alarm pause", NO_ALARMS),
+    (time, "tzset", NO_LOCAL_ZONE),
     (builtins, "input", NO_INPUT),
 ]
 REFUSED_METHODS = [
@@ -54,3 +60,5 @@ def install() -> None:
     anonymous = os.uname_result((system.sysname, "sandbox", "0", "0", system.machine))
     replace(os, "uname", lambda: anonymous)
     replace(socket, "gethostname", lambda: anonymous.nodename)
+    # From Python 3.13 on, a pool asks this for its size.
+    replace(os, "sched_getaffinity", lambda process: {0})

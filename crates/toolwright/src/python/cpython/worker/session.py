@@ -1,5 +1,6 @@
 """The life of a worker: it shuts itself in, says so, and then runs one script, or a REPL's snippets."""
 
+import atexit
 import builtins
 import inspect
 import os
@@ -9,13 +10,12 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from . import clock, failure, files, imports, loop, output, unfinished
+from . import clock, failure, files, imports, loop, order, output, unfinished
 from .calls import calls
 from .confine import Confinement
 from .link import ToolError, line, link
 from .source import VALUE, Script, compile_script
 from .values import Converter
-from .waits import waits
 
 # How soon a script that has caught the end of its time meets it again.
 TIMER_REPEAT_SECONDS = 0.02
@@ -61,8 +61,7 @@ class Session:
             failed = link.stopped_by or failure.describe(error)
         else:
             failed = link.stopped_by
-        calls.unmade.clear()
-        waits.forget_calls()
+        calls.forget()
         unfinished.dropped.clear()
         imports.refusals.clear()
         if failed is None:
@@ -113,6 +112,8 @@ class Session:
             last_expression = self.variables.pop(VALUE, None)
             if self.uses_async:
                 loop.cancel_tasks()
+            if not link.keeps_state:
+                atexit._run_exitfuncs()
         return last_expression if returned is None else returned
 
 
@@ -126,8 +127,11 @@ session = Session()
 
 def install() -> None:
     """Called in the parent, so that no fork has to."""
+    # A script's own exit functions are run, and those of the parent's modules are not.
+    atexit._clear()
     failure.install()
     loop.install()
+    order.install()
     output.install()
     signal.signal(signal.SIGPROF, on_timer)
     unfinished.install()

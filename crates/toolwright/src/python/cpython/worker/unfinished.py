@@ -30,7 +30,7 @@ def look_at_what_is_left() -> None:
     for each in gc.get_objects():
         if type(each) is CoroutineType and inspect.getcoroutinestate(each) == inspect.CORO_CREATED:
             dropped.append(each.__name__)
-        elif type(each) is asyncio.Task and getattr(each, "_log_traceback"):
+        elif issubclass(type(each), asyncio.Task) and getattr(each, "_log_traceback"):
             report({"message": "Task exception was never retrieved", "exception": each.exception()})
 
 
