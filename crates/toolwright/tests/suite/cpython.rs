@@ -277,6 +277,20 @@ async fn a_coroutine_that_never_runs_fails_the_script_and_an_unseen_failure_is_r
 
 #[tokio::test]
 #[ignore = "needs CPython"]
+async fn calls_can_be_gathered_beside_tasks_and_kept_beside_none() {
+    let python = logging(&cpython(), &Log::default());
+    for (code, expected) in [
+        ("await gather(gather(act(1), act(2)), gather(act(3), act(4)), act(5))", json!([[1, 2], [3, 4], 5])),
+        ("async def work(): return await act(1)\nawait gather(create_task(work()), act(2))", json!([1, 2])),
+        ("[await job for job in [None, act(1)] if job != None]", json!([1])),
+    ] {
+        assert_eq!(value(&python, &format!("from asyncio import create_task, gather\n{code}")).await, expected);
+    }
+    assert!(error(&python, "job = act(1)\nif job: await job").await.contains("`is not None`"));
+}
+
+#[tokio::test]
+#[ignore = "needs CPython"]
 async fn a_forgotten_await_stops_the_script_before_it_acts_on_the_call() {
     let log = Log::default();
     let python = logging(&cpython(), &log);

@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, NoReturn
 
-from . import files, output, unfinished
+from . import files, order, output, unfinished
 from .link import link, unwrap
 from .values import Converter
 from .waits import waits
@@ -25,7 +25,7 @@ class Calls:
         # The name of each awaitable call that the host has not been told of, by token.
         self.unmade: dict[int, str] = {}
         # The names of those that can no longer be awaited, because the script has let go of them.
-        self.dropped: list[str] = []
+        self.lost: list[str] = []
         # Calls up to this token were left behind by the script, and not cancelled by it.
         self.abandoned_up_to = 0
 
@@ -39,8 +39,8 @@ class Calls:
     def call(self, name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         # The script will fail for a forgotten `await`, and this call may depend on what was left undone.
         unfinished.check()
-        if self.dropped:
-            raise never_awaited(self.dropped)
+        if self.lost:
+            raise never_awaited(self.lost)
         converter = self.converter
         # The arguments are taken now, since the script may change them before it awaits the call.
         positional = [converter.plain(argument) for argument in args]
@@ -85,7 +85,7 @@ class Calls:
     def forget(self) -> None:
         """Keeps the calls of one snippet from running or failing in the next."""
         self.unmade.clear()
-        self.dropped.clear()
+        self.lost.clear()
         waits.forget_calls()
 
 
@@ -125,22 +125,26 @@ class coroutine(Coroutine[Any, Any, Any]):
 
     def __del__(self) -> None:
         if not self._is_awaited and self._token in calls.unmade:
-            calls.dropped.append(self._name)
+            calls.lost.append(self._name)
+
+    def _advice(self) -> str:
+        return f"{self._name}() has no result until it is awaited; write `await {self._name}(...)`"
 
     def _refuse_use(self, *args: object) -> NoReturn:
-        raise TypeError(f"{self._name}() has no result until it is awaited; write `await {self._name}(...)`")
+        raise TypeError(self._advice())
 
-    # Python would let `if is_approved():` pass, whatever the answer, and the script would go on to act on it.
-    __bool__ = __str__ = __format__ = _refuse_use
+    __str__ = __format__ = _refuse_use
+
+    def __bool__(self) -> NoReturn:
+        """Python would let `if is_approved():` pass, whatever the answer, and the script would go on to act on it."""
+        raise TypeError(f"{self._advice()}, or `is not None` to see whether a variable holds a call")
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Coroutine):
+        if isinstance(other, (str, int, float, list, dict)):
             self._refuse_use()
         return self is other
 
-    def __hash__(self) -> int:
-        """Not its address, which would give a set of calls another order in a replay."""
-        return self._token
+    __hash__ = order.hash_by_number
 
 
 calls = Calls()

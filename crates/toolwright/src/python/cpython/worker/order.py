@@ -1,4 +1,4 @@
-"""Gives a set of tasks or futures the same order in a replay as in the first run.
+"""Gives a set of tasks, futures or calls the same order in a replay as in the first run.
 
 Python hashes these by their addresses, which differ between processes, and `wait` and `as_completed` keep them in sets.
 """
