@@ -139,6 +139,7 @@ async fn caught_exceptions_read_as_in_cpython() {
 async fn the_added_modules_agree_with_cpython() {
     assert_reprs(&[
         ("import statistics as s\ns.mean([2, 4]), s.mean([0.1] * 3), s.stdev([1, 2, 4]), s.quantiles(range(5))", "(3, 0.1, 1.5275252316519468, [0.5, 2.0, 3.5])"),
+        ("import statistics as s\ns.stdev([1, 2, 3], 2), s.fmean([1, 4], weights=[2, 1])", "(1.0, 2.0)"),
         ("import csv, io\nlist(csv.DictReader(io.StringIO('a,b\\n\"x,\"\"\\ny\",2\\n\\n3\\n')))", r#"[{'a': 'x,"\ny', 'b': '2'}, {'a': '3', 'b': None}]"#),
         ("import csv, io\nout = io.StringIO()\ncsv.writer(out).writerows([['a,b', None], [1.5]])\nout.getvalue()", r#"'"a,b",\r\n1.5\r\n'"#),
         ("import itertools as i\n[(k, len(list(g))) for k, g in i.groupby('xxy')], list(i.combinations('abc', 2))", "([('x', 2), ('y', 1)], [('a', 'b'), ('a', 'c'), ('b', 'c')])"),
@@ -200,6 +201,7 @@ async fn an_iterator_leaves_the_script_as_an_array() {
         ),
         ("def evens(): return (n for n in range(4) if n % 2 == 0)\nevens()", json!([0, 2]), 0),
         ("{'a': 1}.keys()", json!(["a"]), 0),
+        ("if act(1): return {'a': 1}.keys(), map(act, [2])\n0", json!([["a"], [2]]), 2),
         (
             "echo(ids=(row['id'] for row in [{'id': 7}]), names={'a': 1}.keys())",
             json!({ "ids": [7], "names": ["a"] }),
@@ -256,6 +258,12 @@ async fn what_needs_no_rewriting_survives_it() {
         ("[n for n in (found for x in [0, 3] if (found := act(x)))]", "[3]"),
         ("def clamp(min, max): pass\nmax(act(n) for n in [1, 2])", "2"),
         ("from itertools import accumulate\nlist(accumulate(act(n) for n in [1, 2]))", "[1, 3]"),
+        ("def list(items): return next(items)\nlist(act(n) for n in [1, 2])", "1"),
+        (
+            "import itertools\ndef same(x): return x\nit = map(same, 'abcd')\ndict(itertools.zip_longest(it, it))",
+            "{'a': 'b', 'c': 'd'}",
+        ),
+        ("class Job:\n  def __lt__(self, other): pass\ntry: len(Job())\nexcept Exception: seen = 1\nseen", "1"),
         ("class Tree:\n  def elements(self): return [1]\nTree().elements()", "[1]"),
     ])
     .await;

@@ -161,7 +161,8 @@ fn missing_member(message: &str) -> Option<&str> {
 /// A script's classes are told from the built-in ones by their capital letter.
 fn is_operator_on_own_class(message: &str) -> bool {
     let signs = ["not supported between", "operand type", "not subscriptable", "not callable", "item assignment"];
-    let is_own_class = |name: &str| name.starts_with(char::is_uppercase) && !["NoneType", "Counter"].contains(&name);
+    let is_own_class =
+        |name: &str| name.starts_with(char::is_uppercase) && !["Counter", "NoneType", "PosixPath"].contains(&name);
     signs.iter().any(|sign| message.contains(sign)) && quoted_names(message).any(is_own_class)
 }
 

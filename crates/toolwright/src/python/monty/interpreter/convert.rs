@@ -54,12 +54,12 @@ pub(super) struct ToJson {
     /// A replayed script's arguments must convert, or fail to, as they did when it paused.
     is_format_1: bool,
     /// Whether a conversion failed at something that may be an iterator.
-    pub(super) has_met_iterator: bool,
+    pub(super) may_have_met_iterator: bool,
 }
 
 impl ToJson {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, bytes: 0, is_format_1: false, has_met_iterator: false }
+        Self { limits, bytes: 0, is_format_1: false, may_have_met_iterator: false }
     }
 
     pub(super) fn for_format_1(limits: Limits) -> Self {
@@ -163,11 +163,11 @@ impl ToJson {
                 return Err(unfit("a coroutine", "you forgot to `await` it"));
             }
             Py::Repr(text) => {
-                self.has_met_iterator = true;
+                self.may_have_met_iterator = true;
                 return Err(unfit(&clip(&text, 60), "use list() or str() on it"));
             }
             other => {
-                self.has_met_iterator = matches!(other, Py::ClassInstance(_));
+                self.may_have_met_iterator = matches!(other, Py::ClassInstance(_));
                 return Err(unfit(&format!("a value of type {}", other.type_name()), "use a dict, a list or str()"));
             }
         })

@@ -11,7 +11,7 @@ pub(super) const START: &str = "_tw_start";
 pub(super) const TAKE: &str = "_tw_take";
 pub(super) const SET_RESULT: &str = "_tw_result";
 
-/// The last expression of a script that may hold an iterator is passed to this function.
+/// The result of a script that may hold an iterator is passed to this function.
 pub(super) const GIVE_RESULT: &str = "_tw_give";
 /// The library's helper that turns the iterators in a value into lists.
 const LISTED: &str = "leaving.listed";

@@ -200,7 +200,7 @@ struct Run<'a> {
     /// Whether the helper that turns iterators into lists is loaded.
     can_list_iterators: bool,
     calls: Deferred,
-    /// Set if the script's last expression went through [`prelude::GIVE_RESULT`].
+    /// Set if the script's result went through [`prelude::GIVE_RESULT`].
     result: Option<Result<Value, Raise>>,
 }
 
@@ -246,7 +246,7 @@ impl Run<'_> {
             ) => {
                 let mut json = self.converter();
                 let call = to_call(&mut json, function, std::mem::take(args), std::mem::take(kwargs));
-                if json.has_met_iterator && self.can_list_iterators && !*is_listed {
+                if json.may_have_met_iterator && self.can_list_iterators && !*is_listed {
                     return Ok(Ellipsis.into());
                 }
                 let call = call?;
@@ -260,7 +260,7 @@ impl Run<'_> {
             (prelude::SET_RESULT, [value, Bool(is_listed)]) => {
                 let mut json = self.converter();
                 self.result = Some(json.value(std::mem::replace(value, MontyObject::None)));
-                if json.has_met_iterator && !*is_listed { Ellipsis.into() } else { MontyObject::None.into() }
+                if json.may_have_met_iterator && !*is_listed { Ellipsis.into() } else { MontyObject::None.into() }
             }
             (prelude::START, [Int(token)]) => {
                 let (token, call) = self.calls.unawaited.remove_entry(&(*token as u32)).ok_or_else(stale)?;

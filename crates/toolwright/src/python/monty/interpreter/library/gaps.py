@@ -19,6 +19,9 @@ MISSING_OPERATIONS = (
     r"|cannot convert 'list' object to bytes"
 )
 
+# Messages of a TypeError from an operator, or from a builtin that calls one.
+OPERATORS = r"not supported between|operand type|not subscriptable|not callable|item assignment|argument must be"
+
 MISSING_BUILTINS = "IOError bytearray complex delattr dir eval exec globals issubclass locals memoryview"
 
 
@@ -35,7 +38,7 @@ def is_gap(error: BaseException, *classes_with_operators: str) -> bool:
         return any(f"'{name}'" in message for name in MISSING_BUILTINS.split())
     if isinstance(error, TypeError):
         if any(f"'{name}'" in message for name in classes_with_operators):
-            return True
+            return re.search(OPERATORS, message) is not None
         return re.search(MISSING_OPERATIONS, message) is not None
     if isinstance(error, AttributeError):
         return is_missing_attribute(message)

@@ -64,7 +64,8 @@ impl<'a> Rewriter<'a, '_> {
         }
         let Some(name) = self.facts.builtin(&call.func) else {
             // A variable such as `max` in one function leaves the builtin as it is in the others.
-            if call.func.as_name_expr().is_some_and(|name| TAKE_ALL_ITEMS.contains(&name.id.as_str())) {
+            let takes_all_items = |name: &str| TAKE_ALL_ITEMS.contains(&name) && !self.facts.is_own_function(name);
+            if call.func.as_name_expr().is_some_and(|name| takes_all_items(&name.id)) {
                 self.mark_arguments(call, Use::Whole);
             }
             // A function of the script's may keep a lambda, or call it from a `try`.
@@ -185,9 +186,7 @@ impl<'a> Rewriter<'a, '_> {
             | ("itertools", "product" | "combinations")
             | ("functools", "reduce") => self.mark_arguments(call, Use::Whole),
             // These read all of their input if all of their output is read.
-            ("itertools", "accumulate" | "batched" | "dropwhile" | "filterfalse" | "pairwise" | "zip_longest")
-                if usage.is_whole() =>
-            {
+            ("itertools", "accumulate" | "batched" | "dropwhile" | "filterfalse" | "pairwise") if usage.is_whole() => {
                 self.mark_arguments(call, Use::Whole);
             }
             ("itertools", _) => self.mark_arguments(call, Use::Pulled),

@@ -14,13 +14,15 @@ pub(crate) struct Facts {
     pub(super) bindings: HashMap<String, Kind>,
     /// The dotted path of each imported name.
     pub(super) imports: HashMap<String, String>,
+    /// Every name that `def` binds.
+    pub(super) functions: HashSet<String>,
     /// The names of the methods of the script's classes.
     pub(super) methods: HashSet<String>,
     /// The script's classes that define an operator, such as `__lt__`, which Monty refuses with a `TypeError`.
     pub(super) classes_with_operators: BTreeSet<String>,
     /// The names that `except ... as` binds.
     pub(super) errors: HashSet<String>,
-    /// The functions that watched code calls, whose bodies are so watched too.
+    /// The functions that watched code calls, so that their bodies are watched too.
     pub(super) watched_functions: HashSet<String>,
     /// The variables whose contents some function changes.
     pub(super) changed_by_functions: HashSet<String>,
@@ -79,7 +81,12 @@ impl Facts {
         self.bindings.contains_key(name) || self.imports.contains_key(name)
     }
 
-    /// The name, if the expression is one that nothing binds and that so can only be a builtin.
+    /// Whether the script defines a function of this name, and not just a method.
+    pub(super) fn is_own_function(&self, name: &str) -> bool {
+        self.functions.contains(name) && !self.methods.contains(name)
+    }
+
+    /// The name, if the expression is one that nothing binds, and so can only be a builtin.
     pub(super) fn builtin<'a>(&self, expression: &'a Expr) -> Option<&'a str> {
         expression.as_name_expr().map(|name| name.id.as_str()).filter(|name| !self.is_bound(name))
     }

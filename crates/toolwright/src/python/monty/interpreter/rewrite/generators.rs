@@ -64,7 +64,7 @@ impl<'a> Rewriter<'a, '_> {
             return false;
         }
         let may_call_host = has(&|part| part.as_call_expr().is_some_and(|call| self.may_call_host(&call.func)));
-        // In a lambda, `:=` binds a variable of the lambda's. That does only for a name that is used nowhere else.
+        // In a lambda, `:=` binds a variable of the lambda's. That works only for a name that is used nowhere else.
         let binds_outer_name = has(&|part| {
             let target = part.as_named_expr().and_then(|binding| binding.target.as_name_expr());
             target.is_some_and(|name| !self.places.is_named_only_within(&name.id, generator.range))

@@ -120,6 +120,8 @@ struct Rewriter<'a, 'f> {
     outer_helpers: HashMap<*const Expr, &'static str>,
     /// Whether the code at hand is watched.
     is_watched: bool,
+    /// Outside a function, `return` gives the script's result.
+    is_in_function: bool,
     /// How many variables of its own it has made, so that each gets a new name.
     temporaries: usize,
     made_calling_generator: bool,
@@ -138,6 +140,7 @@ impl<'a, 'f> Rewriter<'a, 'f> {
             uses: HashMap::new(),
             outer_helpers: HashMap::new(),
             is_watched: false,
+            is_in_function: false,
             temporaries: 0,
             made_calling_generator: false,
             made_escaping_iterator: false,
@@ -152,7 +155,7 @@ impl<'a, 'f> Rewriter<'a, 'f> {
         rewriter
     }
 
-    /// The script's last expression, whose value leaves as JSON.
+    /// The script's last expression, or what it gives to `return`. Its value leaves as JSON.
     fn result(&mut self, value: &'a Expr) {
         self.mark(value, Use::Unordered);
         self.made_escaping_iterator |= self.makes_iterator(value);

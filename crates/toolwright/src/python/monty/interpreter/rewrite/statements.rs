@@ -54,7 +54,15 @@ impl<'a> Rewriter<'a, '_> {
                     self.replace(function.name.range, |this| this.write(POST_INIT));
                 }
                 let is_watched = self.facts.watched_functions.contains(function.name.as_str());
+                let was_in_function = std::mem::replace(&mut self.is_in_function, true);
                 self.watching(is_watched, |this| walk_stmt(this, statement));
+                self.is_in_function = was_in_function;
+                true
+            }
+            Stmt::Return(exit) if !self.is_in_function => {
+                if let Some(value) = &exit.value {
+                    self.result(value);
+                }
                 true
             }
             Stmt::Try(attempt) if is_watching(attempt) => {

@@ -205,6 +205,7 @@ impl<'a> SourceOrderVisitor<'a> for Survey<'a, '_> {
         match statement {
             Stmt::FunctionDef(function) => {
                 self.facts.bind(&function.name, Kind::Plain);
+                self.facts.functions.insert(function.name.to_string());
                 self.is_in_function = true;
             }
             Stmt::ClassDef(class) => self.class(class),

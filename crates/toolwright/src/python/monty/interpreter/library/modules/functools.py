@@ -6,7 +6,7 @@ from typing import Any
 _Function = Callable[..., Any]
 
 
-def lru_cache(maxsize: Any = 128) -> _Function:
+def lru_cache(maxsize: Any = 128, typed: bool = False) -> _Function:
     if maxsize is not None and not isinstance(maxsize, int):
         # It was written without parentheses, so this is the function.
         return lru_cache()(maxsize)
@@ -16,9 +16,12 @@ def lru_cache(maxsize: Any = 128) -> _Function:
         results = {}
 
         def cached(*args: Any, **kwargs: Any) -> Any:
-            # As in CPython, a lone int is its own key, which keeps `f(1)` apart from `f(1.0)`.
-            is_lone_int = len(args) == 1 and not kwargs and type(args[0]) is int
-            key = args[0] if is_lone_int else (args, tuple(kwargs.items()))
+            key = (args, tuple(kwargs.items()))
+            if typed:
+                key = (key, tuple([type(value) for value in [*args, *kwargs.values()]]))
+            elif len(args) == 1 and not kwargs and type(args[0]) in (int, str):
+                # As in CPython, where this keeps `f(1)` apart from `f(1.0)`.
+                key = args[0]
             if key in results:
                 if maxsize is not None:
                     results[key] = results.pop(key)

@@ -25,9 +25,12 @@ def _result(values: list[float], numerator: int, denominator: int) -> float:
     return ratio(numerator, denominator)
 
 
-def _variance(values: list[float], lost_degrees: int) -> tuple[int, int]:
+def _variance(values: list[float], lost_degrees: int, centre: float | None) -> tuple[int, int]:
     """Gives a numerator and a denominator."""
     count = len(values)
+    if centre is not None:
+        squares, scale = as_integers([(value - centre) * (value - centre) for value in values])
+        return sum(squares), scale * (count - lost_degrees)
     numerators, scale = as_integers(values)
     squares = sum([numerator * numerator for numerator in numerators])
     return count * squares - sum(numerators) ** 2, scale * scale * count * (count - lost_degrees)
@@ -41,9 +44,12 @@ def mean(data: Iterable[float]) -> float:
     return _result(values, sum(numerators), scale * len(values))
 
 
-def fmean(data: Iterable[float]) -> float:
+def fmean(data: Iterable[float], weights: Iterable[float] | None = None) -> float:
     values = _at_least(1, data, "fmean requires at least one data point")
-    return fsum(values) / len(values)
+    if weights is None:
+        return fsum(values) / len(values)
+    weights = list(weights)
+    return fsum([value * weight for value, weight in zip(values, weights, strict=True)]) / fsum(weights)
 
 
 def median(data: Iterable[Any]) -> Any:
@@ -57,22 +63,22 @@ def mode(data: Iterable[Any]) -> Any:
     return max(counts, key=lambda value: counts[value])
 
 
-def variance(data: Iterable[float]) -> float:
+def variance(data: Iterable[float], xbar: float | None = None) -> float:
     values = _at_least(2, data, "variance requires at least two data points")
-    return _result(values, *_variance(values, 1))
+    return _result(values, *_variance(values, 1, xbar))
 
 
-def pvariance(data: Iterable[float]) -> float:
+def pvariance(data: Iterable[float], mu: float | None = None) -> float:
     values = _at_least(1, data, "pvariance requires at least one data point")
-    return _result(values, *_variance(values, 0))
+    return _result(values, *_variance(values, 0, mu))
 
 
-def stdev(data: Iterable[float]) -> float:
-    return root_of_ratio(*_variance(_at_least(2, data, "stdev requires at least two data points"), 1))
+def stdev(data: Iterable[float], xbar: float | None = None) -> float:
+    return root_of_ratio(*_variance(_at_least(2, data, "stdev requires at least two data points"), 1, xbar))
 
 
-def pstdev(data: Iterable[float]) -> float:
-    return root_of_ratio(*_variance(_at_least(1, data, "pstdev requires at least one data point"), 0))
+def pstdev(data: Iterable[float], mu: float | None = None) -> float:
+    return root_of_ratio(*_variance(_at_least(1, data, "pstdev requires at least one data point"), 0, mu))
 
 
 def quantiles(data: Iterable[float], *, n: int = 4, method: str = "exclusive") -> list[float]:
