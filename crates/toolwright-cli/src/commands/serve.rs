@@ -56,8 +56,10 @@ impl Action for Serve {
             }
             Mode::Direct => {
                 toolbox.warn_of_skipped(|_| true);
+                let servers = toolbox.start(|_| true);
                 // Latecomers are announced as a change to the list.
-                toolbox.start(|_| true).ready_for("").await;
+                servers.ready_for("").await;
+                servers.warn_of_trouble();
                 (toolbox.registry.clone(), None)
             }
         };

@@ -30,7 +30,6 @@ impl Servers {
     pub(crate) async fn ready_for(&self, text: &str) {
         self.clients.ready_where(|server| mentions(text, server)).await;
         let _ = timeout_at(self.started + GRACE, self.clients.ready()).await;
-        self.warn_of_trouble();
     }
 
     /// Says each thing once.
@@ -74,10 +73,8 @@ impl Hook<State> for Readiness {
             self.0
                 .ready_for(["name", "query", "code"].iter().find_map(|key| arguments[key].as_str()).unwrap_or_default())
                 .await;
-        } else {
-            // A server may have failed before the first call, such as while Python was starting.
-            self.0.warn_of_trouble();
         }
+        self.0.warn_of_trouble();
         Decision::Continue
     }
 
