@@ -34,6 +34,7 @@ mod files;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod filter;
 pub(crate) mod functions;
+mod hints;
 pub(crate) mod host;
 pub(crate) mod monty;
 mod protocol;

@@ -1,10 +1,8 @@
 //! The working spelling for each thing that models write and this Python lacks.
 
+use crate::python::hints::{ADD_AN_AWAIT, near_functions, quoted_names};
 use crate::python::protocol::Raise;
-use crate::text::did_you_mean;
 
-const ADD_AN_AWAIT: &str =
-    "An `await` is missing. In a script that uses `await`, write `await name(...)` for every function of the host's.";
 const ADD_A_BOOL: &str = "Write `int(flag)` to count with a bool.";
 const PULL_IN_A_LOOP: &str =
     "The host cannot be called from this iterator. Make a list first, as in `[f(x) for x in items]`.";
@@ -128,7 +126,7 @@ pub(crate) fn hint<'a>(raise: &Raise, functions: impl IntoIterator<Item = &'a st
     let listed = for_member.or(for_message).map(str::to_owned);
     match class.as_str() {
         "ToolError" => None,
-        "NameError" => Some(did_you_mean(quoted(0), functions).trim().to_owned()).filter(|hint| !hint.is_empty()),
+        "NameError" => near_functions(message, functions),
         "ModuleNotFoundError" => {
             let is_meant = |module: &str| quoted(0) == module || quoted(0).split('.').next() == Some(module);
             let advice = MODULES.iter().find(|(module, _)| is_meant(module)).map_or("", |(_, advice)| advice);
@@ -164,10 +162,6 @@ fn is_operator_on_own_class(message: &str) -> bool {
     let is_own_class =
         |name: &str| name.starts_with(char::is_uppercase) && !["Counter", "NoneType", "PosixPath"].contains(&name);
     signs.iter().any(|sign| message.contains(sign)) && quoted_names(message).any(is_own_class)
-}
-
-fn quoted_names(message: &str) -> impl Iterator<Item = &str> {
-    message.split('\'').skip(1).step_by(2)
 }
 
 fn is_builtin_method(class: &str, name: &str) -> bool {

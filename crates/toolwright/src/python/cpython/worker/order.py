@@ -9,6 +9,8 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from .patch import replace
+
 numbers = itertools.count()
 real_as_completed = asyncio.as_completed
 
@@ -38,7 +40,7 @@ def as_completed(fs: Iterable[Any], *, timeout: float | None = None) -> Any:
 
 def install() -> None:
     for module in (asyncio, asyncio.tasks):
-        setattr(module, "as_completed", as_completed)
+        replace(module, "as_completed", as_completed)
     # Unlike asyncio's `Future` and `Task`, these are written in Python, and can be changed.
     for owner in (concurrent.futures.Future, getattr(asyncio.tasks, "_GatheringFuture")):
         setattr(owner, "__hash__", hash_by_number)
