@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::spec::{Tier, ToolSpec};
+use crate::schema::portable;
 
 const INPUT_SCHEMA: [&str; 5] =
     ["parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"];
@@ -61,22 +62,4 @@ impl Serialize for ToolSpec {
         }
         definition.serialize(serializer)
     }
-}
-
-/// The same schema with objects for `true` and `false` as properties or items, where some clients refuse booleans.
-fn portable(schema: &Value) -> Value {
-    fn rewrite(schema: &mut Value) {
-        match schema {
-            Value::Object(keywords) => crate::schema::for_each_subschema(keywords, |keyword, subschema| {
-                if subschema.is_object() || keyword == "properties" || (keyword == "items" && *subschema == true) {
-                    rewrite(subschema);
-                }
-            }),
-            Value::Bool(false) => *schema = json!({ "not": {} }),
-            _ => *schema = json!({}),
-        }
-    }
-    let mut schema = schema.clone();
-    rewrite(&mut schema);
-    schema
 }

@@ -220,6 +220,7 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
             tracing::warn!(tool = name, "a write is now marked read-only, and is still treated as a write");
             spec = spec.with_tier(Tier::Act);
         }
+        let spec = self.server.upstream.configure(spec);
         let tool = RemoteTool { server: self.server.clone(), name: spec.name().to_owned(), spec: spec.with_name(name) };
         if replaces { self.registry.replace(tool) } else { self.registry.register(tool) }
             .map_err(|error| error.to_string())

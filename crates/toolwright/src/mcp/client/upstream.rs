@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::secrets::Secrets;
+use crate::tool::ToolSpec;
 
 /// How to reach one MCP server. Its tools are registered as `NAME_TOOL`.
 #[derive(Clone)]
@@ -13,6 +14,8 @@ pub struct Upstream {
     pub(super) headers: Vec<(String, String)>,
     pub(super) current_dir: Option<PathBuf>,
     pub(super) startup_timeout: Duration,
+    /// How long each of its tools may take, in place of the registry's default.
+    pub(in crate::mcp) call_timeout: Option<Duration>,
     /// Tools to leave out, by their names at the server, and the only ones to take.
     pub(in crate::mcp) excluded: Vec<String>,
     pub(in crate::mcp) included: Option<Vec<String>>,
@@ -36,6 +39,7 @@ impl Upstream {
             headers,
             current_dir: None,
             startup_timeout: Duration::from_secs(30),
+            call_timeout: None,
             excluded,
             included,
             secrets,
@@ -95,6 +99,14 @@ impl Upstream {
     pub(super) fn offers(&self, tool: &str) -> bool {
         let is_among = |names: &Vec<String>| names.iter().any(|name| name == tool);
         !is_among(&self.excluded) && self.included.as_ref().is_none_or(is_among)
+    }
+
+    /// Applies this server's settings to one of its tools, which still has its name at the server.
+    pub(super) fn configure(&self, spec: ToolSpec) -> ToolSpec {
+        match self.call_timeout {
+            Some(timeout) => spec.with_timeout(timeout),
+            None => spec,
+        }
     }
 
     /// `text` without any value that may be a secret of this server's.
