@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::dialect::restricted;
+use super::export::{fit_name, restricted};
 use super::offer::Offered;
 use super::raw::Raw;
 use super::reply::Slot;
@@ -104,8 +104,7 @@ impl Draft {
             let (name, respelling) =
                 offered.tools.get(&raw.name).cloned().unwrap_or((raw.name.clone(), Respelling::default()));
 
-            let mut safe_name = api.fit_name(&raw.name);
-            safe_name.truncate(Api::MAX_NAME_BYTES);
+            let safe_name = fit_name(api, &raw.name);
             let slot = Slot { id: id.clone(), name: safe_name, id_was_given: keeps_id };
             api.wire().write_call(&mut block.value, SafeCall::new(&slot, &raw.arguments, is_cut));
             slots.push(slot);

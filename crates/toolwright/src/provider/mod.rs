@@ -28,19 +28,18 @@
 //! # Ok(()) }
 //! ```
 
-mod dialect;
+mod api;
 mod draft;
+mod export;
 mod offer;
 mod raw;
 mod reply;
-mod rewrite;
 mod stream;
 mod wire;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
+pub(crate) use self::api::Api;
 pub use self::offer::{Loss, Offer};
 pub use self::reply::{Finish, Reply, Usage};
 pub use self::stream::ReplyStream;
@@ -51,16 +50,6 @@ use crate::ToolRegistry;
 pub struct Provider {
     pub(crate) api: Api,
     strict: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Api {
-    Chat,
-    Responses,
-    Anthropic,
-    Gemini,
-    Local,
 }
 
 impl Provider {

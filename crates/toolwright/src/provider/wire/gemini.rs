@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Definition, NOTHING, SafeCall, Wire, append, read_usage};
-use crate::provider::dialect::Dialect;
 use crate::provider::draft::{Block, Draft, RawCall};
+use crate::provider::export::Dialect;
 use crate::provider::raw::Raw;
 use crate::provider::{Finish, ProviderError};
 

@@ -7,8 +7,8 @@ mod responses;
 
 use serde_json::{Map, Value, json};
 
-use super::dialect::Dialect;
 use super::draft::Draft;
+use super::export::Dialect;
 use super::raw::Raw;
 use super::reply::Slot;
 use super::{Api, ProviderError};

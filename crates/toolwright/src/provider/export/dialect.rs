@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::Api;
-use crate::spelling::identifier;
+use crate::provider::api::Api;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Dialect {
+pub(in crate::provider) enum Dialect {
     /// OpenAI and Anthropic when not strict.
     Plain,
     OpenAiStrict,
@@ -36,7 +35,7 @@ impl Dialect {
         }
     }
 
-    pub(super) fn is_strict(self) -> bool {
+    pub(in crate::provider) fn is_strict(self) -> bool {
         matches!(self, Self::OpenAiStrict | Self::AnthropicStrict)
     }
 
@@ -70,40 +69,6 @@ impl Dialect {
             _ => BOUNDS.contains(&keyword),
         }
     }
-}
-
-impl Api {
-    pub(super) const MAX_NAME_BYTES: usize = 64;
-
-    pub(super) fn fit_name(self, name: &str) -> String {
-        match self {
-            Self::Gemini => identifier(name, ".:-"),
-            _ => restricted(name, "-"),
-        }
-    }
-
-    /// `None` where any key is taken.
-    pub(super) fn key_rule(self) -> Option<fn(&str) -> String> {
-        match self {
-            Self::Anthropic => Some(|key| restricted(key, ".-")),
-            Self::Gemini => Some(|key| identifier(key, "")),
-            Self::Chat | Self::Responses | Self::Local => None,
-        }
-    }
-
-    pub(super) fn max_tools(self) -> Option<usize> {
-        match self {
-            Self::Chat => Some(128),
-            Self::Gemini => Some(512),
-            Self::Responses | Self::Anthropic | Self::Local => None,
-        }
-    }
-}
-
-/// Like an identifier, but free to start with any of its characters.
-pub(super) fn restricted(name: &str, extra: &str) -> String {
-    let spelt = identifier(&format!("_{name}"), extra);
-    if name.is_empty() { spelt } else { spelt[1..].to_owned() }
 }
 
 /// What strict tools use up. Anthropic counts for the whole request, OpenAI for each tool.
