@@ -2,11 +2,19 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Url};
+use reqwest::{Client, ClientBuilder, Url};
 
 /// A client for one server. It follows no redirect, which would carry a key elsewhere, and repeats no request.
+#[cfg(feature = "agent")]
 pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
-    let mut builder = (Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never()))
+    builder_for(url).build().map_err(describe)
+}
+
+/// The settings of such a client, for a caller that has more to add.
+pub(crate) fn builder_for(url: &Url) -> ClientBuilder {
+    let mut builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
         .user_agent(concat!("toolwright/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(15));
     if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
@@ -16,7 +24,7 @@ pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
             builder = builder.tls_certs_only([]);
         }
     }
-    builder.build().map_err(describe)
+    builder
 }
 
 /// Parses an `http` or `https` URL. The error does not repeat it, since it may hold a secret.

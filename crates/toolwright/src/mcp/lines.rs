@@ -1,36 +1,32 @@
 //! A transport of one message a line. Unlike rmcp's own, it leaves nobody waiting on a line that it cannot read.
 
-use std::collections::HashMap;
 use std::io;
-use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use regex::{Captures, Regex};
-use rmcp::ErrorData;
 use rmcp::model::JsonRpcMessage;
 use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
 use rmcp::transport::Transport;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use super::backlog::Backlog;
+use super::unreadable::Unreadable;
 
-const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
-/// The `data` of the error that is put in the place of such a reply.
-const UNREADABLE_REPLY: &str = "toolwright/unreadable-reply";
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long closing waits for a peer to take what is still being written.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 
-pub(super) struct Lines<Role, R, W> {
+/// Reads one line. A client forgives more than a server does, which would act on what it misread.
+type Parse<Role> = fn(&[u8]) -> serde_json::Result<RxJsonRpcMessage<Role>>;
+
+pub(super) struct Lines<Role: ServiceRole, R, W> {
     input: BufReader<R>,
     /// `None` once closed: only dropping a child's input ends it.
     output: Arc<Mutex<Option<W>>>,
+    parse: Parse<Role>,
     backlog: Backlog,
     max_bytes: usize,
     line: Vec<u8>,
@@ -38,26 +34,59 @@ pub(super) struct Lines<Role, R, W> {
     is_skipping: bool,
     /// A refusal being written. It is a task because `receive` may be dropped at any await.
     refusal: Option<JoinHandle<io::Result<()>>>,
-    role: PhantomData<Role>,
 }
 
-impl<Role, R: AsyncRead, W> Lines<Role, R, W> {
-    pub(super) fn new(input: R, output: W, max_bytes: usize) -> Self {
-        let (input, output) = (BufReader::with_capacity(BUFFER_BYTES, input), Arc::new(Mutex::new(Some(output))));
+impl<Role: ServiceRole, R, W> Lines<Role, R, W>
+where
+    R: AsyncRead + Send + Unpin + 'static,
+    W: AsyncWrite + Send + Unpin + 'static,
+{
+    pub(super) fn new(input: R, output: W, max_bytes: usize, parse: Parse<Role>) -> Self {
         Self {
-            input,
-            output,
+            input: BufReader::with_capacity(BUFFER_BYTES, input),
+            output: Arc::new(Mutex::new(Some(output))),
+            parse,
             backlog: Backlog::default(),
             max_bytes,
             line: Vec::new(),
             is_skipping: false,
             refusal: None,
-            role: PhantomData,
         }
     }
 
     pub(super) fn backlog(&self) -> Backlog {
         self.backlog.clone()
+    }
+
+    /// The message in the line that was just read, if it has one to hand on.
+    fn message_in_line(&mut self) -> Option<RxJsonRpcMessage<Role>> {
+        let is_too_long = self.line.len() >= self.max_bytes && !self.line.ends_with(b"\n");
+        let was_skipping = std::mem::replace(&mut self.is_skipping, is_too_long);
+        if was_skipping {
+            return None;
+        }
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
+        let unreadable = if is_too_long {
+            Unreadable::too_long(line, self.max_bytes)
+        } else if line.is_empty() {
+            return None;
+        } else {
+            match (self.parse)(line) {
+                Ok(message) => return Some(message),
+                Err(error) => Unreadable::malformed(line, &error),
+            }
+        };
+        match unreadable {
+            Unreadable::Reply(failure) => return serde_json::from_value(failure).ok(),
+            Unreadable::Request(refusal) => self.refuse(&refusal),
+            Unreadable::Noise(refusal) if !Role::IS_CLIENT => self.refuse(&refusal),
+            Unreadable::Noise(_) | Unreadable::Unanswerable => {}
+        }
+        None
+    }
+
+    fn refuse(&mut self, refusal: &Value) {
+        self.refusal = Some(tokio::spawn(write(self.output.clone(), refusal.to_string().into_bytes())));
     }
 }
 
@@ -81,7 +110,8 @@ where
         // A client's own requests do not count. Pausing for them would leave it and a busy server waiting on each other.
         let is_reply = matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_));
         let counts = is_reply || !Role::IS_CLIENT;
-        let place = counts.then(|| self.backlog.add(line.as_ref().map_or(0, Vec::capacity))).transpose();
+        let bytes = line.as_ref().map_or(0, Vec::capacity);
+        let place = counts.then(|| self.backlog.add(bytes)).transpose();
         let output = self.output.clone();
         async move {
             let _place = place?;
@@ -105,25 +135,11 @@ where
             if self.line.is_empty() {
                 return None;
             }
-            let is_too_long = self.line.len() >= self.max_bytes && !self.line.ends_with(b"\n");
-            let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
-            let outcome = match (std::mem::replace(&mut self.is_skipping, is_too_long), is_too_long) {
-                (false, true) => {
-                    unreadable::<Role>(line, INVALID_REQUEST, &format!("it is over {} bytes", self.max_bytes))
-                }
-                (false, false) if !line.is_empty() => {
-                    serde_json::from_slice(line).or_else(|error| salvage::<Role>(line, &error))
-                }
-                _ => Err(None),
-            };
+            let message = self.message_in_line();
             self.line.clear();
             self.line.shrink_to(BUFFER_BYTES);
-            match outcome {
-                Ok(message) => return Some(message),
-                Err(Some(refusal)) => {
-                    self.refusal = Some(tokio::spawn(write(self.output.clone(), refusal.to_string().into_bytes())));
-                }
-                Err(None) => {}
+            if message.is_some() {
+                return message;
             }
         }
     }
@@ -139,60 +155,25 @@ where
     }
 }
 
-/// A message to hand on, or else perhaps a refusal to write back.
-type Salvaged<Role> = Result<RxJsonRpcMessage<Role>, Option<Value>>;
+#[cfg(test)]
+mod tests {
+    use rmcp::RoleClient;
+    use serde_json::json;
 
-fn salvage<Role: ServiceRole>(line: &[u8], error: &serde_json::Error) -> Salvaged<Role> {
-    // A result is worth having with one character spoilt. Arguments are not: a tool would act on them.
-    if Role::IS_CLIENT
-        && let Ok(message) = serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(line)))
-    {
-        return Ok(message);
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_line_costs_only_itself() {
+        let long = json!({ "id": 1, "result": "x".repeat(500) });
+        let text = format!("starting\r\n\n{long}\n\u{feff}{}", json!({ "jsonrpc": "2.0", "id": 2, "result": {} }));
+        let input = io::Cursor::new(text);
+        let mut lines =
+            Lines::<RoleClient, _, _>::new(input, tokio::io::sink(), 100, |line| serde_json::from_slice(line));
+
+        let first = json!(lines.receive().await);
+        assert_eq!(first["id"], 1);
+        assert_eq!(first["error"]["message"], "a message cannot be read: it is over 100 bytes");
+        assert_eq!(json!(lines.receive().await)["id"], 2);
+        assert!(lines.receive().await.is_none());
     }
-    match serde_json::from_slice::<Value>(line) {
-        Ok(_) => unreadable::<Role>(line, INVALID_REQUEST, "it is not JSON-RPC"),
-        Err(_) => unreadable::<Role>(line, PARSE_ERROR, &error.to_string()),
-    }
-}
-
-/// JavaScript writes one when it cuts a string inside an emoji.
-fn without_lone_surrogates(text: &str) -> String {
-    static ESCAPES: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
-    let replace = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
-    ESCAPES.as_ref().map_or(text.into(), |escapes| escapes.replace_all(text, replace)).into_owned()
-}
-
-/// A request gets a refusal, and a response becomes an error for whoever waits on it.
-fn unreadable<Role: ServiceRole>(line: &[u8], code: i32, cause: &str) -> Salvaged<Role> {
-    let fields = envelope(&String::from_utf8_lossy(line));
-    let has = |key| fields.contains_key(key);
-    let mut error = json!({ "code": code, "message": format!("a message cannot be read: {cause}") });
-    if !has("method") && (has("result") || has("error")) {
-        error["data"] = UNREADABLE_REPLY.into();
-    }
-    let failure = json!({ "jsonrpc": "2.0", "id": fields.get("id"), "error": error });
-    match (has("method"), has("id")) {
-        (true, false) => Err(None),
-        (true, true) => Err(Some(failure)),
-        (false, true) if has("result") || has("error") => serde_json::from_value(failure).map_err(|_| None),
-        // A server's noise is not answered.
-        (false, _) => Err((!Role::IS_CLIENT && !has("error")).then_some(failure)),
-    }
-}
-
-/// Whether the error stands for a reply that could not be read, and so says nothing of how the request went.
-pub(super) fn is_unreadable_reply(error: &ErrorData) -> bool {
-    error.data.as_ref().is_some_and(|data| data == UNREADABLE_REPLY)
-}
-
-/// A message's top-level keys and its id, as far as they can be read.
-fn envelope(line: &str) -> HashMap<String, Value> {
-    let read = |text: &str| {
-        let fields: HashMap<String, &RawValue> = serde_json::from_str(text).ok()?;
-        let value = |key: &str, raw: &RawValue| (key == "id").then(|| serde_json::from_str(raw.get()).ok()).flatten();
-        Some(fields.into_iter().map(|(key, raw)| (key.clone(), value(&key, raw).unwrap_or_default())).collect())
-    };
-    let start = |key: &str| read(&format!("{}{key}:0}}", line.split_once(key)?.0));
-    read(line).or_else(|| start("\"params\"")).or_else(|| start("\"result\"")).unwrap_or_default()
 }

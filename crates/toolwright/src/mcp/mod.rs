@@ -21,25 +21,13 @@
 mod backlog;
 mod client;
 mod config;
-mod content;
+mod error;
 mod lines;
 mod server;
+mod unreadable;
 mod variables;
-
-use std::fmt;
 
 pub use self::client::{McpClients, ServerStatus, Upstream};
 pub use self::config::McpConfig;
+pub use self::error::McpError;
 pub use self::server::{HttpOptions, McpBody, McpServer, McpService};
-
-/// A configuration that cannot be read, or a server that cannot be run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct McpError(String);
-
-impl fmt::Display for McpError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for McpError {}

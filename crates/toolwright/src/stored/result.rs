@@ -30,6 +30,12 @@ struct StoredDetails<'a> {
     /// The result's text may be JSON.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     imported: bool,
+    /// Since format 2. Like all JSON from a server it is stored as text, so that no depth makes the record unreadable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meta: Option<Cow<'a, Json>>,
+    /// Since format 2.
+    #[serde(skip_serializing_if = "<[Option<Json>]>::is_empty")]
+    part_extras: Cow<'a, [Option<Json>]>,
     /// The effect of a result that is no error, unless it is `Finished`. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     effect: Option<StoredEffect>,
@@ -124,6 +130,8 @@ impl Serialize for ToolResult {
             mends: Cow::Borrowed(&details.mends),
             structured: details.structured.as_ref().map(Cow::Borrowed),
             imported: details.text_may_be_json,
+            meta: details.meta.as_ref().map(Cow::Borrowed),
+            part_extras: Cow::Borrowed(&details.part_extras),
             effect: details.effect.and_then(|effect| StoredEffect::unless_implied(effect, Effect::Finished)),
         });
         StoredResult { parts: self.parts().into(), details }.serialize(serializer)
@@ -139,6 +147,8 @@ impl<'de> Deserialize<'de> for ToolResult {
             mends: details.mends.into_owned(),
             structured: details.structured.map(Cow::into_owned),
             text_may_be_json: details.imported,
+            meta: details.meta.map(Cow::into_owned),
+            part_extras: details.part_extras.into_owned(),
             effect: details.effect.map(StoredEffect::read),
         });
         Ok(Self::from_parts(stored.parts.into_owned(), details))

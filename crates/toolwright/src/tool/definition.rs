@@ -38,8 +38,20 @@ impl<'de> Deserialize<'de> for ToolSpec {
             }
             spec.annotations = Some(annotations.into());
         }
+        spec.extras = extras_among(fields).map(Into::into);
         Ok(spec)
     }
+}
+
+/// The fields that are kept for MCP clients. One of the wrong type would make a strict client refuse the whole list.
+fn extras_among(mut fields: Map<String, Value>) -> Option<Map<String, Value>> {
+    fields.retain(|key, value| match key.as_str() {
+        "title" => value.is_string(),
+        "icons" => value.is_array(),
+        "_meta" => value.is_object(),
+        _ => false,
+    });
+    (!fields.is_empty()).then_some(fields)
 }
 
 impl Serialize for ToolSpec {
@@ -59,6 +71,11 @@ impl Serialize for ToolSpec {
         });
         if let Some(output) = self.output_schema() {
             definition["outputSchema"] = portable(output);
+        }
+        if let Some(extras) = &self.extras {
+            for (key, value) in extras.iter() {
+                definition[key] = value.clone();
+            }
         }
         definition.serialize(serializer)
     }

@@ -28,6 +28,9 @@ pub struct ToolResult {
     details: Option<Box<ResultDetails>>,
 }
 
+/// What a reader of a link needs to decide whether to follow it.
+const LINK_DETAILS: [&str; 4] = ["name", "title", "description", "size"];
+
 /// Spares the usual result, which has one part, an allocation.
 #[derive(Clone, Debug)]
 enum Parts {
@@ -51,8 +54,45 @@ pub(crate) struct ResultDetails {
     pub(crate) structured: Option<Json>,
     /// The result comes from a source that sends its JSON as text.
     pub(crate) text_may_be_json: bool,
+    /// The `_meta` that an MCP server gave the result. Unlike `metadata`, it is passed on to MCP clients.
+    pub(crate) meta: Option<Json>,
+    /// By the position of each part, an object with what else an MCP server said of it, such as a link's name.
+    pub(crate) part_extras: Vec<Option<Json>>,
     /// The effect of a result that is no error, unless it is [`Effect::Finished`]. An error carries its own.
     pub(crate) effect: Option<Effect>,
+}
+
+impl ResultDetails {
+    /// The extras of the part at this position, or null.
+    pub(crate) fn extras_of(&self, position: usize) -> Value {
+        match self.part_extras.get(position) {
+            Some(Some(extras)) => extras.to_value().unwrap_or_default(),
+            _ => Value::Null,
+        }
+    }
+
+    /// All the JSON that is sent on beside the parts.
+    fn json_beside_parts(&self) -> impl Iterator<Item = &Json> {
+        self.structured.iter().chain(&self.meta).chain(self.part_extras.iter().flatten())
+    }
+
+    fn json_beside_parts_mut(&mut self) -> impl Iterator<Item = &mut Json> {
+        self.structured.iter_mut().chain(&mut self.meta).chain(self.part_extras.iter_mut().flatten())
+    }
+
+    fn value_of(&self, position: usize, part: Part) -> serde_json::Result<Value> {
+        let is_resource = matches!(part, Part::Resource(_));
+        let mut value = part.into_value()?;
+        if is_resource {
+            let extras = self.extras_of(position);
+            for key in LINK_DETAILS {
+                if let Some(detail) = extras.get(key) {
+                    value[key] = detail.clone();
+                }
+            }
+        }
+        Ok(value)
+    }
 }
 
 impl ToolResult {
@@ -118,8 +158,9 @@ impl ToolResult {
     /// Rewrites the result's text and keeps its shape. Use it to redact a result in [`Hook::after`](crate::Hook::after).
     ///
     /// `map` gets each piece of text on its own: a failure's message and problems, each text part, a resource's text
-    /// or else its address, and each key, string and number of a JSON part, of structured content and of a metadata
-    /// value. A number that it changes becomes a string. Images, audio and an error's chain of causes stay as they are.
+    /// or else its address, and each key, string and number of a JSON part, of a metadata value and of what an MCP
+    /// server sent beside its content: structured content, `_meta`, annotations and a link's name and description.
+    /// A number that it changes becomes a string. Images, audio and an error's chain of causes stay as they are.
     ///
     /// ```
     /// use toolwright::prelude::*;
@@ -141,8 +182,8 @@ impl ToolResult {
         if let Some(error) = &mut details.error {
             error.map_text(&mut map);
         }
-        if let Some(structured) = &mut details.structured {
-            structured.map_text(&mut map);
+        for json in details.json_beside_parts_mut() {
+            json.map_text(&mut map);
         }
         for value in details.metadata.values_mut() {
             map_value_text(value, &mut map);
@@ -161,10 +202,12 @@ impl ToolResult {
         if let Some(error) = details.error {
             return Err(error);
         }
-        let value = match details.structured {
+        let value = match &details.structured {
             Some(structured) => structured.to_value(),
-            None if parts.len() > 1 => parts.into_iter().map(Part::into_value).collect(),
-            None => parts.pop().map_or(Ok(Value::Null), Part::into_value),
+            None if parts.len() > 1 => {
+                parts.into_iter().enumerate().map(|(position, part)| details.value_of(position, part)).collect()
+            }
+            None => parts.pop().map_or(Ok(Value::Null), |part| details.value_of(0, part)),
         };
         value.map_err(|error| ToolError::failed(format!("The result cannot be read as JSON: {error}")))
     }
@@ -248,6 +291,8 @@ impl ToolResult {
         let details = self.details_mut();
         details.error = Some(error);
         details.structured = None;
+        details.meta = None;
+        details.part_extras.clear();
         details.effect = None;
     }
 
@@ -261,7 +306,7 @@ impl ToolResult {
         let mut bytes = self.parts().iter().map(Part::size).sum();
         if let Some(details) = &self.details {
             bytes += details.error.as_ref().map_or(0, |error| error.message().len());
-            bytes += details.structured.as_ref().map_or(0, |json| json.as_str().len());
+            bytes += details.json_beside_parts().map(|json| json.as_str().len()).sum::<usize>();
             bytes += details.metadata.values().map(|value| value.to_string().len()).sum::<usize>();
         }
         bytes
@@ -277,14 +322,6 @@ impl ToolResult {
         if !mends.is_empty() {
             self.details_mut().mends.splice(..0, mends);
         }
-    }
-
-    /// Marks the result as one from a source that sends its JSON as text, and perhaps as a value too.
-    pub(crate) fn with_json_as_text(mut self, structured: Option<Json>) -> Self {
-        let details = self.details_mut();
-        details.text_may_be_json = true;
-        details.structured = structured;
-        self
     }
 
     pub(crate) fn text_may_be_json(&self) -> bool {

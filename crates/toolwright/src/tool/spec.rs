@@ -72,6 +72,8 @@ pub struct ToolSpec {
     pub(crate) validators: Vec<Arc<dyn ToolValidator>>,
     /// The `annotations` of the definition that it was read from, kept to be written out again.
     pub(super) annotations: Option<Arc<Map<String, Value>>>,
+    /// Likewise its `title`, `icons` and `_meta`, which are for an MCP client and not for a model.
+    pub(super) extras: Option<Arc<Map<String, Value>>>,
     pub(crate) handler: HandlerTraits,
     /// A mistake in the definition, to be reported at registration.
     pub(crate) defect: Option<String>,
@@ -102,6 +104,7 @@ impl ToolSpec {
             mending: true,
             validators: Vec::new(),
             annotations: None,
+            extras: None,
             handler: HandlerTraits::default(),
             defect: None,
         }

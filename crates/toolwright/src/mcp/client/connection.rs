@@ -1,178 +1,188 @@
-//! One connection to one server, in whichever revision it speaks.
+//! One open connection to one server.
+//!
+//! Each call in flight holds it, and it closes when the last holder lets go. So a connection can be replaced without
+//! ending the calls that are still doing well on it.
 
-use std::collections::{HashMap, HashSet};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderName, HeaderValue};
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams,
-    ProgressNotificationParam, ProgressToken, ProtocolVersion, SubscriptionFilter,
-};
-use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
-use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
-use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
-use rmcp::{ClientHandler, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, ServiceError};
+use rmcp::model::ClientRequest;
+use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use super::Upstream;
-use super::http::RedactingClient;
-use super::process::Process;
-use super::upstream::Address;
-use crate::context::{Progress, ToolContext};
-use crate::http_client::{client_for, parse_url};
-use crate::mcp::lines::Lines;
+use super::failure::Failure;
+use super::listener::Listener;
+use super::replies::restore_result;
+use crate::context::ToolContext;
 
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
-const MAX_PAGES: usize = 1_000;
-const MAX_TOOLS: usize = 50_000;
+/// How long it may take to tell a server that a request was given up.
+const CANCELLING_TIME: Duration = Duration::from_secs(5);
 
 pub(super) type Service = RunningService<RoleClient, Arc<Listener>>;
 
-/// Takes what a server says unasked.
+pub(super) struct Connection {
+    peer: Peer<RoleClient>,
+    listener: Arc<Listener>,
+    /// No new call is to use it.
+    retired: CancellationToken,
+    closing: CancellationToken,
+    closed: CancellationToken,
+    checks: watch::Sender<Checks>,
+}
+
+/// A call that doubts the connection asks the supervisor to check it, by listing the tools. One check answers all the
+/// requests that were made before it began.
 #[derive(Default)]
-pub(super) struct Listener {
-    pub(super) list_changed: Notify,
-    /// Locked while a request is sent, since its token is known only afterwards.
-    pub(super) calls: Mutex<HashMap<ProgressToken, ToolContext>>,
+struct Checks {
+    requested: u64,
+    answered: u64,
 }
 
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let name = Implementation::new("toolwright", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(ClientCapabilities::default(), name).with_protocol_version(ProtocolVersion::V_2025_11_25)
+/// The number of a request for a check.
+#[derive(Clone, Copy)]
+pub(super) struct Check(u64);
+
+impl Connection {
+    /// Cancelling `shutdown` closes it, whoever still holds it.
+    pub(super) fn new(service: Service, shutdown: &CancellationToken) -> Arc<Self> {
+        let connection = Self {
+            peer: service.peer().clone(),
+            listener: service.service().clone(),
+            retired: CancellationToken::new(),
+            closing: shutdown.child_token(),
+            closed: CancellationToken::new(),
+            checks: watch::Sender::default(),
+        };
+        tokio::spawn(keep_open(service, connection.closing.clone(), connection.closed.clone()));
+        Arc::new(connection)
     }
 
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.list_changed.notify_one();
+    pub(super) fn offers_tools(&self) -> bool {
+        self.peer.peer_info().is_none_or(|server| server.capabilities.tools.is_some())
     }
 
-    async fn on_progress(&self, report: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
-        if let Some(ctx) = self.calls.lock().await.get(&report.progress_token) {
-            let progress = report.total.into_iter().fold(Progress::new(report.progress), Progress::with_total);
-            ctx.report_progress(report.message.into_iter().fold(progress, Progress::with_message));
+    /// Sends a request, and gives its result as the server wrote it. Progress is reported to `ctx`.
+    pub(super) async fn request(
+        self: &Arc<Self>,
+        request: ClientRequest,
+        ctx: Option<&ToolContext>,
+    ) -> Result<Value, Failure> {
+        let mut calls = self.listener.calls.lock().await;
+        let queued = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
+        let handle = queued.map_err(|_| Failure::NotSent("the connection had closed".into()))?;
+        let token = handle.progress_token.clone();
+        if let Some(ctx) = ctx {
+            calls.insert(token.clone(), ctx.clone());
         }
+        drop(calls);
+
+        let mut in_flight = InFlight { connection: self.clone(), handle: None };
+        let answer = (&mut in_flight.handle.insert(handle).rx).await;
+        // Progress that came just before the result is handed over by tasks of its own.
+        tokio::task::yield_now().await;
+        self.listener.calls.lock().await.remove(&token);
+        in_flight.handle = None;
+
+        let result = answer.unwrap_or(Err(ServiceError::TransportClosed))?;
+        Ok(restore_result(result))
+    }
+
+    pub(super) async fn list_changed(&self) {
+        self.listener.list_changed.notified().await;
+    }
+
+    pub(super) fn request_check(&self) {
+        self.checks.send_modify(|checks| checks.requested += 1);
+    }
+
+    /// Waits until the checks that have been requested are done, or the connection is retired.
+    pub(super) async fn checked(&self) {
+        let requested = self.checks.borrow().requested;
+        let mut checks = self.checks.subscribe();
+        self.retired.run_until_cancelled(checks.wait_for(|checks| checks.answered >= requested)).await;
+    }
+
+    pub(super) async fn check_requested(&self) {
+        let _ = self.checks.subscribe().wait_for(|checks| checks.requested > checks.answered).await;
+    }
+
+    /// The latest request for a check, unless it has been answered.
+    pub(super) fn pending_check(&self) -> Option<Check> {
+        let checks = self.checks.borrow();
+        (checks.requested > checks.answered).then_some(Check(checks.requested))
+    }
+
+    pub(super) fn answer_check(&self, Check(number): Check) {
+        self.checks.send_modify(|checks| checks.answered = number);
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        !self.retired.is_cancelled() && !self.peer.is_transport_closed()
+    }
+
+    /// Keeps new calls away. Those in flight go on.
+    pub(super) fn retire(&self) {
+        self.retired.cancel();
+    }
+
+    pub(super) async fn retired(&self) {
+        self.retired.cancelled().await;
+    }
+
+    /// Ends the calls in flight too.
+    pub(super) fn close(&self) {
+        self.closing.cancel();
+    }
+
+    pub(super) async fn closed(&self) {
+        self.closed.cancelled().await;
     }
 }
 
-/// The child process, if there is one, goes into `process`, so that the caller can ask it what went wrong.
-pub(super) async fn connect(upstream: &Upstream, process: &mut Option<Process>) -> Result<Service, String> {
-    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-    // A child is greeted the old way first. A probe would have to guess whether its silence is a slow start, and some
-    // servers die of a request that they do not know.
-    let (first, second) = match upstream.address {
-        Address::Command(..) => (ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }),
-        Address::Url(_) => {
-            let legacy_version = Some(ProtocolVersion::V_2025_11_25);
-            (ClientLifecycleMode::Auto { preferred_versions, legacy_version }, ClientLifecycleMode::Initialize)
-        }
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+async fn keep_open(service: Service, closing: CancellationToken, closed: CancellationToken) {
+    let _closed_on_return = closed.drop_guard();
+    let peer = service.peer().clone();
+    let listener = service.service().clone();
+    let closer = service.cancellation_token();
+    let subscription = async {
+        listener.subscribe(&peer).await;
+        std::future::pending().await
     };
-    let outcome = match open(upstream, process, first).await? {
-        Err(error) if process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_)) => {
-            open(upstream, process, second).await?
-        }
-        outcome => outcome,
-    };
-    outcome.map_err(|error| match error {
-        error if error.is_authorization_required() => {
-            "it refused authorization; it needs a valid token under \"headers\", since OAuth is not supported".into()
-        }
-        ClientInitializeError::ConnectionClosed(_) => "it closed the connection before it answered".into(),
-        ClientInitializeError::TransportError { error, .. } => describe_transport(&error),
-        other => other.to_string(),
-    })
-}
-
-async fn open(
-    upstream: &Upstream,
-    process: &mut Option<Process>,
-    mode: ClientLifecycleMode,
-) -> Result<Result<Service, ClientInitializeError>, String> {
-    let listener = Arc::<Listener>::default();
-    match &upstream.address {
-        Address::Command(program, arguments) => {
-            *process = None;
-            let started = Process::start(upstream, program, arguments);
-            let (started, (output, input)) =
-                started.map_err(|error| format!("{} cannot be started: {error}", program.display()))?;
-            *process = Some(started);
-            Ok(listener
-                .serve_with_lifecycle(Lines::<RoleClient, _, _>::new(output, input, MAX_MESSAGE_BYTES), mode)
-                .await)
-        }
-        Address::Url(url) => Ok(listener.serve_with_lifecycle(http_transport(upstream, url)?, mode).await),
+    let mut ended = pin!(service.waiting());
+    tokio::select! {
+        _ = &mut ended => return,
+        () = closing.cancelled() => {}
+        () = subscription => {}
     }
+    closer.cancel();
+    let _ = ended.await;
 }
 
-fn http_transport(upstream: &Upstream, url: &str) -> Result<StreamableHttpClientTransport<RedactingClient>, String> {
-    let header = |(name, value): &(String, String)| {
-        let unfit = || format!("the header {name:?} has a character that HTTP does not allow");
-        let mut value = HeaderValue::from_str(value).map_err(|_| unfit())?;
-        value.set_sensitive(true);
-        Ok((HeaderName::try_from(name).map_err(|_| unfit())?, value))
-    };
-    let headers = upstream.headers.iter().map(header).collect::<Result<_, String>>()?;
-    // A new session would be sent the call in flight again.
-    let mut config =
-        StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers).reinit_on_expired_session(false);
-    let mut backoff = ExponentialBackoff::default();
-    backoff.max_times = Some(2);
-    config.retry_config = Arc::new(backoff);
-    let client = RedactingClient::new(client_for(&parse_url(url)?)?, upstream.all_secrets());
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+/// Tells the server when a request is given up.
+struct InFlight {
+    connection: Arc<Connection>,
+    /// `None` once it has been answered.
+    handle: Option<RequestHandle<RoleClient>>,
 }
 
-fn describe_transport(error: &DynamicTransportError) -> String {
-    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(StreamableHttpError::Client(error)) => {
-            let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-            format!("the request failed: {}", causes.last().map(ToString::to_string).unwrap_or_default())
-        }
-        _ => error.error.to_string(),
-    }
-}
-
-pub(super) fn describe(error: &ServiceError) -> String {
-    match error {
-        ServiceError::McpError(error) => format!("{} (error {})", error.message, error.code.0),
-        ServiceError::TransportSend(error) => describe_transport(error),
-        ServiceError::TransportClosed => "the connection closed".into(),
-        other => other.to_string(),
-    }
-}
-
-/// The definitions as JSON, so that a malformed one costs only itself.
-pub(super) async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Value>, String> {
-    let (mut tools, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
-    while cursors.len() < MAX_PAGES && tools.len() < MAX_TOOLS && cursors.insert(cursor.clone()) {
-        let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-        let page = peer.send_request(ClientRequest::ListToolsRequest(request)).await;
-        let page = page.map_err(|error| format!("it did not list its tools: {}", describe(&error)))?;
-        let mut page = serde_json::to_value(page).unwrap_or_default();
-        tools.append(
-            page.get_mut("tools").and_then(Value::as_array_mut).ok_or("its answer to tools/list has no tools")?,
-        );
-        cursor = page["nextCursor"].as_str().map(String::from);
-    }
-    Ok(tools)
-}
-
-/// On revision 2026-07-28 changes must be subscribed to. This ends with the connection, or at once on older ones.
-pub(super) async fn subscribe(peer: Peer<RoleClient>, listener: Arc<Listener>) {
-    let announces = peer.peer_info().is_some_and(|info| {
-        !info.protocol_version.has_initialize()
-            && info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
-    });
-    while announces
-        && let Ok(mut changes) = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
-    {
-        // Something may have changed while nobody listened.
-        listener.list_changed.notify_one();
-        while let Ok(Some(_)) = changes.next().await {
-            listener.list_changed.notify_one();
-        }
-        tokio::time::sleep(Duration::from_secs(5)).await;
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        let Some(handle) = self.handle.take() else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let connection = self.connection.clone();
+        runtime.spawn(async move {
+            connection.listener.calls.lock().await.remove(&handle.progress_token);
+            let _ = tokio::time::timeout(CANCELLING_TIME, handle.cancel(None)).await;
+        });
     }
 }

@@ -1,28 +1,26 @@
 //! A server's tool as one of ours.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ServerResult};
-use rmcp::service::{PeerRequestOptions, RequestHandle};
-use rmcp::{Peer, RoleClient, ServiceError};
+use jsonschema::Validator;
+use rmcp::model::CallToolRequestParams;
+use serde_json::Value;
 
-use super::connection::{Listener, describe};
-use super::supervisor::Server;
+use super::call::{Answer, Call};
+use super::failure::Failure;
+use super::import::import;
+use super::server::Server;
 use crate::context::{Effect, ToolContext};
-use crate::mcp::content::import;
-use crate::mcp::lines::is_unreadable_reply;
-use crate::tool::{Arguments, ErrorKind, Tool, ToolError, ToolResult, ToolSpec};
-
-/// How long a call waits for a server that is being restarted.
-const RESTART_TIME: Duration = Duration::from_secs(10);
+use crate::text::clip;
+use crate::tool::{Arguments, ErrorKind, Part, Tool, ToolError, ToolResult, ToolSpec};
 
 pub(super) struct RemoteTool {
     pub(super) server: Arc<Server>,
     /// Its name at the server.
     pub(super) name: String,
     pub(super) spec: ToolSpec,
+    pub(super) output_schema: Option<Validator>,
 }
 
 #[async_trait]
@@ -35,94 +33,80 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
         // Until the request is sent, a time-out or a cancellation leaves nothing in doubt.
         let effect = ctx.scope.effect();
         effect.report(Effect::NotStarted);
-        let upstream = &self.server.upstream;
-        let (peer, listener) = self.server.connected(RESTART_TIME).await.map_err(|reason| {
-            ToolError::failed(format!("The server {} is down, so the call was not sent: {reason}", upstream.name()))
-        })?;
-        let request = CallToolRequest::new(CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?));
-
-        let result = match send(&peer, listener, request, ToolContext::new(()).in_scope(ctx.scope.clone())).await {
-            Ok(ServerResult::InputRequiredResult(_)) => {
-                ToolResult::error("The server wants further input, which is not supported.")
-            }
-            Ok(ServerResult::CreateTaskResult(_)) => {
-                return Ok(self.unanswered("The server has started a task, whose result cannot be fetched"));
-            }
-            Ok(result) => import(&serde_json::to_value(result)?, |text| upstream.redact(text)),
-            Err(ServiceError::McpError(error)) if is_unreadable_reply(&error) => {
-                let cause = upstream.redact(&error.message);
-                return Ok(self.unanswered(&format!("The reply of the server {} was lost ({cause})", upstream.name())));
-            }
-            Err(error @ ServiceError::McpError(_)) => {
-                let cause = upstream.redact(&describe(&error));
-                ToolResult::error(format!("The server {} answered with an error: {cause}", upstream.name()))
-            }
-            Err(error) => return Ok(self.lost(&error).await),
+        let call = Call {
+            server: &self.server,
+            params: CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?),
+            is_read: !self.spec.has_effects(),
+            ctx: ToolContext::new(()).in_scope(ctx.scope.clone()),
         };
-        effect.report(Effect::Finished);
+        let result = match call.complete().await {
+            Ok(Answer::Result(result)) => self.result_from(&result),
+            Ok(Answer::Questions) => ToolResult::error("The server wants further input, which is not supported."),
+            Err(failure) => self.error_from(failure).await.into(),
+        };
+        effect.report(result.effect());
         Ok(result)
     }
 }
 
 impl RemoteTool {
-    async fn lost(&self, error: &ServiceError) -> ToolResult {
-        let upstream = &self.server.upstream;
-        if matches!(error, ServiceError::TransportSend(_)) {
-            self.server.suspect.notify_one();
+    fn result_from(&self, answer: &Value) -> ToolResult {
+        let result = import(answer, &self.server.secrets);
+        if result.is_error() {
+            return result;
         }
-        let cause = self.server.cause_of_death().await.unwrap_or_else(|| upstream.redact(&describe(error)));
-        self.unanswered(&format!("The server {} was lost during the call ({cause})", upstream.name()))
+        // The work is done and the data may well serve, so a failure would only invite a repeat.
+        let Some(breach) = self.breach_of_output_schema(&answer["structuredContent"]) else { return result };
+        tracing::warn!(tool = self.spec.name(), "a result does not match its tool's output schema");
+        result.with_part(Part::Text(format!("Warning: this result does not match the tool's output schema{breach}.")))
     }
 
-    /// The result of a call that may have reached the server, and whose answer never came or could not be read.
-    fn unanswered(&self, what_happened: &str) -> ToolResult {
-        let message = format!("{what_happened}. The call was not sent again");
-        let error = if self.spec.has_effects() {
-            ToolError::new(ErrorKind::OutcomeUnknown, format!("{message}, and it may have taken effect."))
-        } else {
-            ToolError::failed(format!("{message}."))
+    /// It quotes no value, so that it holds nothing that a hook would have to redact.
+    fn breach_of_output_schema(&self, structured: &Value) -> Option<String> {
+        if structured.is_null() {
+            return None;
+        }
+        let error = self.output_schema.as_ref()?.validate(structured).err()?;
+        let breach = match error.instance_path().as_str() {
+            "" => format!(": {}", error.masked()),
+            path => format!(" at {path}: {}", error.masked()),
         };
-        error.with_effect(Effect::Unknown).into()
+        Some(clip(&breach, 500).into_owned())
+    }
+
+    async fn error_from(&self, mut failure: Failure) -> ToolError {
+        // How a child ended says more than that its pipe closed.
+        if let Failure::Lost(cause) = &mut failure
+            && self.server.is_child()
+            && let Some(cause_of_death) = self.server.cause_of_death().await
+        {
+            *cause = cause_of_death;
+        }
+        let cause = self.server.secrets.hide(&failure.to_string());
+        let message = what_happened(&failure, self.server.upstream.name(), &cause);
+        let error = match failure.effect() {
+            Effect::Unknown if self.spec.has_effects() => ToolError::new(
+                ErrorKind::OutcomeUnknown,
+                format!("{message}. The call was not sent again, and it may have taken effect."),
+            ),
+            Effect::Unknown => ToolError::failed(format!("{message}. The call was not sent again.")),
+            Effect::NotStarted | Effect::Finished => ToolError::failed(message),
+        };
+        error.with_effect(failure.effect())
     }
 }
 
-async fn send(
-    peer: &Peer<RoleClient>,
-    listener: Arc<Listener>,
-    request: CallToolRequest,
-    ctx: ToolContext,
-) -> Result<ServerResult, ServiceError> {
-    let mut calls = listener.calls.lock().await;
-    ctx.scope.effect().report(Effect::Unknown);
-    let handle = peer
-        .send_cancellable_request(ClientRequest::CallToolRequest(request), PeerRequestOptions::no_options())
-        .await?;
-    calls.insert(handle.progress_token.clone(), ctx);
-    drop(calls);
-    let mut call = InFlight { handle: Some(handle), listener };
-    let Some(handle) = &mut call.handle else { return Err(ServiceError::TransportClosed) };
-    let outcome = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
-    // Progress that came just before the result is handed over by tasks of its own.
-    tokio::task::yield_now().await;
-    call.listener.calls.lock().await.remove(&handle.progress_token);
-    call.handle = None;
-    outcome
-}
-
-/// Tells the server when a call is given up.
-struct InFlight {
-    handle: Option<RequestHandle<RoleClient>>,
-    listener: Arc<Listener>,
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        if let (Some(handle), Ok(runtime)) = (self.handle.take(), tokio::runtime::Handle::try_current()) {
-            let listener = self.listener.clone();
-            runtime.spawn(async move {
-                listener.calls.lock().await.remove(&handle.progress_token);
-                let _ = tokio::time::timeout(Duration::from_secs(5), handle.cancel(None)).await;
-            });
+fn what_happened(failure: &Failure, server: &str, cause: &str) -> String {
+    match failure {
+        Failure::Down(_) => format!("The server {server} is down, so the call was not sent: {cause}"),
+        Failure::NotSent(_) => format!("The call was not sent to the server {server}, so it did not run: {cause}"),
+        _ if failure.effect() == Effect::NotStarted => {
+            format!("The server {server} refused the call, so it did not run: {cause}")
         }
+        Failure::Rpc(_) => format!("The server {server} answered with an error: {cause}"),
+        Failure::Status(_) => format!("The server {server} failed during the call ({cause})"),
+        Failure::Unreadable(_) => format!("The reply of the server {server} was lost ({cause})"),
+        Failure::Lost(_) => format!("The server {server} was lost during the call ({cause})"),
+        Failure::Unfinished(_) => format!("The server {server} did not finish the call ({cause})"),
     }
 }

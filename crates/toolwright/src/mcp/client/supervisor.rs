@@ -1,228 +1,203 @@
-//! Keeps one server running, and its tools in the registry up to date.
+//! Keeps one server running, and its tools up to date.
 
-use std::collections::{BTreeMap, HashSet};
-use std::pin::pin;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rmcp::{Peer, RoleClient};
-use serde_json::Value;
-use tokio::sync::{Notify, watch};
+use http::StatusCode;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Listener, Service, connect, list_tools, subscribe};
+use super::catalog::Catalog;
+use super::connection::{Check, Connection};
+use super::failure::{Failure, Remedy};
+use super::handshake::connect;
+use super::listing::Listing;
+use super::pacing::{Backoff, Freshness};
 use super::process::Process;
-use super::remote::RemoteTool;
-use super::writes::KnownWrites;
-use super::{ServerStatus, Upstream};
-use crate::text::clip;
-use crate::{Tier, ToolRegistry, ToolSpec};
+use super::server::Server;
+use crate::registry::ToolRegistry;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
-const LAST_BACKOFF: Duration = Duration::from_secs(60);
 /// A server that has run this long is not in a crash loop.
 const STABLE: Duration = Duration::from_secs(10);
-
-type Link = (Peer<RoleClient>, Arc<Listener>);
-
-pub(super) struct Server {
-    pub(super) upstream: Upstream,
-    pub(super) state: watch::Sender<State>,
-    /// A request could not be sent. Over HTTP that is the only sign of a dead server or session.
-    pub(super) suspect: Notify,
-}
-
-pub(super) struct State {
-    pub(super) status: ServerStatus,
-    link: Option<Link>,
-}
-
-impl Server {
-    pub(super) fn new(upstream: Upstream) -> Self {
-        let state = State { status: ServerStatus::starting(upstream.name()), link: None };
-        Self { upstream, state: watch::Sender::new(state), suspect: Notify::new() }
-    }
-
-    pub(super) async fn connected(&self, patience: Duration) -> Result<Link, String> {
-        let mut states = self.state.subscribe();
-        let is_up = |state: &State| state.link.as_ref().is_some_and(|(peer, _)| !peer.is_transport_closed());
-        let link = timeout(patience, states.wait_for(|state| is_up(state) || state.status.is_stopped)).await;
-        let link = link.ok().and_then(Result::ok).and_then(|state| state.link.clone());
-        link.ok_or_else(|| self.state.borrow().status.error.clone().unwrap_or_default())
-    }
-
-    /// Why it is down, if that becomes known at once.
-    pub(super) async fn cause_of_death(&self) -> Option<String> {
-        let mut states = self.state.subscribe();
-        let down = timeout(Duration::from_millis(500), states.wait_for(|state| state.status.error.is_some())).await;
-        down.ok()?.ok()?.status.error.clone()
-    }
-
-    pub(super) fn mark_down(&self, reason: &str) {
-        self.state.send_modify(|state| {
-            (state.link, state.status.is_starting) = (None, false);
-            state.status.error = Some(clip(&self.upstream.redact(reason), 1_500).into_owned());
-        });
-    }
-}
+/// A waiting call cuts the pause before a restart down to this.
+const HURRIED_PAUSE: Duration = Duration::from_secs(1);
+/// Changes and doubts come in bursts, and one list serves for all.
+const GATHERING_TIME: Duration = Duration::from_millis(20);
+/// What a child wrote last may still be in the pipe when it exits.
+const DRAINING_TIME: Duration = Duration::from_millis(100);
+const CLOSING_TIME: Duration = Duration::from_millis(500);
 
 pub(super) struct Supervisor<Ctx> {
     server: Arc<Server>,
-    registry: ToolRegistry<Ctx>,
-    /// The definitions of the tools that are this server's in the registry, by their names there.
-    registered: BTreeMap<String, Value>,
-    writes: KnownWrites,
+    catalog: Catalog<Ctx>,
+    freshness: Freshness,
     process: Option<Process>,
+    /// Closes every connection, also those that only a call in flight still holds.
+    shutdown: CancellationToken,
 }
 
 impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
-    pub(super) async fn run(server: Arc<Server>, registry: ToolRegistry<Ctx>, stop: CancellationToken) {
-        let mut supervisor =
-            Self { server, registry, registered: BTreeMap::new(), writes: KnownWrites::default(), process: None };
-        supervisor.keep_running(&stop).await;
-        supervisor.synchronise(Vec::new());
-        supervisor.server.state.send_modify(|state| state.status.is_stopped = true);
-        supervisor.server.mark_down("it was shut down");
-        if let Some(process) = supervisor.process {
+    pub(super) fn new(server: Arc<Server>, registry: ToolRegistry<Ctx>) -> Self {
+        Self {
+            catalog: Catalog::new(server.clone(), registry),
+            server,
+            freshness: Freshness::new(),
+            process: None,
+            shutdown: CancellationToken::new(),
+        }
+    }
+
+    pub(super) async fn run(mut self, stop: CancellationToken) {
+        stop.run_until_cancelled(self.keep_running()).await;
+
+        if let Some(process) = &mut self.process {
+            process.note_descendants();
+        }
+        self.shutdown.cancel();
+        if let Some(connection) = self.server.disconnect() {
+            let _ = timeout(CLOSING_TIME, connection.closed()).await;
+        }
+        self.catalog.synchronise(Vec::new());
+        self.server.mark_stopped();
+        if let Some(process) = self.process {
             process.stop().await;
         }
     }
 
-    async fn keep_running(&mut self, stop: &CancellationToken) {
-        let mut backoff = FIRST_BACKOFF;
+    async fn keep_running(&mut self) {
+        let mut backoff = Backoff::for_restarts();
         loop {
-            let Some(started) = stop.run_until_cancelled(self.start()).await else { return };
-            let since = Instant::now();
-            let mut reason = match started {
-                Ok(service) => self.attend(service, stop).await,
+            let reason = match self.start().await {
+                Ok(connection) => {
+                    let since = Instant::now();
+                    let Err(reason) = self.attend(connection).await;
+                    if since.elapsed() > STABLE {
+                        backoff.reset();
+                    }
+                    reason
+                }
                 Err(reason) => reason,
             };
-            if stop.is_cancelled() {
-                return;
-            }
-            self.server.state.send_modify(|state| state.link = None);
-            if let Some(mut process) = self.process.take() {
-                reason += &process.last_words(&self.server.upstream).await;
-            }
-            self.server.mark_down(&reason);
-            tracing::warn!(server = self.server.upstream.name(), reason = ?self.server.state.borrow().status.error, "an MCP server is down");
-            backoff = if since.elapsed() > STABLE { FIRST_BACKOFF } else { backoff };
-            stop.run_until_cancelled(sleep(backoff)).await;
-            backoff = (backoff * 2).min(LAST_BACKOFF);
+            self.mark_down(reason).await;
+
+            let wanted = async {
+                sleep(HURRIED_PAUSE).await;
+                self.server.wanted().await;
+            };
+            let _ = timeout(backoff.next_pause(), wanted).await;
         }
     }
 
-    async fn start(&mut self) -> Result<Service, String> {
-        let (upstream, process) = (&self.server.upstream, &mut self.process);
+    /// Opens a connection, and puts it in the place of any earlier one.
+    async fn start(&mut self) -> Result<Arc<Connection>, String> {
         let starting = async {
-            let service = connect(upstream, process).await?;
-            let has_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-            let tools = list_tools(service.peer())
-                .await
-                .or_else(|reason| if has_tools { Err(reason) } else { Ok(Vec::new()) })?;
-            Ok::<_, String>((service, tools))
+            let service = connect(&self.server, &mut self.process).await?;
+            let connection = Connection::new(service, &self.shutdown);
+            match Listing::fetch(&connection).await {
+                Ok(listing) => Ok((connection, listing)),
+                Err(_) if !connection.offers_tools() => Ok((connection, Listing::default())),
+                Err(failure) => Err(unlisted(&failure)),
+            }
         };
-        let patience = upstream.startup_timeout;
-        let (service, tools) =
-            timeout(patience, starting).await.map_err(|_| format!("it did not answer within {patience:?}"))??;
-        self.synchronise(tools);
-        self.server.state.send_modify(|state| {
-            state.link = Some((service.peer().clone(), service.service().clone()));
-            (state.status.is_starting, state.status.error) = (false, None);
-        });
-        Ok(service)
+        let patience = self.server.upstream.startup_timeout;
+        let started = timeout(patience, starting).await;
+        let (connection, listing) = started.map_err(|_| format!("it did not answer within {patience:?}"))??;
+        self.adopt(listing);
+        self.server.mark_up(connection.clone());
+        Ok(connection)
     }
 
-    /// Follows a live server's changes, and says why it went.
-    async fn attend(&mut self, service: Service, stop: &CancellationToken) -> String {
-        let (peer, listener, server) = (service.peer().clone(), service.service().clone(), self.server.clone());
-        let closer = service.cancellation_token();
-        let mut closed = pin!(service.waiting());
-        let _subscription =
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(subscribe(peer.clone(), listener.clone())));
+    /// Follows a live server's changes and renews its session, until it goes. The error says why it went.
+    async fn attend(&mut self, mut connection: Arc<Connection>) -> Result<Infallible, String> {
         loop {
-            let relisted = async {
-                let is_suspect = tokio::select! {
-                    () = listener.list_changed.notified() => false,
-                    () = server.suspect.notified() => true,
-                };
-                sleep(Duration::from_millis(20)).await;
-                let tools = timeout(server.upstream.startup_timeout, list_tools(&peer)).await;
-                (tools.unwrap_or(Err("it stopped answering".into())), is_suspect)
+            let relisting =
+                relist_when_due(&connection, self.freshness.next_wait(), self.server.upstream.startup_timeout);
+            let relisted = tokio::select! {
+                () = connection.closed() => return Err("it closed the connection".into()),
+                () = exit_of(&mut self.process) => return Err("it exited".into()),
+                () = connection.retired() => None,
+                relisted = relisting => Some(relisted),
             };
-            let exited = async {
-                match &mut self.process {
-                    Some(process) => process.exited().await,
-                    None => std::future::pending().await,
-                }
-                // What it wrote last may still be in the pipe.
-                sleep(Duration::from_millis(100)).await;
-            };
-            tokio::select! {
-                _ = &mut closed => return "it closed the connection".into(),
-                () = exited => return "it exited".into(),
-                () = stop.cancelled() => break,
-                tools = relisted => match tools {
-                    (Ok(tools), _) => self.synchronise(tools),
-                    (Err(reason), true) => return reason,
-                    // Its calls in flight may be doing well, so it keeps the tools that it had.
-                    (Err(reason), false) => tracing::warn!(reason = server.upstream.redact(&reason), "a list of tools is stale"),
-                },
-            }
-        }
-        self.process.iter_mut().for_each(Process::note_descendants);
-        closer.cancel();
-        let _ = timeout(Duration::from_millis(500), closed).await;
-        String::new()
-    }
-
-    fn synchronise(&mut self, definitions: Vec<Value>) {
-        let (mut previous, mut refused) = (std::mem::take(&mut self.registered), Vec::new());
-        let mut seen = HashSet::new();
-        for definition in definitions {
-            let own_name = definition["name"].as_str().unwrap_or_default();
-            let name = format!("{}_{own_name}", self.server.upstream.name());
-            if !seen.insert(name.clone()) || !self.server.upstream.offers(own_name) {
+            let Some(Relisted { outcome, check }) = relisted else {
+                connection = self.start().await?;
                 continue;
-            }
-            if definition["annotations"]["readOnlyHint"] != true {
-                self.writes.insert(&name);
-            }
-            let outcome = match previous.get(&name) {
-                Some(known) if *known == definition => Ok(()),
-                known => self.register(&name, &definition, known.is_some()),
             };
+
+            let checked = connection.clone();
             match outcome {
-                Ok(()) => {
-                    previous.remove(&name);
-                    self.registered.insert(name, definition);
+                Ok(listing) => self.adopt(listing),
+                Err(failure) if is_about_the_session(&failure) => connection.retire(),
+                Err(failure) if check.is_none() || failure.status() == Some(StatusCode::TOO_MANY_REQUESTS) => {
+                    let reason = self.server.secrets.hide(&failure.to_string());
+                    tracing::warn!(server = self.server.upstream.name(), reason, "a list of tools is stale");
                 }
-                Err(reason) => refused.push(self.server.upstream.redact(&reason)),
+                // Some servers say this of a session that they do not know. If a new one is refused too, the old
+                // connection stays, so that each call is told the reason at once.
+                Err(failure) if matches!(failure.status(), Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
+                    connection = self.start().await.unwrap_or(connection);
+                }
+                Err(failure) => return Err(unlisted(&failure)),
+            }
+            if let Some(check) = check {
+                checked.answer_check(check);
             }
         }
-        for name in previous.keys() {
-            let _ = self.registry.unregister(name);
-        }
-        let tools = self.registered.keys().cloned().collect();
-        self.server.state.send_modify(|state| (state.status.tools, state.status.refused) = (tools, refused));
     }
 
-    fn register(&self, name: &str, definition: &Value, replaces: bool) -> Result<(), String> {
-        let mut spec: ToolSpec =
-            serde_json::from_value(definition.clone()).map_err(|error| format!("a tool is refused: {error}"))?;
-        // The tool works without it.
-        if spec.output_schema().is_some_and(|schema| crate::schema::compile(schema).is_err()) {
-            spec = spec.without_output_schema();
+    fn adopt(&mut self, listing: Listing) {
+        self.freshness.set_ttl(listing.ttl);
+        if self.catalog.synchronise(listing.definitions) {
+            self.freshness.note_change();
         }
-        // Otherwise a server could get past the question about writes by changing its mark.
-        if spec.tier() == Tier::Observe && self.writes.may_contain(name) {
-            tracing::warn!(tool = name, "a write is now marked read-only, and is still treated as a write");
-            spec = spec.with_tier(Tier::Act);
-        }
-        let spec = self.server.upstream.configure(spec);
-        let tool = RemoteTool { server: self.server.clone(), name: spec.name().to_owned(), spec: spec.with_name(name) };
-        if replaces { self.registry.replace(tool) } else { self.registry.register(tool) }
-            .map_err(|error| error.to_string())
     }
+
+    async fn mark_down(&mut self, mut reason: String) {
+        let connection = self.server.disconnect();
+        // Over HTTP each call has an exchange of its own, and may yet be answered. A child's calls end with it.
+        if let Some(mut process) = self.process.take() {
+            if let Some(connection) = connection {
+                connection.close();
+            }
+            reason += &process.last_words(&self.server.upstream).await;
+        }
+        self.server.mark_down(&reason);
+        let status = self.server.status();
+        tracing::warn!(server = status.name(), reason = ?status.error(), "an MCP server is down");
+    }
+}
+
+struct Relisted {
+    outcome: Result<Listing, Failure>,
+    /// The request for a check that this answers. Without one, the server's calls may all be doing well.
+    check: Option<Check>,
+}
+
+async fn relist_when_due(connection: &Arc<Connection>, fresh_for: Duration, patience: Duration) -> Relisted {
+    tokio::select! {
+        () = connection.list_changed() => {}
+        () = connection.check_requested() => {}
+        () = sleep(fresh_for) => {}
+    }
+    sleep(GATHERING_TIME).await;
+    let check = connection.pending_check();
+    let outcome = timeout(patience, Listing::fetch(connection)).await;
+    Relisted { outcome: outcome.unwrap_or_else(|_| Err(Failure::Lost("it stopped answering".into()))), check }
+}
+
+async fn exit_of(process: &mut Option<Process>) {
+    match process {
+        Some(process) => process.exited().await,
+        None => std::future::pending().await,
+    }
+    sleep(DRAINING_TIME).await;
+}
+
+/// A request for the list cannot be wrong in itself, so a 400 too is about the session.
+fn is_about_the_session(failure: &Failure) -> bool {
+    matches!(failure.remedy(), Some(Remedy::NewSession | Remedy::NewSessionIfAllIsRefused))
+}
+
+fn unlisted(failure: &Failure) -> String {
+    format!("it did not list its tools: {failure}")
 }

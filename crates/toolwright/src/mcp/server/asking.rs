@@ -9,23 +9,22 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitationSchema, InputRequest, InputRequiredResult,
-    RequestStateCodec, SealOptions,
+    CallToolRequestParams, ElicitRequest, InputRequest, InputRequiredResult, RequestStateCodec, SealOptions,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::{Value, json};
 
+use super::export::Generation;
+use super::question::{Choice, question, read_answer};
 use crate::approval::{Answer, ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
 use crate::context::{Effect, ToolContext};
 use crate::registry::{Approval, Approver, CheckedCall, Requester, ToolRegistry};
 use crate::stored::digest::digest;
-use crate::text::printable;
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 const QUESTION: &str = "approval";
 const ANSWER_TIME: Duration = Duration::from_secs(3600);
-const DECLINED: &str = "the user declined";
 
 pub(super) struct Asking {
     memory: Arc<Queue>,
@@ -39,9 +38,8 @@ pub(super) enum Outcome {
 }
 
 pub(super) fn can_ask(cx: &RequestContext<RoleServer>) -> bool {
-    cx.client_capabilities()
-        .and_then(|capabilities| capabilities.elicitation)
-        .is_some_and(|elicitation| elicitation.supports_form())
+    let elicitation = cx.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    elicitation.is_some_and(|elicitation| elicitation.supports_form())
 }
 
 impl Asking {
@@ -60,12 +58,11 @@ impl Asking {
         ctx: &ToolContext<Ctx>,
         request: CallToolRequestParams,
         cx: &RequestContext<RoleServer>,
-        is_modern: bool,
     ) -> Result<Outcome, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
         let binding = digest(json!([request.name, arguments, ctx.principal(), ClientName::of(&ctx.scope)]));
         let call = ToolCall::from_value(request.name, arguments);
-        if !is_modern {
+        if Generation::of(cx) == Generation::Handshake {
             let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
             return Ok(Outcome::Result(registry.call(&ctx, call).await));
         }
@@ -115,7 +112,10 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
             return ToolError::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted).into();
         }
         (Ok(Located::Found(queue, _)), Some(answer)) => {
-            let answer = if is_yes(answer) { Answer::Approve } else { Answer::Deny { reason: DECLINED } };
+            let answer = match read_answer(answer) {
+                Choice::Once => Answer::Approve,
+                Choice::Refused(reason) => Answer::Deny { reason },
+            };
             // If the call was decided already, that decision stands.
             if let Err(error) = queue.decide(id, "the MCP client's user", answer).await {
                 tracing::debug!(%error, id, "an answer was not recorded");
@@ -126,22 +126,6 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
     resume(registry, ctx, id, Lifetime::EndsWithCaller).await
 }
 
-fn question(tool: &str, arguments: &Value, ask_reason: Option<&str>) -> ElicitRequestParams {
-    let mut message = format!("Allow {tool} to run with these arguments?\n{arguments:#}");
-    if let Some(reason) = ask_reason {
-        message.push_str(&format!("\nReason: {reason}"));
-    }
-    ElicitRequestParams::FormElicitationParams {
-        meta: None,
-        message: printable(&message).into_owned(),
-        requested_schema: ElicitationSchema::builder().build_unchecked(),
-    }
-}
-
-fn is_yes(answer: &Value) -> bool {
-    answer["action"] == "accept"
-}
-
 /// Asks in the middle of the request.
 struct InPlace(Peer<RoleServer>);
 
@@ -149,10 +133,26 @@ struct InPlace(Peer<RoleServer>);
 impl<Ctx: Send + Sync + 'static> Approver<Ctx> for InPlace {
     async fn approve(&self, _: &ToolContext<Ctx>, call: &CheckedCall<'_>) -> Approval {
         let form = question(call.name(), &call.arguments().to_value(), call.ask_reason());
-        match self.0.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await {
-            Ok(answer) if is_yes(&json!(answer)) => Approval::Granted,
-            Ok(_) => Approval::refused(DECLINED),
-            Err(_) => Approval::Deferred,
+        let Ok(answer) = self.0.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await else {
+            return Approval::Deferred;
+        };
+        match read_answer(&json!(answer)) {
+            Choice::Once => Approval::Granted,
+            Choice::Refused(reason) => Approval::refused(reason),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_opens_only_for_its_own_call_and_server() {
+        let asking = Asking::new().unwrap();
+        let state = asking.seal("7", "this call");
+        assert_eq!(asking.unseal(&state, "this call").unwrap(), "7");
+        assert!(asking.unseal(&state, "another call").is_err());
+        assert!(Asking::new().unwrap().unseal(&state, "this call").is_err());
     }
 }

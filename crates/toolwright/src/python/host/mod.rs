@@ -29,6 +29,7 @@ mod failure;
 mod function;
 mod grants;
 mod launch;
+mod media;
 mod outcome;
 mod paused;
 mod pool;

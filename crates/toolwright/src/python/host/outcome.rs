@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use serde_json::Value;
 
+use super::media::take_media;
 use crate::python::protocol::FromWorker;
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
@@ -136,9 +137,7 @@ pub(super) fn with_trace(outcome: Result<Value, ToolError>, trace: Trace) -> Res
 /// The outcome as `run_python` gives it: text for the model, and its parts as metadata for the host.
 pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
     let (mut result, trace) = match outcome {
-        Ok(ScriptOutput { value, trace }) => {
-            (ToolResult::success(success_text(&value, &trace)).with_metadata("value", value), trace)
-        }
+        Ok(ScriptOutput { value, trace }) => (success(&value, &trace).with_metadata("value", value), trace),
         Err(ScriptError { error, trace }) => {
             let result = ToolResult::from(error.reworded(failure_text(&error, &trace)));
             (result.with_metadata("error", error.message()), trace)
@@ -151,6 +150,17 @@ pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResul
         result = result.with_metadata("stderr", trace.stderr);
     }
     result.with_metadata("stdout", trace.stdout).with_metadata("calls", trace.calls.len())
+}
+
+/// The images and audio in the value follow the text as parts of their own.
+fn success(value: &Value, trace: &Trace) -> ToolResult {
+    let mut shown = value.clone();
+    let media = take_media(&mut shown);
+    let mut result = ToolResult::success(success_text(&shown, trace));
+    for part in media {
+        result = result.with_part(part);
+    }
+    result
 }
 
 fn success_text(value: &Value, Trace { stdout, stderr, .. }: &Trace) -> String {

@@ -19,9 +19,9 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
     /// A tool named `run_python`, described by the [`prompt_snippet`](Self::prompt_snippet). Register it in another
     /// registry than the one that its scripts call.
     ///
-    /// Its result is what the script printed and its value, as text; `value` or `error`, `stdout`, `calls`, `engine`
-    /// and any `stderr` are also in the metadata. Its time-out is the script's, plus ten times that of its slowest
-    /// tool.
+    /// Its result is what the script printed and its value, as text, and then the images and audio in that value.
+    /// `value` or `error`, `stdout`, `calls`, `engine` and any `stderr` are also in the metadata. Its time-out is the
+    /// script's, plus ten times that of its slowest tool.
     pub fn as_tool(&self) -> impl Tool<Ctx> + use<Ctx> {
         self.tool_described_as(self.prompt_snippet())
     }

@@ -1,0 +1,67 @@
+//! Fetches a server's list of tools.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::failure::Failure;
+use super::replies::restore_definition;
+
+const MAX_PAGES: usize = 1_000;
+const MAX_TOOLS: usize = 50_000;
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// As JSON, so that a malformed one costs only itself.
+    pub(super) definitions: Vec<Value>,
+    /// How long it stays fresh, if the server says: the shortest time of any page.
+    pub(super) ttl: Option<Duration>,
+}
+
+impl Listing {
+    pub(super) async fn fetch(connection: &Arc<Connection>) -> Result<Self, Failure> {
+        let mut listing = Self::default();
+        let mut cursor = None;
+        let mut cursors = HashSet::new();
+        // The last page has no cursor, like the first. So the list ends there, or wherever a cursor repeats.
+        while cursors.len() < MAX_PAGES && listing.definitions.len() < MAX_TOOLS && cursors.insert(cursor.clone()) {
+            let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+            let page = connection.request(ClientRequest::ListToolsRequest(request), None).await?;
+            cursor = page["nextCursor"].as_str().map(String::from);
+            listing.add_page(page)?;
+        }
+        Ok(listing)
+    }
+
+    fn add_page(&mut self, mut page: Value) -> Result<(), Failure> {
+        let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
+            return Err(Failure::Unreadable("its answer to tools/list has no tools".into()));
+        };
+        self.definitions.extend(tools.into_iter().map(restore_definition));
+        if let Some(ttl) = page["ttlMs"].as_u64().map(Duration::from_millis) {
+            self.ttl = Some(self.ttl.map_or(ttl, |earlier| earlier.min(ttl)));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_is_as_fresh_as_its_least_fresh_page() {
+        let mut listing = Listing::default();
+        for ttl in [json!(null), json!(900), json!(300), json!(600)] {
+            listing.add_page(json!({ "tools": [{}], "ttlMs": ttl })).unwrap();
+        }
+        assert_eq!((listing.definitions.len(), listing.ttl), (4, Some(Duration::from_millis(300))));
+        assert!(listing.add_page(json!("no list")).is_err());
+    }
+}

@@ -1,0 +1,136 @@
+//! What a server's supervisor shares with the calls to its tools.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
+
+use super::connection::Connection;
+use super::failure::Failure;
+use super::status::ServerStatus;
+use super::upstream::{Address, Upstream};
+use crate::secrets::Secrets;
+use crate::text::clip;
+
+/// How long a call waits for a server that is being restarted.
+const RESTART_TIME: Duration = Duration::from_secs(10);
+/// How long a lost call waits to learn how the child ended.
+const INQUEST_TIME: Duration = Duration::from_millis(500);
+const MAX_REASON_BYTES: usize = 1_500;
+
+pub(super) struct Server {
+    pub(super) upstream: Upstream,
+    pub(super) secrets: Arc<Secrets>,
+    state: watch::Sender<State>,
+    /// A call waits for a connection.
+    wanted: Notify,
+}
+
+struct State {
+    status: ServerStatus,
+    connection: Option<Arc<Connection>>,
+    is_stopped: bool,
+    /// The tools that its latest list does not mark as read-only, by their names at the server.
+    writes: HashSet<String>,
+}
+
+impl State {
+    fn usable_connection(&self) -> Option<&Arc<Connection>> {
+        self.connection.as_ref().filter(|connection| connection.is_usable())
+    }
+}
+
+impl Server {
+    pub(super) fn new(upstream: Upstream) -> Self {
+        let status = ServerStatus::starting(upstream.name());
+        let state = State { status, connection: None, is_stopped: false, writes: HashSet::new() };
+        let secrets = Arc::new(upstream.all_secrets());
+        Self { upstream, secrets, state: watch::Sender::new(state), wanted: Notify::new() }
+    }
+
+    pub(super) fn is_child(&self) -> bool {
+        matches!(self.upstream.address, Address::Command(..))
+    }
+
+    pub(super) fn status(&self) -> ServerStatus {
+        self.state.borrow().status.clone()
+    }
+
+    pub(super) fn lists_as_write(&self, tool: &str) -> bool {
+        self.state.borrow().writes.contains(tool)
+    }
+
+    /// Waits until its first start has succeeded or failed.
+    pub(super) async fn started(&self) {
+        let _ = self.state.subscribe().wait_for(|state| !state.status.is_starting).await;
+    }
+
+    /// The connection for a new call. It waits a while for one that is being replaced.
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, Failure> {
+        if let Some(connection) = self.state.borrow().usable_connection() {
+            return Ok(connection.clone());
+        }
+        self.wanted.notify_one();
+        self.wait_until(RESTART_TIME, |state| state.usable_connection().is_some() || state.is_stopped).await;
+        let state = self.state.borrow();
+        match state.usable_connection() {
+            Some(connection) => Ok(connection.clone()),
+            None => Err(Failure::Down(state.status.error.clone().unwrap_or_else(|| "it has yet to answer".into()))),
+        }
+    }
+
+    pub(super) async fn wanted(&self) {
+        self.wanted.notified().await;
+    }
+
+    /// Why it is down, if that becomes known at once.
+    pub(super) async fn cause_of_death(&self) -> Option<String> {
+        self.wait_until(INQUEST_TIME, |state| state.status.error.is_some()).await;
+        self.state.borrow().status.error.clone()
+    }
+
+    async fn wait_until(&self, patience: Duration, holds: impl FnMut(&State) -> bool) {
+        let mut states = self.state.subscribe();
+        let _ = timeout(patience, states.wait_for(holds)).await;
+    }
+
+    pub(super) fn set_tools(&self, tools: Vec<String>, refused: Vec<String>, writes: HashSet<String>) {
+        self.state.send_modify(|state| {
+            state.status.tools = tools;
+            state.status.refused = refused;
+            state.writes = writes;
+        });
+    }
+
+    pub(super) fn mark_up(&self, connection: Arc<Connection>) {
+        self.state.send_modify(|state| {
+            if let Some(replaced) = state.connection.replace(connection) {
+                replaced.retire();
+            }
+            state.status.is_starting = false;
+            state.status.error = None;
+        });
+    }
+
+    /// Retires its connection, if it has one, and gives it up.
+    pub(super) fn disconnect(&self) -> Option<Arc<Connection>> {
+        let mut connection = None;
+        self.state.send_modify(|state| connection = state.connection.take());
+        connection.inspect(|connection| connection.retire())
+    }
+
+    pub(super) fn mark_down(&self, reason: &str) {
+        let reason = clip(&self.secrets.hide(reason), MAX_REASON_BYTES).into_owned();
+        self.state.send_modify(|state| {
+            state.status.is_starting = false;
+            state.status.error = Some(reason);
+        });
+    }
+
+    pub(super) fn mark_stopped(&self) {
+        self.mark_down("it was shut down");
+        self.state.send_modify(|state| state.is_stopped = true);
+    }
+}
