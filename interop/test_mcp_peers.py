@@ -99,7 +99,9 @@ class Notes:
         note = re.search(r'"note": "(\w+)"', question.message)[1]
         assert note not in self.written()
         self.asked.append(note)
-        return ElicitResult(action="accept", content={}) if note in self.accepted else ElicitResult(action="decline")
+        if note not in self.accepted:
+            return ElicitResult(action="decline")
+        return ElicitResult(action="accept", content={"choice": "once"})
 
 
 @pytest.mark.parametrize("revision", REVISIONS)

@@ -35,6 +35,12 @@ mod mcp;
 mod mcp_approval;
 #[cfg(feature = "mcp")]
 mod mcp_bounds;
+#[cfg(feature = "mcp")]
+mod mcp_http_client;
+#[cfg(feature = "mcp")]
+mod mcp_mock;
+#[cfg(all(feature = "mcp", feature = "python"))]
+mod mcp_results;
 mod meanings;
 mod mending;
 #[cfg(feature = "python")]

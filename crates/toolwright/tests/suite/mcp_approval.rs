@@ -80,6 +80,31 @@ async fn a_question_gives_the_hooks_reason_on_both_generations() {
 }
 
 #[tokio::test]
+async fn only_a_choice_that_was_offered_approves_on_both_generations() {
+    for (choice, runs) in [("once", 2), ("always", 0)] {
+        let (registry, log) = (ToolRegistry::new(), Log::default());
+        log.tool(&registry, "pay", Tier::Confirm);
+        let acceptance = json!({ "action": "accept", "content": { "choice": choice } });
+
+        let mut wire = asking(&registry);
+        let question = wire.call(payment()).await;
+        let form = &question["result"]["inputRequests"]["approval"]["params"]["requestedSchema"];
+        assert_eq!(form["required"], json!(["choice"]));
+        let mut retry = answered(payment(), &question, "accept");
+        retry["inputResponses"]["approval"] = acceptance.clone();
+        assert_eq!(wire.call(retry).await["result"]["isError"], runs == 0);
+
+        let mut wire = asking(&registry);
+        wire.shake_hands(json!({ "elicitation": {} })).await;
+        let question = wire.request("tools/call", payment()).await;
+        assert_eq!(&question["params"]["requestedSchema"], form);
+        let answer = json!({ "jsonrpc": "2.0", "id": question["id"], "result": acceptance });
+        assert_eq!(wire.exchange(&answer.to_string()).await["result"]["isError"], runs == 0);
+        assert_eq!(log.entries().len(), runs);
+    }
+}
+
+#[tokio::test]
 async fn scripts_that_wait_for_an_answer_leave_room_for_others() {
     let tools = ToolRegistry::new();
     Log::default().tool(&tools, "pay", Tier::Confirm);

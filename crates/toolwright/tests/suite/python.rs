@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use toolwright::prelude::*;
 use toolwright::python::{Access, CodeMode, Engine, Executor, ExecutorBuilder, HostFunctionError, stubs};
+use toolwright::{Media, Part};
 
 use crate::engines::on_both_engines;
 use crate::support::*;
@@ -25,6 +26,7 @@ on_both_engines!(
     a_generator_makes_only_the_calls_that_are_needed,
     a_script_may_return_and_its_traceback_has_only_its_own_frames,
     a_servers_text_is_parsed_and_its_blocks_of_json_are_a_list,
+    media_that_a_script_returns_comes_out_as_media,
     the_folders_above_a_mount_hold_only_the_way_to_it,
 );
 
@@ -324,6 +326,20 @@ async fn a_servers_text_is_parsed_and_its_blocks_of_json_are_a_list(engine: Engi
     ] {
         assert_eq!(value(&python, &format!("blocks(texts={texts})")).await, expected);
     }
+}
+
+async fn media_that_a_script_returns_comes_out_as_media(engine: Engine) {
+    let media = [Part::Image(Media::new("image/png", vec![7; 3 << 20])), Part::Audio(Media::new("audio/wav", "wav"))];
+    let registry = ToolRegistry::new();
+    let recording = ToolResult::from(media[0].clone()).with_part(media[1].clone());
+    add(&registry, spec("record"), move |_, _| std::future::ready(Ok(recording.clone())));
+    let front = CodeMode::new(on(&engine, &registry).build_one_shot().unwrap()).into_registry().unwrap();
+
+    let code = "print('taken')\n{'page': 3, 'media': record()}";
+    let result = front.call(&ctx(), ToolCall::from_value("run_python", json!({ "code": code }))).await;
+    let text = result.text();
+    assert!(text.len() < 500 && text.starts_with("taken") && text.contains(r#""page":3"#), "{text:.500}");
+    assert!(result.parts()[1..] == media);
 }
 
 async fn the_folders_above_a_mount_hold_only_the_way_to_it(engine: Engine) {

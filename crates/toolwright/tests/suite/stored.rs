@@ -94,6 +94,21 @@ fn every_detail_of_a_stored_result_is_read_and_written_back() {
 }
 
 #[test]
+fn a_link_has_a_name_only_if_it_was_stored_with_one() {
+    let link = json!({ "uri": "db://7", "mime_type": null, "text": null, "base64": null });
+    let mut stored = json!({ "parts": [{ "text": "see" }, { "resource": link }], "details": { "imported": true } });
+    let read = |stored: &Value| serde_json::from_value::<ToolResult>(stored.clone()).unwrap();
+    let mut value = json!({ "type": "resource", "uri": "db://7", "mime_type": null, "text": null, "base64": null });
+    assert_eq!(read(&stored).into_value().unwrap(), json!(["see", value]));
+
+    stored["details"]["meta"] = r#"{"trace":7}"#.into();
+    stored["details"]["part_extras"] = json!([null, r#"{"name":"May.csv"}"#]);
+    assert_eq!(json!(read(&stored)), stored);
+    value["name"] = "May.csv".into();
+    assert_eq!(read(&stored).into_value().unwrap(), json!(["see", value]));
+}
+
+#[test]
 fn kinds_and_states_keep_their_stored_names() {
     let kinds = [
         (ErrorKind::UnknownTool, "unknown_tool"),

@@ -11,7 +11,7 @@
 //! | `steps`, `request`, `reply` | carry out one request |
 //! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, and `paused` workers |
 //!
-//! `prompt`, `failure` and `outcome` have the words that a model reads.
+//! `prompt`, `failure` and `outcome` have the words that a model reads, and `media` takes its images out of them.
 //!
 //! A script makes **requests**: calls, file operations and readings of the clock. Each gets a number, under which a
 //! replay finds it as a **step** of the record. The script blocks on a plain request. An awaited call has a **token**
