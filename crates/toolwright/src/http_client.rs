@@ -5,7 +5,6 @@ use std::time::Duration;
 use reqwest::{Client, ClientBuilder, Url};
 
 /// A client for one server. It follows no redirect, which would carry a key elsewhere, and repeats no request.
-#[cfg(feature = "agent")]
 pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
     builder_for(url).build().map_err(describe)
 }

@@ -123,6 +123,24 @@ async fn an_answer_counts_however_it_is_wrapped() {
 }
 
 #[tokio::test]
+async fn an_accepted_call_may_be_answered_on_the_sessions_stream() {
+    let mock = Mock::start(HANDSHAKE).await;
+    let (answers, mut events) = tokio::sync::mpsc::unbounded_channel::<std::io::Result<String>>();
+    mock.settings().stream = Some(Body::from_stream(stream::poll_fn(move |cx| events.poll_recv(cx))));
+    let (registry, _clients) = mock.connect().await;
+    let asked = Log::default();
+    let answer_later = asked.clone();
+    mock.intercept(move |request| {
+        answer_later.push(request.answer(text("later")));
+        Some(StatusCode::ACCEPTED.into_response())
+    });
+    let write = tokio::spawn(async move { registry.call(&ctx(), call("s_write")).await });
+    eventually(|| !asked.entries().is_empty()).await;
+    answers.send(Ok(format!("data: {}\n\n", asked.entries()[0]))).unwrap();
+    assert_eq!(write.await.unwrap().text(), "later");
+}
+
+#[tokio::test]
 async fn a_write_whose_connection_is_refused_did_not_run() {
     // The server has a runtime of its own, so that its open connections end with it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();

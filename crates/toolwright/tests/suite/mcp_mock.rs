@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -54,6 +55,8 @@ pub(crate) struct Settings {
     pub(crate) list: Value,
     pub(crate) sessions: HashSet<String>,
     pub(crate) unknown_session: StatusCode,
+    /// The events that a GET is given. Without them it is refused.
+    pub(crate) stream: Option<Body>,
     intercept: Intercept,
 }
 
@@ -80,6 +83,7 @@ impl Mock {
             list: json!({ "tools": [definition("read", Tier::Observe), definition("write", Tier::Act)] }),
             sessions: HashSet::new(),
             unknown_session: StatusCode::NOT_FOUND,
+            stream: None,
             intercept: Arc::new(|_| None),
         };
         let mock = Arc::new(Self {
@@ -90,7 +94,8 @@ impl Mock {
             settings: Mutex::new(settings),
             gate: Semaphore::new(0),
         });
-        let router = axum::Router::new().fallback(axum::routing::post(Self::post)).with_state(mock.clone());
+        let router =
+            axum::Router::new().fallback(axum::routing::post(Self::post).get(Self::get)).with_state(mock.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
         mock
     }
@@ -119,6 +124,13 @@ impl Mock {
 
     pub(crate) fn count(&self, method: &str) -> usize {
         self.methods.entries().iter().filter(|seen| *seen == method).count()
+    }
+
+    async fn get(State(mock): State<Arc<Self>>) -> Response {
+        match mock.settings().stream.take() {
+            Some(events) => ([("content-type", "text/event-stream")], events).into_response(),
+            None => StatusCode::METHOD_NOT_ALLOWED.into_response(),
+        }
     }
 
     async fn post(State(mock): State<Arc<Self>>, uri: Uri, headers: HeaderMap, body: String) -> Response {

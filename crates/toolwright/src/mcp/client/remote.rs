@@ -63,10 +63,13 @@ impl RemoteTool {
 
     /// It quotes no value, so that it holds nothing that a hook would have to redact.
     fn breach_of_output_schema(&self, structured: &Value) -> Option<String> {
+        let schema = self.output_schema.as_ref()?;
         if structured.is_null() {
+            // The text is then all the data, and a warning added to it would keep a script from parsing it.
+            tracing::warn!(tool = self.spec.name(), "a tool has an output schema, and gave no structured content");
             return None;
         }
-        let error = self.output_schema.as_ref()?.validate(structured).err()?;
+        let error = schema.validate(structured).err()?;
         let breach = match error.instance_path().as_str() {
             "" => format!(": {}", error.masked()),
             path => format!(" at {path}: {}", error.masked()),

@@ -248,3 +248,43 @@ impl StreamableHttpClient for HttpClient {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use reqwest::dns::{Name, Resolve, Resolving};
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::context::Effect;
+
+    struct KnowsNoName;
+
+    impl Resolve for KnowsNoName {
+        fn resolve(&self, _: Name) -> Resolving {
+            Box::pin(async { Err("no such name".into()) })
+        }
+    }
+
+    async fn effect_of_posting_to(url: &str) -> Effect {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).dns_resolver(KnowsNoName).build();
+        let error = client.unwrap().post(url).send().await.unwrap_err();
+        let Error::Client(failure) = failure_to_send(error) else { panic!() };
+        failure.effect()
+    }
+
+    #[tokio::test]
+    async fn a_request_has_left_only_once_its_connection_is_made() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        // It hangs up on the first byte, whether that is of a TLS handshake or of a request.
+        tokio::spawn(async move {
+            while let Ok((mut connection, _)) = listener.accept().await {
+                let _ = connection.read_u8().await;
+            }
+        });
+        assert_eq!(effect_of_posting_to("http://server.invalid/").await, Effect::NotStarted);
+        assert_eq!(effect_of_posting_to(&format!("https://{address}/")).await, Effect::NotStarted);
+        assert_eq!(effect_of_posting_to(&format!("http://{address}/")).await, Effect::Unknown);
+    }
+}
