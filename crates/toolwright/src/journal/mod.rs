@@ -30,14 +30,19 @@
 //! ```
 
 mod connect;
-mod migrate;
-mod sql;
+mod database;
+mod driver;
+mod format;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::sql::Database;
+use self::database::Database;
 use crate::approval::{Answer, Lifetime, Queue, millis, now};
 pub use crate::approval::{JournalError, JournalErrorKind, Record};
 pub use crate::stored::record::State;
@@ -65,13 +70,16 @@ pub enum Settlement {
 
 impl Journal {
     /// The most records that one listing gives.
-    pub const PAGE: usize = sql::PAGE;
+    pub const PAGE: usize = database::PAGE;
 
     /// Opens `sqlite://PATH` or `postgres://…`, creating or upgrading the tables. A new file is private to its owner.
     ///
+    /// A PostgreSQL URL may lead to a pooler in transaction mode. It is completed from the `PG…` variables and
+    /// `~/.pgpass`, as for `psql`. Once the tables exist, the role needs only to read and write their rows.
+    ///
     /// # Errors
     ///
-    /// If the database cannot be reached, or a later release wrote it.
+    /// If the database cannot be reached, a later release wrote it, or the URL has a restriction that cannot be honoured.
     pub async fn open(url: &str) -> Result<Self, JournalError> {
         let database = Arc::new(connect::open(url).await?);
         Ok(Self { queue: Queue::new(database.clone()), database })

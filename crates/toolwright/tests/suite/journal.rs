@@ -1,4 +1,4 @@
-//! Each test is a function of a database, and runs on both kinds.
+//! Each test is a function of a database, and runs on both kinds. PostgreSQL is also reached through PgBouncer.
 
 use std::time::Duration;
 
@@ -8,26 +8,60 @@ use toolwright::prelude::*;
 use crate::support::*;
 
 pub(crate) struct Database {
+    /// What the journal under test is opened with.
     pub(crate) url: String,
+    /// The same tables, as their owner.
+    pub(crate) owner_url: String,
     pub(crate) folder: tempfile::TempDir,
     /// The name of the test, for one that starts itself again as another process.
     pub(crate) test: String,
 }
 
+pub(crate) fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run the test under .ci/with-postgres"))
+}
+
 impl Database {
     pub(crate) async fn new(is_postgres: bool, test: &str) -> Self {
         let (folder, test) = (tempfile::tempdir().unwrap(), test.trim_start_matches("suite::").to_owned());
-        let mut database =
-            Self { url: format!("sqlite://{}", folder.path().join("journal.db").display()), folder, test };
+        let url = format!("sqlite://{}", folder.path().join("journal.db").display());
+        let mut database = Self { owner_url: url.clone(), url, folder, test };
         if is_postgres {
-            database.url =
-                std::env::var("TOOLWRIGHT_TEST_POSTGRES").expect("TOOLWRIGHT_TEST_POSTGRES holds a server's URL");
-            let schema =
-                format!("test_{}", database.folder.path().file_name().unwrap().to_string_lossy()[4..].to_lowercase());
-            database.execute(&format!("CREATE SCHEMA {schema}")).await;
-            database.url += &format!("?options=-c%20search_path%3D{schema}");
+            let server = variable("TOOLWRIGHT_TEST_POSTGRES");
+            database.url = format!("{server}?options=-c%20search_path%3D{}", database.name());
+            database.owner_url = database.url.clone();
+            database.execute(&format!("CREATE SCHEMA {}", database.name())).await;
         }
         database
+    }
+
+    /// A migrated journal behind one of PgBouncer's databases, for a role that can create nothing.
+    #[cfg(feature = "postgres")]
+    pub(crate) async fn pooled(pool: &str, test: &str) -> Self {
+        let mut database = Self::new(true, test).await;
+        database.open().await;
+        database.add_restricted_role().await;
+        database.url =
+            format!("postgres://{}:sesame@{}/{pool}", database.name(), variable("TOOLWRIGHT_TEST_PGBOUNCER"));
+        database
+    }
+
+    /// The name of this test's schema, and of its role.
+    pub(crate) fn name(&self) -> String {
+        format!("test_{}", self.folder.path().file_name().unwrap().to_string_lossy()[4..].to_lowercase())
+    }
+
+    /// The role may read and write the rows of the tables that exist now.
+    #[cfg(feature = "postgres")]
+    pub(crate) async fn add_restricted_role(&self) {
+        let name = self.name();
+        self.execute(&format!(
+            "CREATE ROLE {name} LOGIN PASSWORD 'sesame';
+             ALTER ROLE {name} SET search_path = {name};
+             GRANT USAGE ON SCHEMA {name} TO {name};
+             GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {name} TO {name}"
+        ))
+        .await;
     }
 
     pub(crate) async fn open(&self) -> Journal {
@@ -37,12 +71,11 @@ impl Database {
     pub(crate) async fn execute(&self, sql: &str) {
         use sqlx::Connection;
         let sql = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
-        #[cfg(feature = "postgres")]
-        if self.url.starts_with("postgres") {
-            sql.execute(&mut sqlx::PgConnection::connect(&self.url).await.unwrap()).await.unwrap();
+        if self.owner_url.starts_with("postgres") {
+            sql.execute(&mut sqlx::PgConnection::connect(&self.owner_url).await.unwrap()).await.unwrap();
             return;
         }
-        let mut connection = sqlx::SqliteConnection::connect(&self.url).await.unwrap();
+        let mut connection = sqlx::SqliteConnection::connect(&self.owner_url).await.unwrap();
         sql.execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     }
@@ -52,17 +85,36 @@ macro_rules! on_both_databases {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
             use crate::journal::Database;
+            use crate::journal_processes::or_as_child;
 
             #[tokio::test]
             async fn sqlite() {
-                crate::journal_processes::or_as_child(async || super::$test(Database::new(false, concat!(module_path!(), "::sqlite")).await).await).await;
+                let name = concat!(module_path!(), "::sqlite");
+                or_as_child(async || super::$test(Database::new(false, name).await).await).await;
             }
 
             #[cfg(feature = "postgres")]
             #[tokio::test]
             #[ignore = "needs TOOLWRIGHT_TEST_POSTGRES"]
             async fn postgres() {
-                crate::journal_processes::or_as_child(async || super::$test(Database::new(true, concat!(module_path!(), "::postgres")).await).await).await;
+                let name = concat!(module_path!(), "::postgres");
+                or_as_child(async || super::$test(Database::new(true, name).await).await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
+            async fn pgbouncer() {
+                let name = concat!(module_path!(), "::pgbouncer");
+                or_as_child(async || super::$test(Database::pooled("postgres", name).await).await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
+            async fn pgbouncer_with_one_connection() {
+                let name = concat!(module_path!(), "::pgbouncer_with_one_connection");
+                or_as_child(async || super::$test(Database::pooled("single", name).await).await).await;
             }
         }
     )*};
@@ -215,7 +267,10 @@ async fn a_newer_format_is_refused(database: Database) {
     }
     database
         .execute(
-            "CREATE TABLE toolwright_format (version BIGINT PRIMARY KEY); INSERT INTO toolwright_format VALUES (99)",
+            "CREATE TABLE IF NOT EXISTS toolwright_format (version BIGINT PRIMARY KEY);
+             INSERT INTO toolwright_format VALUES (99);
+             DROP TABLE IF EXISTS toolwright_steps;
+             DROP TABLE IF EXISTS toolwright_calls",
         )
         .await;
     let bytes = || std::fs::read(database.folder.path().join("journal.db")).ok();

@@ -20,6 +20,11 @@ impl Setting {
         Self { database: Database::new(is_postgres, "").await, engine }
     }
 
+    #[cfg(feature = "postgres")]
+    pub(crate) async fn pooled(pool: &str) -> Self {
+        Self { database: Database::pooled(pool, "").await, engine: Engine::monty() }
+    }
+
     pub(crate) fn builder(&self, registry: &ToolRegistry) -> ExecutorBuilder {
         on(&self.engine, registry)
     }
@@ -55,6 +60,20 @@ macro_rules! in_every_setting {
             #[ignore = "needs TOOLWRIGHT_TEST_POSTGRES"]
             async fn postgres() {
                 super::$test(Setting::new(true, Engine::monty()).await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
+            async fn pgbouncer() {
+                super::$test(Setting::pooled("postgres").await).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test]
+            #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
+            async fn pgbouncer_with_one_connection() {
+                super::$test(Setting::pooled("single").await).await;
             }
         }
     )*};

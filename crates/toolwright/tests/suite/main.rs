@@ -45,6 +45,10 @@ mod meanings;
 mod mending;
 #[cfg(feature = "python")]
 mod monty;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod postgres;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod postgres_tls;
 mod public_data;
 #[cfg(feature = "python")]
 mod python;
