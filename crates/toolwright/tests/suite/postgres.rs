@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
-use toolwright::journal::{Journal, State};
+use toolwright::journal::Journal;
 use toolwright::prelude::*;
 
 use crate::journal::{Database, desk, queue, variable};
@@ -184,9 +184,22 @@ async fn the_operators_time_out_holds_and_the_call_still_runs_once() {
 
 #[tokio::test]
 #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
-async fn without_any_time_out_a_wait_still_ends_on_both_sides() {
+async fn a_wait_for_a_lock_has_a_limit_unless_the_operator_set_one() {
+    for (operators, in_force) in [("DEFAULT", "30s"), ("'5min'", "5min")] {
+        let database = Database::pooled("single", "").await;
+        set_for_role(&database, &format!("lock_timeout = {operators}")).await;
+        let limits = "current_setting('lock_timeout') || ' ' || current_setting('statement_timeout')";
+        database.execute(&format!("ALTER TABLE toolwright_calls ADD limits TEXT DEFAULT {limits}")).await;
+        queue(&desk(&database.open().await, &Log::default()), numbered("pay", 1)).await;
+        assert_eq!(count(&database, &format!("toolwright_calls WHERE limits = '{in_force} 0'")).await, 1);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
+async fn a_claim_that_is_stored_after_its_client_gave_up_runs_nothing() {
     for database in [migrated_for_a_role().await, Database::pooled("single", "").await] {
-        let (journal, log) = (database.open().await, Log::default());
+        let (journal, log) = (database.open().await.with_lease(Duration::ZERO), Log::default());
         let registry = desk(&journal, &log);
         let id = approved_call(&journal, &registry).await;
         let lock = lock_calls(&database).await;
@@ -198,12 +211,12 @@ async fn without_any_time_out_a_wait_still_ends_on_both_sides() {
         };
         let ctx = ctx();
         let (failed, ()) = tokio::join!(registry.resume(&ctx, &id), let_a_minute_pass);
-        assert!(failed.text().contains("did not answer") && log.entries().is_empty(), "{}", failed.text());
-        await_sessions(&database, "wait_event_type = 'Lock'", 0).await;
+        assert!(failed.text().contains("did not answer"), "{}", failed.text());
 
         lock.close().await.unwrap();
-        assert_eq!(journal.get(&id).await.unwrap().unwrap().state(), State::Approved);
-        assert_eq!((&*registry.resume(&ctx, &id).await.text(), log.take()), ("1", vec!["pay:1".into()]));
+        await_sessions(&database, "state <> 'idle'", 0).await;
+        assert_eq!(registry.resume(&ctx, &id).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
+        assert!(log.entries().is_empty());
     }
 }
 

@@ -2,20 +2,26 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join_all, try_join3};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row, Socket};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::error::Error;
 use crate::journal::driver::{Parameter, Statement};
 
-/// How long to wait for an answer. It is kept here and not in `statement_timeout`, which is the operator's to set.
+/// The level is named because a compare-and-swap must see what the winner of a race wrote, whatever the default is.
+///
+/// A server that waits for a lock does not notice that its client has given up, so such a wait gets a limit, for this
+/// transaction alone and unless the operator has set one. `statement_timeout` is left to the operator.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SELECT set_config('lock_timeout', '30s', true) WHERE current_setting('lock_timeout') = '0'";
+
+/// How long to wait for the answer to a statement.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
-/// How long to spend on a ping, or on asking the server to cancel a statement.
+/// How long to spend on a ping, or on saying goodbye.
 const SIGNAL_PATIENCE: Duration = Duration::from_secs(5);
 /// How many statements are sent before their answers are awaited.
 const PIPELINE_DEPTH: usize = 32;
@@ -23,8 +29,6 @@ const PIPELINE_DEPTH: usize = 32;
 /// Dropping it closes the socket, and so rolls back a transaction that is open.
 pub(super) struct Connection {
     client: Client,
-    /// A request to cancel travels on a connection of its own.
-    tls: MakeRustlsConnect,
     socket_task: AbortHandle,
 }
 
@@ -32,14 +36,13 @@ impl Connection {
     pub(super) fn new<T: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         client: Client,
         socket: tokio_postgres::Connection<Socket, T>,
-        tls: MakeRustlsConnect,
     ) -> Self {
         let socket_task = tokio::spawn(async {
             if let Err(error) = socket.await {
                 tracing::info!(error = %Error::from(error), "a connection to the journal has ended");
             }
         });
-        Self { client, tls, socket_task: socket_task.abort_handle() }
+        Self { client, socket_task: socket_task.abort_handle() }
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -50,17 +53,17 @@ impl Connection {
         matches!(timeout(SIGNAL_PATIENCE, self.client.check_connection()).await, Ok(Ok(())))
     }
 
-    /// The `typed` methods send a statement and its values in one message, which a pooler cannot split.
+    /// The `typed` methods send a statement and its values together, and prepare nothing that lasts.
     pub(super) async fn query(&self, query: &Statement) -> Result<Vec<Row>, Error> {
-        self.in_time(self.client.query_typed(query.sql, &typed_values(query))).await
+        in_time(self.client.query_typed(query.sql, &typed_values(query))).await
     }
 
     pub(super) async fn query_one(&self, query: &Statement) -> Result<Row, Error> {
-        self.in_time(self.client.query_typed_one(query.sql, &typed_values(query))).await
+        in_time(self.client.query_typed_one(query.sql, &typed_values(query))).await
     }
 
     pub(super) async fn execute(&self, statement: &Statement) -> Result<u64, Error> {
-        self.in_time(self.client.execute_typed(statement.sql, &typed_values(statement))).await
+        in_time(self.client.execute_typed(statement.sql, &typed_values(statement))).await
     }
 
     /// Only for use inside a transaction, which keeps a pooler on one server until every answer has come.
@@ -73,29 +76,22 @@ impl Connection {
 
     /// Runs any number of statements that have no parameters.
     pub(super) async fn execute_script(&self, sql: &'static str) -> Result<(), Error> {
-        self.in_time(self.client.batch_execute(sql)).await
+        in_time(self.client.batch_execute(sql)).await
     }
 
-    /// The level is named because whoever has waited for a lock must see what its holder wrote.
     pub(super) async fn begin(&self) -> Result<(), Error> {
-        self.execute_script("BEGIN ISOLATION LEVEL READ COMMITTED").await
+        self.execute_script(BEGIN).await
     }
 
     pub(super) async fn commit(&self) -> Result<(), Error> {
         self.execute_script("COMMIT").await
     }
 
-    async fn in_time<T>(&self, request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, Error> {
-        if let Ok(outcome) = timeout(ANSWER_PATIENCE, request).await {
-            return Ok(outcome?);
-        }
-        // A server that waits for a lock does not notice a closed socket, so it is told to stop.
-        let cancelled = timeout(SIGNAL_PATIENCE, self.client.cancel_token().cancel_query(self.tls.clone())).await;
-        if matches!(cancelled, Ok(Ok(()))) {
-            // A pooler drops the request if the client has left, so the client stays until the statement has ended.
-            self.answers_a_ping().await;
-        }
-        Err(Error::new("the database did not answer"))
+    /// Makes one statement a transaction, in one round trip. `request` must send it when it is first polled.
+    pub(super) async fn transaction_of<T>(&self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        // The client sends requests in the order of their first polls. After a failure, COMMIT rolls back.
+        let ((), answer, ()) = try_join3(self.begin(), request, self.commit()).await?;
+        Ok(answer)
     }
 }
 
@@ -109,6 +105,13 @@ impl Drop for Connection {
                 socket_task.abort();
             });
         }
+    }
+}
+
+async fn in_time<T>(request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, Error> {
+    match timeout(ANSWER_PATIENCE, request).await {
+        Ok(outcome) => Ok(outcome?),
+        Err(_) => Err(Error::new("the database did not answer")),
     }
 }
 

@@ -28,8 +28,10 @@ struct Schema {
 }
 
 pub(super) async fn migrate(connection: &Connection) -> Result<(), Error> {
+    connection.begin().await?;
     let schema = find_schema(connection).await?;
     let found = read_version(connection, &schema).await?;
+    connection.commit().await?;
     if format::migrations_after(found).map_err(Error::NewerFormat)?.is_empty() {
         return Ok(());
     }

@@ -26,7 +26,6 @@ mod verifier;
 
 use async_trait::async_trait;
 use tokio_postgres::Row;
-use tokio_postgres::error::SqlState;
 
 use self::connection::Connection;
 use self::error::Error;
@@ -35,9 +34,6 @@ use self::server::Server;
 use self::settings::Settings;
 use super::driver::{CallRow, CheckedWrites, Driver, Statement};
 use crate::approval::JournalError;
-
-/// How often to try a statement that the server rolls back because another transaction came first.
-const SERIALIZATION_ATTEMPTS: usize = 10;
 
 pub(super) struct Postgres {
     pool: Pool,
@@ -52,15 +48,18 @@ impl Postgres {
     }
 
     async fn rows(&self, query: Statement) -> Result<Vec<Row>, Error> {
-        self.pool.run(|connection| Box::pin(async move { serialized(|| connection.query(&query)).await })).await
+        self.pool
+            .run(|connection| Box::pin(async move { connection.transaction_of(connection.query(&query)).await }))
+            .await
     }
 }
 
 #[async_trait]
 impl Driver for Postgres {
     async fn execute(&self, statement: Statement) -> Result<u64, JournalError> {
-        let changed =
-            self.pool.run(|connection| Box::pin(async move { serialized(|| connection.execute(&statement)).await }));
+        let changed = self
+            .pool
+            .run(|connection| Box::pin(async move { connection.transaction_of(connection.execute(&statement)).await }));
         Ok(changed.await?)
     }
 
@@ -75,18 +74,6 @@ impl Driver for Postgres {
     async fn write_if(&self, transaction: CheckedWrites) -> Result<bool, JournalError> {
         Ok(self.pool.run(|connection| Box::pin(write_if(connection, transaction))).await?)
     }
-}
-
-/// Where the operator has made transactions serializable, the loser of a race gets an error in place of "no rows".
-/// That error alone proves that a statement had no effect, so it alone is tried again.
-async fn serialized<T, F: Future<Output = Result<T, Error>>>(statement: impl Fn() -> F) -> Result<T, Error> {
-    for _ in 1..SERIALIZATION_ATTEMPTS {
-        match statement().await {
-            Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => {}
-            outcome => return outcome,
-        }
-    }
-    statement().await
 }
 
 async fn write_if(connection: &Connection, transaction: CheckedWrites) -> Result<bool, Error> {

@@ -85,8 +85,8 @@ impl Server {
         let client_config =
             tokio::task::spawn_blocking(move || tls.client_config(mode)).await.map_err(Error::new)??;
         let connector = MakeRustlsConnect::new(client_config);
-        let (client, socket) = self.config.clone().ssl_mode(mode).connect(connector.clone()).await?;
-        Ok(Connection::new(client, socket, connector))
+        let (client, socket) = self.config.clone().ssl_mode(mode).connect(connector).await?;
+        Ok(Connection::new(client, socket))
     }
 }
 
