@@ -130,7 +130,12 @@ async fn every_mode_treats_every_root_as_psql_does() {
         ("self-signed", "authority.crt", distrusted),
         ("self-signed", "", unverified),
         ("expired", "expired.crt", distrusted),
+        ("orphan", "expired.crt", distrusted),
+        ("version-1", "authority.crt", trusted),
+        ("version-1", "stranger.crt", distrusted),
         ("version-1", "", unverified),
+        ("marked-ca", "authority.crt", trusted),
+        ("marked-ca", "stranger.crt", distrusted),
         ("tls-1.2", "authority.crt", trusted),
         ("plain", "authority.crt", distrusted),
     ] {
@@ -143,7 +148,9 @@ async fn every_mode_treats_every_root_as_psql_does() {
 #[test]
 #[ignore = "needs TOOLWRIGHT_TEST_TLS"]
 fn only_verify_full_looks_at_the_hosts_name() {
-    for (server, root) in [("signed", "authority.crt"), ("self-signed", "self-signed.crt")] {
+    for (server, root) in
+        [("signed", "authority.crt"), ("self-signed", "self-signed.crt"), ("version-1", "authority.crt")]
+    {
         for (mode, outcome) in [("require", Encrypted), ("verify-ca", Encrypted), ("verify-full", Refused)] {
             Login::at("postgres@127.0.0.1", server, &format!("sslmode={mode}&sslrootcert={root}")).assert_both(outcome);
         }
@@ -184,6 +191,7 @@ fn revocations_and_protocol_versions_are_honoured() {
     let verified = "sslmode=require&sslrootcert=authority.crt";
     Login::to("signed", &format!("{verified}&sslcrl=empty.crl")).assert_both(Encrypted);
     Login::to("signed", &format!("{verified}&sslcrl=revoked.crl")).assert_both(Refused);
+    Login::to("version-1", &format!("{verified}&sslcrl=revoked.crl")).assert_both(Refused);
     let revoked = std::fs::read(file("revoked.crl")).unwrap();
     Login::to("signed", verified).with_home_file(".postgresql/root.crl", revoked).assert_both(Refused);
 

@@ -7,13 +7,14 @@
 //! | --- | --- |
 //! | `settings` | what the URL and the environment say, under libpq's names |
 //! | `passfile` | a password from `~/.pgpass` |
-//! | `verifier`, `tls` | whether the server's certificate is trusted; when to encrypt, and with which files |
+//! | `certificate`, `verifier`, `tls` | whether the server's certificate is trusted; when to encrypt, and with which files |
 //! | `connection`, `server`, `pool` | running a statement; logging in; sharing a few connections |
 //! | `migrate` | finding, creating and upgrading the tables |
 //!
 //! The client is tokio-postgres rather than sqlx, which serves SQLite. sqlx parses a statement in one exchange and runs
 //! it in another, between which a pooler may change servers, and it trusts the public authorities beside `sslrootcert`.
 
+mod certificate;
 mod connection;
 mod error;
 mod migrate;

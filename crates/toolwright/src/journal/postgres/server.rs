@@ -151,7 +151,9 @@ fn with_advice(error: Error) -> Error {
         ));
     }
     if message.contains("UnsupportedCertVersion") {
-        return Error::new(format!("{message}. Issue the server's certificate again, with a subjectAltName"));
+        return Error::new(format!(
+            "{message}. Check sslrootcert and the host, or issue the server a certificate with a subjectAltName"
+        ));
     }
     error
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rustls::client::WebPkiServerVerifier;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, RootCertStore, SupportedProtocolVersion};
 use tokio_postgres::config::SslMode;
 
+use super::certificate::Certificate;
 use super::error::Error;
 use super::settings::Settings;
 use super::verifier::{HostCheck, Trust, Verifier};
@@ -132,9 +133,17 @@ impl Tls {
         match &self.roots {
             Roots::None => return Ok(None),
             Roots::Own(pem) => {
-                own_roots = pem.read::<CertificateDer<'static>>()?;
-                for root in &own_roots {
-                    store.add(root.clone()).map_err(|error| pem.unusable(error))?;
+                for root in pem.read::<CertificateDer<'static>>()? {
+                    let parsed = Certificate::parse(&root);
+                    // rustls does not look at a root's dates.
+                    if parsed.as_ref().is_some_and(|parsed| parsed.check_dates(UnixTime::now()).is_err()) {
+                        continue;
+                    }
+                    store.add(root).map_err(|error| pem.unusable(error))?;
+                    own_roots.extend(parsed);
+                }
+                if store.is_empty() {
+                    return Err(pem.unusable("its certificates have expired, or are not yet valid"));
                 }
             }
             Roots::System => {
@@ -148,7 +157,7 @@ impl Tls {
         }
         let chains =
             chains.build().map_err(|error| Error::new(format!("sslrootcert or sslcrl is unusable: {error}")))?;
-        Ok(Some(Trust { chains, own_roots, host: self.host_check() }))
+        Ok(Some(Trust { chains, own_roots, has_revocations: self.revocations.is_some(), host: self.host_check() }))
     }
 
     fn host_check(&self) -> HostCheck {
