@@ -9,6 +9,7 @@ pub use crate::python::host::engines::{EngineReport, Engines, started_in_backgro
 pub use crate::python::monty::syntax::needs_more_lines;
 use crate::python::{Executor, Repl};
 pub use crate::spelling::underscored;
+use crate::tool::ToolSpec;
 
 /// The engines behind an executor.
 pub fn engines_of<Ctx>(executor: &Executor<Ctx>) -> Arc<Engines> {
@@ -18,4 +19,11 @@ pub fn engines_of<Ctx>(executor: &Executor<Ctx>) -> Arc<Engines> {
 /// The engines behind a REPL.
 pub fn engines_of_repl<Ctx>(repl: &Repl<Ctx>) -> Arc<Engines> {
     repl.sandbox.engines.clone()
+}
+
+/// Takes away an output schema that cannot be compiled, since the tool works without it, and says what was wrong.
+pub fn take_broken_output_schema(spec: &mut ToolSpec) -> Option<String> {
+    let cause = crate::schema::compile(spec.output_schema()?).err()?;
+    *spec = spec.clone().without_output_schema();
+    Some(cause)
 }
