@@ -13,7 +13,7 @@ use std::cell::Cell;
 use schemars::Schema;
 use serde_json::Value;
 
-use super::dialect::standardise;
+use super::correct::standardise;
 use super::keywords::Keywords;
 
 thread_local! {

@@ -1,23 +1,17 @@
-//! Rewrites the near-JSON-Schema that tool definitions are found in: Python type words and Gemini's OpenAPI subset.
+//! Rewrites the near-JSON-Schema of vendors' definitions: Python type words and Gemini's OpenAPI subset.
+//!
+//! This is done to every schema, and journals hold digests of what comes out, so it must not change. A new correction
+//! belongs in `correct/`.
 
 use serde_json::{Value, json};
 
-use super::keywords::Keywords;
-use super::walk::{MAX_DEPTH, deeper_than, for_each_subschema};
+use super::keywords::{COUNTS, Keywords};
+use super::walk::for_each_subschema;
 
-const COUNTS: [&str; 6] = ["minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"];
-
-/// Rewrites a schema as standard JSON Schema. One that is standard already stays as it is.
-pub(crate) fn standardise(schema: &mut Value) {
-    // A deeper one is refused when it is compiled.
-    if !deeper_than(schema, MAX_DEPTH) {
-        rewrite(schema);
-    }
-}
-
-fn rewrite(schema: &mut Value) {
+/// A schema that is standard already stays as it is.
+pub(super) fn rewrite_vendor_words(schema: &mut Value) {
     let Value::Object(schema) = schema else { return };
-    for_each_subschema(schema, |_, subschema| rewrite(subschema));
+    for_each_subschema(schema, |_, subschema| rewrite_vendor_words(subschema));
     rename_types(schema);
     unquote_counts(schema);
     if schema.get("nullable") == Some(&Value::Bool(true)) {
@@ -81,7 +75,7 @@ mod tests {
     use super::*;
 
     fn standardised(mut schema: Value) -> Value {
-        standardise(&mut schema);
+        rewrite_vendor_words(&mut schema);
         schema
     }
 

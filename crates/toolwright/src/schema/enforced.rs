@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::correct::as_meant;
 use super::declared::{DeriveSchema, with_dropped_constraints};
+use super::draft::is_old_draft;
+use super::keywords::is_restriction;
 use super::places::{Place, for_each_place};
 use super::types::Types;
 use crate::text::{clip, printable};
@@ -13,23 +16,42 @@ use crate::text::{clip, printable};
 ///
 /// `derive` is where `exported` came from, if it came from a type. The result is for the checker, and is never shown.
 pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Option<DeriveSchema>) -> Cow<'a, Value> {
-    let enforced = match derive {
+    let declared = match derive {
         Some(derive) => with_dropped_constraints(exported, derive),
         None => Cow::Borrowed(exported),
     };
+    let enforced = as_meant(declared);
+    let ignores_siblings = is_old_draft(&enforced);
     for_each_place(&enforced, |place| {
-        for keyword in place.keywords.keys().filter(|keyword| can_never_apply(keyword, place)) {
-            let types: Vec<&str> = place.types.phrases().collect();
+        let warn = |keyword: &str, reason: &str| {
             tracing::warn!(
                 tool = &*clip(tool, 128),
                 place = &*printable(&clip(place.pointer, 512)),
-                keyword = keyword.as_str(),
-                "a constraint in the input schema can never apply, because the value there is {}",
-                types.join(" or "),
+                keyword = &*printable(&clip(keyword, 128)),
+                "a constraint in the input schema can never apply, because {reason}",
             );
+        };
+        let is_beside_reference = ignores_siblings && place.keywords.contains_key("$ref");
+        for keyword in place.keywords.keys() {
+            if can_never_apply(keyword, place) {
+                let types: Vec<&str> = place.types.phrases().collect();
+                warn(keyword, &format!("the value there is {}", types.join(" or ")));
+            } else if is_beside_reference && is_restriction(keyword) && keyword != "type" {
+                warn(keyword, "the declared draft ignores what stands beside `$ref`");
+            } else if let Some(meant) = restriction_in_snake_case(keyword) {
+                warn(keyword, &format!("the keyword is spelt `{meant}`"));
+            }
         }
     });
     enforced
+}
+
+/// Such as `maxLength` for `max_length`, which to a validator is an unknown keyword.
+fn restriction_in_snake_case(keyword: &str) -> Option<String> {
+    let (first, second) = keyword.split_once('_')?;
+    let (initial, rest) = second.split_at_checked(1)?;
+    let camel_case = format!("{first}{}{rest}", initial.to_ascii_uppercase());
+    is_restriction(&camel_case).then_some(camel_case)
 }
 
 fn can_never_apply(keyword: &str, place: &Place<'_>) -> bool {

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::correct::corrected;
 use super::keywords::{ANNOTATIONS, Keywords};
 use super::merge::{merge, merge_all, take_subschemas, with_implied_type};
 use super::walk::{for_each_subschema, resolve};
@@ -28,6 +29,7 @@ pub(crate) struct Flat {
 }
 
 pub(crate) fn flatten(document: &Value) -> Flat {
+    let document = &corrected(document);
     let mut flattener =
         Flattener { document, inlining: vec![document], kept: Kept::default(), budget: MAX_INLINED, nesting: 0 };
     let root = flattener.flatten(document.clone());
@@ -58,7 +60,7 @@ impl Flattener<'_> {
             return Keywords::new();
         }
         self.budget = self.budget.saturating_sub(1);
-        modernise(&mut schema);
+        simplify(&mut schema);
 
         self.nesting += 1;
         self.flatten_subschemas(&mut schema);
@@ -79,10 +81,8 @@ impl Flattener<'_> {
 
     fn flatten_subschemas(&mut self, schema: &mut Keywords) {
         for_each_subschema(schema, |keyword, subschema| {
-            // Under `dependencies`, an array lists names.
-            let is_list = subschema.is_array();
             let opens_or_closes_object = subschema.is_boolean() && keyword == "additionalProperties";
-            if !is_list && !opens_or_closes_object {
+            if !opens_or_closes_object {
                 *subschema = self.flatten(subschema.take()).into();
             }
         });
@@ -176,8 +176,8 @@ impl<'a> Kept<'a> {
     }
 }
 
-/// Settles on one spelling where the drafts have two, and does without boolean subschemas.
-fn modernise(schema: &mut Keywords) {
+/// Settles on one spelling where there are two, and does without boolean subschemas.
+fn simplify(schema: &mut Keywords) {
     schema.retain(|keyword, _| !DROPPED.contains(&keyword.as_str()));
     if let Some(only) = schema.remove("const") {
         schema.insert("enum".into(), json!([only]));
@@ -188,16 +188,9 @@ fn modernise(schema: &mut Keywords) {
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|_, property| *property != false);
     }
-    modernise_items(schema);
-}
-
-fn modernise_items(schema: &mut Keywords) {
-    // Draft 7 writes a tuple as a list under `items`.
-    if let Some(tuple @ Value::Array(_)) = schema.get_mut("items") {
-        let tuple = tuple.take();
-        schema.insert("prefixItems".into(), tuple);
-        let rest = schema.remove("additionalItems").unwrap_or(Value::Bool(true));
-        schema.insert("items".into(), rest);
+    // As an object, this `false` would become a `not` that refuses everything.
+    if schema.get("not") == Some(&Value::Bool(false)) {
+        schema.remove("not");
     }
     if let Some(&Value::Bool(allows_more)) = schema.get("items") {
         schema.remove("items");

@@ -1,6 +1,6 @@
 //! Moves around a schema: down to its subschemas, and along its references.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::keywords::Keywords;
 
@@ -8,11 +8,11 @@ use super::keywords::Keywords;
 pub(super) const MAX_DEPTH: usize = 256;
 
 /// Keywords whose value is an object with a subschema under each name.
-const NAMED_SUBSCHEMAS: [&str; 6] =
+pub(super) const NAMED_SUBSCHEMAS: [&str; 6] =
     ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
 
 /// Keywords whose value is a subschema or a list of them.
-const SUBSCHEMAS: [&str; 15] = [
+pub(super) const SUBSCHEMAS: [&str; 15] = [
     "items",
     "prefixItems",
     "additionalItems",
@@ -90,6 +90,51 @@ pub(super) fn subschemas(parent: &Keywords) -> Vec<Subschema<'_>> {
     found
 }
 
+/// Whether `test` holds for a schema or for any subschema of it, at any depth.
+pub(crate) fn any_subschema(schema: &Value, test: &mut impl FnMut(&Keywords) -> bool) -> bool {
+    let Value::Object(keywords) = schema else { return false };
+    test(keywords) || subschemas(keywords).iter().any(|subschema| any_subschema(subschema.schema, test))
+}
+
+/// Visits every `$ref`. It also looks under unknown keywords, since a reference may lead there, but not into literals.
+pub(super) fn for_each_reference(schema: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match schema {
+        Value::Array(listed) => listed.iter_mut().for_each(|each| for_each_reference(each, visit)),
+        Value::Object(keywords) => {
+            for (keyword, value) in keywords {
+                match (keyword.as_str(), value) {
+                    ("$ref", Value::String(reference)) => visit(reference),
+                    ("const" | "enum" | "default" | "examples" | "example", _) => {}
+                    (keyword, Value::Object(named)) if NAMED_SUBSCHEMAS.contains(&keyword) => {
+                        named.values_mut().for_each(|each| for_each_reference(each, visit));
+                    }
+                    (_, other) => for_each_reference(other, visit),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Replaces a schema's own `pattern` and the keys of its `patternProperties`, where `respell` gives a new spelling.
+pub(super) fn respell_patterns(schema: &mut Keywords, respell: impl Fn(&str) -> Option<String>) {
+    if let Some(Value::String(pattern)) = schema.get_mut("pattern")
+        && let Some(respelt) = respell(pattern)
+    {
+        *pattern = respelt;
+    }
+    let Some(Value::Object(by_pattern)) = schema.get_mut("patternProperties") else { return };
+    for (pattern, subschema) in std::mem::take(by_pattern) {
+        let pattern = respell(&pattern).unwrap_or(pattern);
+        // Two spellings of one pattern both hold.
+        let subschema = match by_pattern.remove(&pattern) {
+            Some(earlier) => json!({ "allOf": [earlier, subschema] }),
+            None => subschema,
+        };
+        by_pattern.insert(pattern, subschema);
+    }
+}
+
 /// Follows a reference within `root`: a JSON pointer fragment, or the name of an anchor among its definitions.
 pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let encoded = reference.strip_prefix('#')?;
@@ -104,8 +149,6 @@ pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value>
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -126,3 +126,169 @@ fn public_types_cross_threads() {
     #[cfg(feature = "sqlite")]
     all!(toolwright::journal::Journal, toolwright::journal::Record, toolwright::journal::JournalError);
 }
+
+/// The schema with this address under `$schema`, if there is one.
+fn declaring(address: Option<&str>, mut schema: Value) -> Value {
+    if let Some(address) = address {
+        schema["$schema"] = address.into();
+    }
+    schema
+}
+
+/// Holds a schema to its verdicts as it is loaded, and again as it comes back from an export to MCP.
+fn assert_means(schema: Value, good: Value, bad: &[Value]) {
+    let exported = json!(ToolSpec::new("echo", "", schema.clone()))["inputSchema"].take();
+    assert!(jsonschema::draft202012::meta::is_valid(&exported), "{schema} went out as {exported}");
+    for schema in [schema, exported] {
+        let registry = echo(schema.clone()).with_mending(false);
+        assert_eq!(verdict(&registry, &good.to_string()), Ok(good.clone()), "{schema}");
+        for bad in bad {
+            assert!(verdict(&registry, &bad.to_string()).is_err(), "{schema} takes {bad}");
+        }
+    }
+}
+
+#[test]
+fn older_keywords_keep_their_meaning_whichever_draft_is_declared() {
+    let addresses = [
+        None,
+        Some("http://json-schema.org/draft-03/schema#"),
+        Some("http://json-schema.org/draft-04/schema#"),
+        Some("http://json-schema.org/draft-06/schema#"),
+        Some("https://json-schema.org/draft-07/schema"),
+        Some("https://json-schema.org/draft/2019-09/schema"),
+        Some("https://json-schema.org/draft/2020-12/schema"),
+        Some("http://json-schema.org/schema#"),
+        Some("https://example.com/our-own-dialect"),
+    ];
+    let cases = [
+        (json!({ "maximum": 5, "exclusiveMaximum": true }), json!(4), json!(5)),
+        (json!({ "exclusiveMaximum": 5 }), json!(4), json!(5)),
+        (json!({ "items": [{ "type": "string" }], "additionalItems": false }), json!(["a"]), json!(["a", "b"])),
+        (json!({ "prefixItems": [{ "type": "string" }] }), json!(["a", 1]), json!([1])),
+        (json!({ "dependencies": { "a": ["b"] } }), json!({ "a": 1, "b": 1 }), json!({ "a": 1 })),
+        (json!({ "dependentRequired": { "a": ["b"] } }), json!({ "b": 1 }), json!({ "a": 1 })),
+        (json!({ "properties": { "a": { "required": true } } }), json!({ "a": 1 }), json!({})),
+        (json!({ "const": 1 }), json!(1), json!(2)),
+        (json!({ "divisibleBy": 2 }), json!(4), json!(3)),
+        (json!({ "disallow": ["string", "null"] }), json!(4), json!("a")),
+        (json!({ "extends": { "minimum": 3 } }), json!(4), json!(2)),
+        (json!({ "$recursiveRef": "#" }), json!({ "x": {} }), json!({ "x": 1 })),
+        (json!({ "id": "#x", "type": "int", "nullable": true }), json!(null), json!("a")),
+    ];
+    for address in addresses {
+        for (property, good, bad) in &cases {
+            let schema = declaring(address, object(json!({ "x": property })));
+            assert_means(schema, json!({ "x": good }), &[json!({ "x": bad })]);
+        }
+    }
+}
+
+#[test]
+fn slips_load_with_their_restrictions() {
+    for (property, good, bad) in [
+        (json!("int"), json!(1), json!(1.5)),
+        (json!({ "type": "List[str]", "maxItems": "1" }), json!(["a"]), json!([1])),
+        (json!({ "type": ["Bool", null] }), json!(null), json!(1)),
+        (json!({ "anyOf": [{ "type": "str" }, { "type": null }] }), json!(null), json!(1)),
+        (json!({ "type": "float", "maximum": "2.5", "minimum": null, "enum": null }), json!(2.5), json!(2.6)),
+        (json!({ "const": null, "description": null }), json!(null), json!(1)),
+        (json!({ "type": "dict", "properties": [], "additionalProperties": "false" }), json!({}), json!({ "a": 1 })),
+        (json!({ "additionalProperties": "string" }), json!({ "a": "b" }), json!({ "a": 1 })),
+        (json!({ "properties": { "a": [], "required": ["a"] } }), json!({ "a": 1 }), json!({})),
+        (
+            json!({ "properties": { "required": "bool" }, "required": ["required", "required"] }),
+            json!({ "required": true }),
+            json!({}),
+        ),
+        (json!({ "pattern": r"(?#twice)\A(?P<n>\d)-(?P=n)\Z" }), json!("1-1"), json!("1-2")),
+        (json!({ "pattern": "(?i)^[a-c]x$" }), json!("BX"), json!("DX")),
+        (json!({ "pattern": "(?s)^a.b$" }), json!("a\nb"), json!("ab")),
+        (json!({ "pattern": "^a{,2}$" }), json!("aa"), json!("aaa")),
+        (json!({ "patternProperties": { r"^a\Z": "int" } }), json!({ "ab": "c" }), json!({ "a": "c" })),
+        (json!({ "$defs": { "Id": { "type": "integer" } }, "$ref": "#/$defs/Id" }), json!(1), json!("a")),
+    ] {
+        assert_means(object(json!({ "x": property })), json!({ "x": good }), &[json!({ "x": bad })]);
+    }
+}
+
+#[test]
+fn parameters_load_without_the_object_around_them() {
+    for schema in [
+        json!({ "properties": { "city": "str" }, "required": "city" }),
+        json!({ "city": { "type": "string", "required": true } }),
+        json!([{ "name": "city", "required": true, "schema": { "type": "string" } }]),
+        json!(r#"{"type": "object", "properties": {"city": {"type": "STRING"}}, "required": ["city"]}"#),
+    ] {
+        assert_means(schema, json!({ "city": "Oslo" }), &[json!({}), json!({ "city": 1 })]);
+    }
+}
+
+#[test]
+fn references_follow_what_is_moved() {
+    let mut schema = object(json!({
+        "pair": { "$ref": "#/definitions/pair" },
+        "first": { "$ref": "#/definitions/pair/items/0" },
+    }));
+    schema["definitions"] = json!({ "pair": { "items": [{ "type": "string" }, { "type": "integer" }] } });
+    for address in [None, Some("http://json-schema.org/draft-07/schema#")] {
+        let bad = [json!({ "pair": ["a", "b"] }), json!({ "first": 1 })];
+        assert_means(declaring(address, schema.clone()), json!({ "pair": ["a", 1], "first": "a" }), &bad);
+    }
+}
+
+#[test]
+fn what_has_no_plain_meaning_is_refused_by_its_place() {
+    for property in [
+        json!("The city to look up"),
+        json!({ "type": "Order" }),
+        json!({ "maximum": "ten" }),
+        json!({ "maxLength": -1 }),
+        json!({ "exclusiveMinimum": true }),
+        json!({ "enum": "a, b" }),
+        json!({ "required": "yes" }),
+        json!({ "anyOf": [{ "type": "string", "required": true }] }),
+        json!({ "disallow": "Order" }),
+        json!({ "pattern": "(?P<open" }),
+    ] {
+        // The slip beside it is not what the message is about.
+        let spec = ToolSpec::new("t", "", object(json!({ "a": { "type": "int" }, "city": property })));
+        let error = ToolRegistry::<()>::new().register_fn("t", spec, Ok).unwrap_err().to_string();
+        assert!(error.contains("at /properties/city"), "{error}");
+    }
+}
+
+#[test]
+fn a_schema_that_always_loaded_is_held_unchanged_for_its_digest() {
+    let mut schema = object(json!({
+        "pair": { "items": [{ "$ref": "#/definitions/n" }], "additionalItems": false, "nullable": false },
+        "word": { "pattern": "(?i)a", "enum": ["a", "a"], "id": "word", "divisibleBy": 2 },
+    }));
+    schema["definitions"] = json!({ "n": { "type": "integer", "format": "uint32" } });
+    schema["dependencies"] = json!({ "pair": ["word"] });
+    let schema = declaring(Some("https://json-schema.org/draft/2019-09/schema"), schema);
+    assert_eq!(echo(schema.clone()).specs()[0].input_schema(), &schema);
+}
+
+#[test]
+fn an_output_schema_is_corrected_too() {
+    let output = object(json!({ "code": { "type": "str", "pattern": r"\A(?P<till>\d+)\-\Z" } }));
+    let sent = object(json!({ "code": { "type": "string", "pattern": r"^(\d+)-$" } }));
+    assert_eq!(json!(spec("t").with_output_schema(output))["outputSchema"], sent);
+}
+
+#[test]
+fn mcp_clients_get_ranges_for_rusts_number_formats() {
+    /// Resize.
+    #[tool]
+    fn resize(width: u32, offset: i64, scale: f64) -> usize {
+        (f64::from(width) * scale) as usize + offset as usize
+    }
+    let registry = ToolRegistry::<()>::new();
+    registry.register(ResizeTool).unwrap();
+    let definition = json!(registry.specs()[0]);
+    assert!(!definition.to_string().contains("format"), "{definition}");
+    let width = json!({ "type": "integer", "minimum": 0, "maximum": u32::MAX });
+    assert_eq!(definition["inputSchema"]["properties"]["width"], width);
+    assert_eq!(registry.specs()[0].input_schema()["properties"]["width"]["format"], "uint32");
+}
