@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use toolwright::prelude::*;
 use toolwright::search::ToolIndex;
 
+use crate::dialects::{assert_acceptable, providers};
 use crate::fast_path::assert_paths_agree;
 use crate::support::verdict;
 
@@ -29,7 +30,7 @@ fn specs(definitions: &Value) -> Vec<ToolSpec> {
 
 #[test]
 #[ignore = "needs TOOLWRIGHT_TEST_DATA"]
-fn real_definitions_register() {
+fn real_definitions_register_and_suit_every_provider() {
     let catalogs: Vec<_> = files("catalogs").flat_map(|(_, catalog)| specs(&catalog["tools"])).collect();
     let questions = ["simple_python", "multiple", "parallel"]
         .into_iter()
@@ -37,7 +38,11 @@ fn real_definitions_register() {
     let bfcl: Vec<_> = questions.flat_map(|question| specs(&question["function"])).collect();
     assert_eq!((catalogs.len(), bfcl.len()), (193, 1157));
     for spec in catalogs.into_iter().chain(bfcl) {
-        ToolRegistry::<()>::new().register_fn(spec.name().to_owned(), spec, Ok).unwrap();
+        let registry = ToolRegistry::<()>::new();
+        registry.register_fn(spec.name().to_owned(), spec, Ok).unwrap();
+        for provider in providers() {
+            assert_acceptable(provider, &provider.offer(&registry).unwrap());
+        }
     }
 }
 
@@ -61,6 +66,23 @@ fn wrapped(mut case: Value, draft: &str) -> Value {
     root
 }
 
+/// What goes out to MCP clients is 2020-12, and gives each test of a case the same verdict as what came in.
+fn assert_export_agrees(original: &ToolRegistry, tests: &[Value], file: &str) {
+    let exported = json!(original.specs()[0])["inputSchema"].take();
+    assert!(jsonschema::draft202012::meta::is_valid(&exported), "{file}: {exported}");
+    let reloaded = ToolRegistry::new().with_mending(false);
+    let registered = reloaded.register_fn("echo", ToolSpec::new("echo", "", exported.clone()), Ok);
+    assert!(registered.is_ok(), "{file}: {registered:?} for {exported}");
+    for test in tests {
+        let text = json!({ "value": test["data"] }).to_string();
+        assert_eq!(
+            verdict(&reloaded, &text).is_ok(),
+            verdict(original, &text).is_ok(),
+            "{file}: {text} for {exported}"
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs TOOLWRIGHT_TEST_DATA"]
 fn the_json_schema_suite_gets_its_verdicts_on_both_paths() {
@@ -78,6 +100,12 @@ fn the_json_schema_suite_gets_its_verdicts_on_both_paths() {
                     remote += tests.len();
                     continue;
                 }
+                // A meta-schema is never fetched, so one that turns keywords off goes unheeded.
+                if schema["$schema"].as_str().unwrap().ends_with("metaschema-no-validation.json") {
+                    remote += tests.len();
+                    continue;
+                }
+                assert_export_agrees(&registry, tests, &format!("{folder}/{file}"));
                 for test in tests {
                     let text = json!({ "value": test["data"] }).to_string();
                     fast += usize::from(assert_paths_agree::<Value>(&schema, &text, false));

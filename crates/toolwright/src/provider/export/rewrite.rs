@@ -1,60 +1,67 @@
-//! Rewrites a flattened schema into a dialect. What the dialect refuses moves into the description.
+//! Walks a flattened schema and rewrites it into a dialect.
 
-use std::collections::{BTreeMap, BTreeSet};
+use serde_json::{Value, json};
 
-use serde_json::{Map, Value, json};
-
-use super::dialect::{Dialect, Spending};
-use crate::schema::{Flat, Keywords, Types, for_each_subschema};
-use crate::text::clip;
-
-/// Constraints, by the type that they bear on.
-const CONSTRAINTS: [(Types, &[&str]); 5] = [
-    (Types::STRING, &["minLength", "maxLength", "pattern", "format", "contentEncoding", "contentMediaType"]),
-    (Types::NUMBER, &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
-    (
-        Types::ARRAY,
-        &["items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains", "minContains", "maxContains"],
-    ),
-    (
-        Types::OBJECT,
-        &[
-            "properties",
-            "required",
-            "additionalProperties",
-            "patternProperties",
-            "propertyNames",
-            "minProperties",
-            "maxProperties",
-            "dependentRequired",
-            "dependentSchemas",
-            "dependencies",
-        ],
-    ),
-    (Types::ANY, &["type", "enum", "anyOf", "$ref", "not", "if", "then", "else"]),
-];
-const NOTES: [&str; 3] = ["description", "default", "examples"];
+use super::budget::Spending;
+use super::conditions::{add_items_in_conditions, takes_whole};
+use super::demotion::{REFUSED_AT_ROOT, demote, refused_keywords};
+use super::dialect::Dialect;
+use super::keywords::{constrained_types, named_types, remove_meaningless};
+use super::nulls::let_null_mean_absent;
+use super::objects::Members;
+use super::unions::{absorb_branch, leave_only_branches, split_types};
+use crate::schema::{Flat, Keywords, Types, add_note};
 
 pub(super) struct Rewritten {
-    pub(super) schema: Value,
+    pub(super) schema: Keywords,
+    pub(super) dialect: Dialect,
     pub(super) losses: Vec<String>,
+    /// What was spent before, and on this schema.
     pub(super) spending: Spending,
 }
 
-/// Fails, with the reason, if the dialect cannot describe the tool's arguments at all.
-pub(super) fn rewrite(flat: &Flat, dialect: Dialect, spending: Spending) -> Result<Rewritten, String> {
-    let mut rewriter = Rewriter { dialect, definitions: &flat.definitions, losses: Vec::new(), spending };
+/// Why a dialect cannot describe a tool's arguments at all.
+type Misfit = String;
+
+pub(super) fn rewrite(flat: &Flat, dialect: Dialect, spent: Spending) -> Result<Rewritten, Misfit> {
+    let mut rewriter = Rewriter { dialect, definitions: &flat.definitions, losses: Vec::new(), spending: spent };
     rewriter.spending.tools += 1;
-    let mut root = rewriter.rewrite(flat.root.clone(), "", 0)?;
-    if dialect != Dialect::Local && !flat.definitions.is_empty() {
-        let definitions = flat.definitions.iter().map(|(name, definition)| {
-            let definition = rewriter.rewrite_value(definition.clone(), &format!("/$defs/{name}"), 1)?;
-            Ok((name.clone(), definition))
-        });
-        root.insert("$defs".into(), definitions.collect::<Result<Keywords, String>>()?.into());
+    let mut schema = rewriter.rewrite(flat.root.clone(), &Place::default())?;
+    if dialect.has_references() && !flat.definitions.is_empty() {
+        schema.insert("$defs".into(), rewriter.rewrite_definitions()?.into());
     }
-    let Rewriter { losses, spending, .. } = rewriter;
-    spending.excess(dialect).map_or(Ok(Rewritten { schema: root.into(), losses, spending }), Err)
+    let Rewriter { mut losses, spending, .. } = rewriter;
+    spending.check(dialect)?;
+    // The branches of a union share a place.
+    losses.dedup();
+    Ok(Rewritten { schema, dialect, losses, spending })
+}
+
+/// Where a value is among the arguments. The default is the root.
+#[derive(Default)]
+struct Place {
+    /// Such as `/stops/*/city`.
+    path: String,
+    /// How many objects the value is in.
+    depth: usize,
+}
+
+impl Place {
+    fn member(&self, key: &str) -> Self {
+        Self { path: format!("{}/{key}", self.path), depth: self.depth + 1 }
+    }
+
+    fn item(&self) -> Self {
+        Self { path: format!("{}/*", self.path), depth: self.depth }
+    }
+
+    fn is_root(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    fn name(&self) -> &str {
+        if self.is_root() { "the root" } else { &self.path }
+    }
 }
 
 struct Rewriter<'a> {
@@ -65,267 +72,249 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
-    fn rewrite_value(&mut self, schema: Value, path: &str, depth: usize) -> Result<Value, String> {
-        let schema = if let Value::Object(schema) = schema { schema } else { Map::new() };
-        self.rewrite(schema, path, depth).map(Value::from)
+    fn rewrite_definitions(&mut self) -> Result<Keywords, Misfit> {
+        let mut definitions = self.definitions.clone();
+        for (name, definition) in &mut definitions {
+            self.rewrite_in_place(definition, &Place { path: format!("/$defs/{name}"), depth: 1 })?;
+        }
+        Ok(definitions)
     }
 
-    fn rewrite(&mut self, mut schema: Keywords, path: &str, depth: usize) -> Result<Keywords, String> {
-        schema.retain(|keyword, value| is_meaningful(keyword, value));
-        if let Some(reference) = schema.get("$ref").cloned() {
-            return self.rewrite_reference(schema, &reference, path);
+    fn rewrite_in_place(&mut self, schema: &mut Value, place: &Place) -> Result<(), Misfit> {
+        let keywords = schema.as_object_mut().map(std::mem::take).unwrap_or_default();
+        *schema = self.rewrite(keywords, place)?.into();
+        Ok(())
+    }
+
+    fn rewrite(&mut self, mut schema: Keywords, place: &Place) -> Result<Keywords, Misfit> {
+        remove_meaningless(&mut schema);
+        if schema.contains_key("$ref") && !self.dialect.is_plain() {
+            return self.rewrite_reference(schema, place);
         }
-        if matches!(self.dialect, Dialect::AnthropicStrict | Dialect::GeminiOpenApi) {
+        if !self.dialect.has_type_lists() {
             split_types(&mut schema);
         }
         if let Some(Value::Array(branches)) = schema.remove("anyOf") {
-            return self.rewrite_union(schema, branches, path, depth);
+            return self.rewrite_union(schema, branches, place);
         }
-        let types = Types::declared_by(&json!({ "type": schema.get("type").unwrap_or(&Value::Null) }));
-        if self.dialect.is_closed() && (types == Types::NONE || (types == Types::NULL && !self.dialect.is_strict())) {
-            return Err(format!("{} has no one type", place(path)));
+
+        let types = named_types(&schema);
+        let is_gemini_null = types == Types::NULL && self.dialect == Dialect::GeminiOpenApi;
+        if (types == Types::NONE && self.dialect.is_closed()) || is_gemini_null {
+            return Err(format!("{} has no one type", place.name()));
         }
         if types.allows(Types::ARRAY) {
-            self.rewrite_items(&mut schema, path, depth)?;
+            self.rewrite_array(&mut schema, place)?;
         }
         if types.allows(Types::OBJECT) {
-            self.rewrite_members(&mut schema, path, depth + 1)?;
+            self.rewrite_object(&mut schema, place)?;
+        } else if let Some(others) = schema.remove("additionalProperties") {
+            // The value has no type, and may be an object.
+            let others = self.rewrite_others(others, &schema, place)?;
+            schema.insert("additionalProperties".into(), others);
         }
-        self.demote(&mut schema, path);
+        self.demote_refused(&mut schema, place);
         if let Some(Value::Array(choices)) = schema.get("enum") {
-            let characters = choices.iter().filter_map(Value::as_str).map(str::len).sum::<usize>();
-            self.spending.choices += choices.len() + 1;
-            self.spending.characters += characters;
-            self.spending.longest_enum =
-                self.spending.longest_enum.max(if choices.len() >= 250 { characters } else { 0 });
+            self.spending.count_enum(choices);
         }
         Ok(schema)
     }
 
-    fn rewrite_reference(&mut self, mut schema: Keywords, reference: &Value, path: &str) -> Result<Keywords, String> {
-        match self.dialect {
-            Dialect::AnthropicStrict | Dialect::GeminiOpenApi => Err(format!("{} is recursive", place(path))),
-            Dialect::Local => {
-                let name = reference.as_str().and_then(|reference| reference.rsplit('/').next()).unwrap_or_default();
-                let kind = self
-                    .definitions
-                    .get(name)
-                    .and_then(|target| target.get("type"))
-                    .unwrap_or(&json!("object"))
-                    .clone();
-                self.losses.push(format!("{}: the recursive shape is only described", place(path)));
-                schema.retain(|keyword, _| keyword == "description");
-                add_note(&mut schema, &format!("A {name}, shaped like the one that holds it."));
-                schema.insert("type".into(), kind);
-                self.rewrite(schema, path, 1)
-            }
-            Dialect::Plain => Ok(schema),
-            _ => Ok(Map::from_iter([("$ref".into(), reference.clone())])),
+    /// Flattening leaves a reference only where it cannot inline it, which is mostly for being recursive.
+    fn rewrite_reference(&mut self, mut schema: Keywords, place: &Place) -> Result<Keywords, Misfit> {
+        if self.dialect.has_references() {
+            schema.retain(|keyword, _| keyword == "$ref");
+            return Ok(schema);
         }
+        if self.dialect.is_closed() {
+            return Err(format!("{} is recursive", place.name()));
+        }
+        let reference = schema.get("$ref").and_then(Value::as_str).unwrap_or_default();
+        let name = reference.rsplit('/').next().unwrap_or_default().to_owned();
+        let target_type = self.definitions.get(&name).and_then(|target| target.get("type"));
+        self.losses.push(format!("{}: the recursive shape is only described", place.name()));
+        schema.retain(|keyword, _| keyword == "description");
+        add_note(&mut schema, &format!("A {name}, shaped like the one that holds it."));
+        schema.insert("type".into(), target_type.cloned().unwrap_or("object".into()));
+        self.rewrite(schema, place)
     }
 
-    fn rewrite_union(
-        &mut self,
-        mut schema: Keywords,
-        mut branches: Vec<Value>,
-        path: &str,
-        depth: usize,
-    ) -> Result<Keywords, String> {
-        let count = branches.len();
-        if self.dialect == Dialect::GeminiOpenApi {
+    fn rewrite_union(&mut self, union: Keywords, mut branches: Vec<Value>, place: &Place) -> Result<Keywords, Misfit> {
+        // Gemini has a flag in place of the type null.
+        let is_gemini = self.dialect == Dialect::GeminiOpenApi;
+        let is_nullable = is_gemini && branches.iter().any(|branch| branch["type"] == "null");
+        if is_nullable {
             branches.retain(|branch| branch["type"] != "null");
         }
-        let is_nullable = branches.len() < count;
-        let branches = branches.into_iter().map(|branch| self.rewrite_value(branch, path, depth));
-        let mut branches = branches.collect::<Result<Vec<Value>, String>>()?;
-        self.demote(&mut schema, path);
+        for branch in &mut branches {
+            self.rewrite_in_place(branch, place)?;
+        }
+        let mut union = self.rewrite_beside_union(union, place)?;
         match &mut branches[..] {
-            [] => return Err(format!("{} can only be null", place(path))),
-            [Value::Object(only)] => {
-                let note = only.remove("description");
-                schema.extend(std::mem::take(only));
-                add_note(&mut schema, note.as_ref().and_then(Value::as_str).unwrap_or_default());
-            }
+            [] => return Err(format!("{} can only be null", place.name())),
+            [Value::Object(only)] => absorb_branch(&mut union, std::mem::take(only)),
             _ => {
                 self.spending.unions += 1;
-                schema.insert("anyOf".into(), branches.into());
+                union.insert("anyOf".into(), branches.into());
             }
         }
-        schema.extend(is_nullable.then(|| ("nullable".into(), true.into())));
-        Ok(schema)
+        if is_nullable {
+            union.insert("nullable".into(), true.into());
+        }
+        if is_gemini {
+            leave_only_branches(&mut union);
+        }
+        Ok(union)
     }
 
-    fn rewrite_items(&mut self, schema: &mut Keywords, path: &str, depth: usize) -> Result<(), String> {
-        let mut kinds: Vec<Value> = Vec::new();
-        if let Some(Value::Array(listed)) = schema.get_mut("prefixItems") {
-            kinds = listed.clone();
-            for item in listed {
-                *item = self.rewrite_value(item.take(), &format!("{path}/*"), depth)?;
-            }
+    /// Mostly only notes stand beside a union, but merging two schemas of one property can leave constraints there.
+    fn rewrite_beside_union(&mut self, mut beside: Keywords, place: &Place) -> Result<Keywords, Misfit> {
+        if !self.dialect.is_closed() {
+            return self.rewrite(beside, place);
         }
-        // Where positions cannot be told apart, an item is any of the tuple's.
-        if self.dialect.keeps("prefixItems", &Value::Null) {
-            kinds.clear();
+        if beside.keys().any(|keyword| constrained_types(keyword).is_some()) {
+            return Err(format!("{} has constraints beside a union", place.name()));
+        }
+        self.demote_refused(&mut beside, place);
+        Ok(beside)
+    }
+
+    /// Every array gets `items`, which OpenAI and Gemini insist on.
+    fn rewrite_array(&mut self, schema: &mut Keywords, place: &Place) -> Result<(), Misfit> {
+        let place = place.item();
+        let mut kinds = Vec::new();
+        if let Some(Value::Array(positions)) = schema.get_mut("prefixItems") {
+            // Where positions cannot be told apart, an item is any of the tuple's.
+            if !self.dialect.has_tuples() {
+                kinds.clone_from(positions);
+            }
+            for position in positions {
+                self.rewrite_in_place(position, &place)?;
+            }
         }
         kinds.extend(schema.remove("items"));
         kinds.dedup();
-        let items = if kinds.len() > 1 { json!({ "anyOf": kinds }) } else { kinds.pop().unwrap_or_default() };
-        schema.insert("items".into(), self.rewrite_value(items, &format!("{path}/*"), depth)?);
+        let mut items = if kinds.len() > 1 { json!({ "anyOf": kinds }) } else { kinds.pop().unwrap_or_default() };
+        self.rewrite_in_place(&mut items, &place)?;
+        schema.insert("items".into(), items);
         Ok(())
     }
 
-    fn rewrite_members(&mut self, schema: &mut Keywords, path: &str, depth: usize) -> Result<(), String> {
-        let others = schema.remove("additionalProperties");
-        let listed = schema.remove("properties");
-        let is_closed = others == Some(Value::Bool(false)) && !schema.contains_key("patternProperties");
-        let lists_none = listed.as_ref().and_then(Value::as_object).is_none_or(|listed| listed.is_empty() && depth > 1);
-        let is_map = !is_closed && (lists_none || others.is_some() || schema.contains_key("patternProperties"));
-        let mut conditions =
-            ["then", "else", "dependentSchemas", "dependencies"].iter().filter_map(|keyword| schema.get(*keyword));
-        let has_conditional_keys =
-            !is_closed && conditions.any(|schema| schema.to_string().contains("\"properties\":"));
-        if ((is_map || has_conditional_keys) && self.dialect.is_closed())
-            || (lists_none && depth > 1 && self.dialect == Dialect::GeminiOpenApi)
-        {
-            return Err(format!("{} has no fixed list of keys", place(path)));
+    fn rewrite_object(&mut self, schema: &mut Keywords, place: &Place) -> Result<(), Misfit> {
+        let mut members = Members::take_from(schema, place.depth + 1);
+        let has_open_keys = members.is_map || members.has_conditional_keys;
+        let is_empty_for_gemini = members.lists_none && !place.is_root() && self.dialect == Dialect::GeminiOpenApi;
+        if (has_open_keys && self.dialect.is_closed()) || is_empty_for_gemini {
+            return Err(format!("{} has no fixed list of keys", place.name()));
         }
-        let mut properties = if let Some(Value::Object(listed)) = listed { listed } else { Map::new() };
-        let required: Vec<String> =
-            schema.get("required").and_then(|names| serde_json::from_value(names.clone()).ok()).unwrap_or_default();
-        for name in &required {
-            properties.entry(name).or_insert_with(|| others.clone().filter(Value::is_object).unwrap_or(json!({})));
+        self.rewrite_properties(&mut members, place)?;
+        self.spending.count_depth(place.depth + 1);
+        if self.dialect.requires_every_property() {
+            schema.insert("required".into(), members.properties.keys().cloned().collect());
         }
-        for (name, property) in &mut properties {
-            let path = format!("{path}/{name}");
-            *property = self.rewrite_value(property.take(), &path, depth)?;
-            self.spending.properties += 1;
-            self.spending.characters += name.len();
-            self.spending.optional += usize::from(!required.contains(name));
-            if self.dialect == Dialect::OpenAiStrict && !required.contains(name) {
-                allow_null(property)
-                    .ok_or_else(|| format!("at {path}, null means something else than leaving it out"))?;
-            }
-        }
-        self.spending.depth = self.spending.depth.max(depth);
-        if self.dialect == Dialect::OpenAiStrict {
-            schema.insert("required".into(), properties.keys().cloned().collect());
-        }
-        let others = match others {
+
+        let others = match members.others {
             _ if self.dialect.is_strict() => Some(false.into()),
             _ if self.dialect == Dialect::GeminiOpenApi => None,
-            Some(each @ Value::Object(_)) => Some(self.rewrite_value(each, &format!("{path}/*"), depth)?),
-            // llama.cpp would take silence for a ban, and a dropped pattern must not leave one behind.
-            _ if is_map && self.dialect != Dialect::Plain => Some(true.into()),
-            others => others,
+            Some(others) => Some(self.rewrite_others(others, schema, place)?),
+            // llama.cpp would take silence for a ban.
+            None if members.is_map && !self.dialect.is_plain() => Some(true.into()),
+            None => None,
         };
-        schema.extend(others.map(|others| ("additionalProperties".into(), others)));
-        schema.extend(
-            (depth == 1 || !is_map || !properties.is_empty()).then(|| ("properties".into(), properties.into())),
-        );
+        if let Some(others) = others {
+            schema.insert("additionalProperties".into(), others);
+        }
+        if place.is_root() || !members.is_map || !members.properties.is_empty() {
+            schema.insert("properties".into(), members.properties.into());
+        }
         Ok(())
     }
 
-    fn demote(&mut self, schema: &mut Keywords, path: &str) {
-        let is_root = path.is_empty();
-        let mut moved = BTreeMap::new();
-        schema.retain(|keyword, value| {
-            let keeps = self.dialect.keeps(keyword, value) && !(is_root && matches!(keyword.as_str(), "enum" | "not"));
-            if !keeps {
-                moved.insert(keyword.clone(), clip(&value.to_string(), 2000).into_owned());
+    fn rewrite_properties(&mut self, members: &mut Members, object: &Place) -> Result<(), Misfit> {
+        for (name, property) in &mut members.properties {
+            let place = object.member(name);
+            if !self.dialect.takes_literal(name) {
+                return Err(format!("the key {name:?} has a quote or a control character"));
             }
-            keeps
-        });
-        if moved.is_empty() {
-            return;
+            self.rewrite_in_place(property, &place)?;
+            self.spending.count_property(name);
+            if members.required.contains(name) {
+                continue;
+            }
+            self.spending.optional += 1;
+            if self.dialect.requires_every_property() && let_null_mean_absent(property).is_err() {
+                return Err(format!("at {}, null means something else than leaving it out", place.name()));
+            }
         }
-        let notes: Vec<String> = moved.iter().map(|(keyword, value)| format!("{keyword}: {value}")).collect();
-        add_note(schema, &format!("({})", notes.join(", ")));
-        let lost: Vec<String> = moved.into_keys().filter(|keyword| !NOTES.contains(&keyword.as_str())).collect();
+        Ok(())
+    }
+
+    /// Rewrites the value of `additionalProperties`, which has been taken out of `schema`.
+    fn rewrite_others(&mut self, mut others: Value, schema: &Keywords, place: &Place) -> Result<Value, Misfit> {
+        // Without the patterns, it would also bind the keys that they allow.
+        let patterns = schema.get("patternProperties");
+        if patterns.is_some_and(|patterns| !takes_whole(self.dialect, "patternProperties", patterns)) {
+            return Ok(true.into());
+        }
+        if others.is_object() {
+            self.rewrite_in_place(&mut others, &place.member("*"))?;
+        }
+        Ok(others)
+    }
+
+    fn demote_refused(&mut self, schema: &mut Keywords, place: &Place) {
+        let mut refused = refused_keywords(schema, self.dialect);
+        if place.is_root() {
+            refused.extend(REFUSED_AT_ROOT.map(String::from));
+        }
+        let lost = demote(schema, &refused);
         if !lost.is_empty() {
-            self.losses.push(format!("{}: {} moved into the description", place(path), lost.join(", ")));
+            self.losses.push(format!("{}: {} moved into the description", place.name(), lost.join(", ")));
+        }
+        if self.dialect == Dialect::OpenAi {
+            add_items_in_conditions(schema);
         }
     }
 }
 
-fn place(path: &str) -> &str {
-    if path.is_empty() { "the root" } else { path }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::flatten;
 
-fn is_meaningful(keyword: &str, value: &Value) -> bool {
-    match keyword {
-        // Formats such as `uint32` name a Rust type.
-        "format" => {
-            !value.as_str().is_some_and(|name| ["int", "uint", "float", "double"].iter().any(|n| name.starts_with(n)))
-        }
-        "default" => !value.is_null(),
-        "required" => *value != json!([]),
-        _ => NOTES.contains(&keyword) || CONSTRAINTS.iter().any(|(_, keywords)| keywords.contains(&keyword)),
+    /// What becomes of the one required property of an object.
+    fn property(schema: Value, dialect: Dialect) -> Result<Value, Misfit> {
+        let flat = flatten(&json!({ "properties": { "x": schema }, "required": ["x"] }));
+        rewrite(&flat, dialect, Spending::default()).map(|rewritten| rewritten.schema["properties"]["x"].clone())
     }
-}
 
-pub(super) fn add_note(schema: &mut Keywords, note: &str) {
-    let before = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-    if !note.is_empty() {
-        schema.insert("description".into(), format!("{before} {note}").trim_start().into());
+    #[test]
+    fn gemini_gets_a_flag_for_null() {
+        assert_eq!(
+            property(json!({ "type": ["string", "null"], "enum": ["a", null] }), Dialect::GeminiOpenApi),
+            Ok(json!({ "type": "string", "enum": ["a"], "nullable": true }))
+        );
+        assert_eq!(property(json!({ "type": ["null"] }), Dialect::GeminiOpenApi), Err("/x can only be null".into()));
     }
-}
 
-/// Turns a list of types into a union, giving each branch the constraints of its type.
-fn split_types(schema: &mut Keywords) {
-    let Some(Value::Array(names)) = schema.get("type").cloned() else { return };
-    let branch = |name: Value| {
-        let mut branch = json!({ "type": name });
-        let kind = Types::declared_by(&branch);
-        let own =
-            CONSTRAINTS.iter().filter(|(types, _)| types.allows(kind) && kind != Types::NULL).flat_map(|group| group.1);
-        for (keyword, value) in
-            own.filter(|keyword| **keyword != "type").filter_map(|keyword| schema.get_key_value(*keyword))
-        {
-            branch[keyword] = value.clone();
-        }
-        if let Some(Value::Array(choices)) = branch.get_mut("enum") {
-            choices.retain(|choice| kind.allows(Types::of(choice)));
-        }
-        branch
-    };
-    let branches = names.into_iter().map(branch).filter(|branch| branch["enum"] != json!([])).collect();
-    schema.retain(|keyword, _| NOTES.contains(&keyword.as_str()));
-    schema.insert("anyOf".into(), branches);
-}
+    #[test]
+    fn a_tuple_becomes_a_list_of_any_of_its_kinds() {
+        let kinds = json!([{ "type": "string" }, { "type": "number" }]);
+        let tuple = json!({ "type": "array", "prefixItems": kinds });
+        assert_eq!(property(tuple.clone(), Dialect::OpenAiStrict).unwrap()["items"], json!({ "anyOf": kinds }));
+        assert_eq!(property(tuple, Dialect::OpenAi), Ok(json!({ "type": "array", "prefixItems": kinds, "items": {} })));
+    }
 
-/// Lets null stand for a value left out. Fails if null is allowed already and means something else.
-fn allow_null(schema: &mut Value) -> Option<()> {
-    let admits_null = |schema: &Value| schema.get("type").is_some() && Types::declared_by(schema).allows(Types::NULL);
-    if admits_null(schema) || schema["anyOf"].as_array().is_some_and(|branches| branches.iter().any(admits_null)) {
-        // A default other than null stands in the description by now.
-        let description = schema["description"].as_str().unwrap_or_default().to_lowercase();
-        let mentions_null = description.split(|c: char| !c.is_alphabetic()).any(|word| word == "null");
-        return (!mentions_null && !description.contains("(default: ")).then_some(());
+    #[test]
+    fn demoted_patterns_leave_no_ban_on_their_keys() {
+        let map = json!({ "type": "object", "patternProperties": { r"\p{L}": {} }, "additionalProperties": false });
+        assert_eq!(property(map.clone(), Dialect::OpenAi).unwrap()["additionalProperties"], true);
+        assert_eq!(property(map.clone(), Dialect::Anthropic), Ok(map));
     }
-    if schema.get("$ref").is_some() {
-        *schema = json!({ "anyOf": [schema.take()] });
-    }
-    crate::schema::allow_null(schema.as_object_mut()?);
-    Some(())
-}
 
-/// Every property name in a schema.
-pub(super) fn collect_keys(schema: &mut Keywords, keys: &mut BTreeSet<String>) {
-    keys.extend(schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).cloned());
-    for_each_subschema(schema, |_, subschema| {
-        subschema.as_object_mut().into_iter().for_each(|each| collect_keys(each, keys))
-    });
-}
-
-pub(super) fn rename_keys(schema: &mut Keywords, spellings: &BTreeMap<String, String>) {
-    let spelt = |key: &str| spellings.get(key).map_or(key, String::as_str).to_owned();
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        *properties = std::mem::take(properties).into_iter().map(|(key, property)| (spelt(&key), property)).collect();
+    #[test]
+    fn a_misfit_names_its_place() {
+        let list = json!({ "type": "array", "items": { "type": "object" } });
+        assert_eq!(property(list, Dialect::AnthropicStrict), Err("/x/* has no fixed list of keys".into()));
     }
-    if let Some(Value::Array(required)) = schema.get_mut("required") {
-        *required = required.iter().filter_map(Value::as_str).map(|key| spelt(key).into()).collect();
-    }
-    for_each_subschema(schema, |_, subschema| {
-        subschema.as_object_mut().into_iter().for_each(|each| rename_keys(each, spellings))
-    });
 }
