@@ -71,10 +71,8 @@ fn files_read_the_same_however_they_were_saved() {
 
 #[test]
 fn bad_files_are_named_by_line_and_one_bad_call_stops_no_other() {
-    let place = Place::with(&[
-        ("broken", "[\n{\"name\": \"a\"},\n{\"name\": \"b\", \"parameters\": {\"type\": 7}}]"),
-        ("cut", "[\n{\"name\": "),
-    ]);
+    let place =
+        Place::with(&[("broken", "[\n\n{\"name\": \"b\", \"parameters\": {\"type\": 7}}]"), ("cut", "[\n{\"name\": ")]);
     for (file, place_named) in [("broken", "broken, line 3"), ("cut", "line 2"), ("absent", "absent")] {
         let ran = place.run(&["list", "--tools", file]);
         assert!(ran.status == 2 && ran.stderr.contains(place_named), "{}", ran.stderr);
