@@ -1,8 +1,10 @@
 //! What the `toolwright` command shares with the library. It is not part of the API and may change in any release,
 //! so the command depends on exactly its own release.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::mcp::{McpConfig, McpError, Upstream};
 pub use crate::process_tree::parent_of;
 pub use crate::python::functions::names::FunctionNames;
 pub use crate::python::host::engines::{EngineReport, Engines, started_in_background};
@@ -26,4 +28,38 @@ pub fn take_broken_output_schema(spec: &mut ToolSpec) -> Option<String> {
     let cause = crate::schema::compile(spec.output_schema()?).err()?;
     *spec = spec.clone().without_output_schema();
     Some(cause)
+}
+
+/// Reads several configuration files as one, and logs nothing.
+///
+/// # Errors
+///
+/// As [`McpConfig::read`], except that a file may hold only restrictions if another holds servers.
+pub fn read_configs(paths: &[PathBuf]) -> Result<McpConfig, McpError> {
+    McpConfig::read_together(paths)
+}
+
+/// The servers that a setting outside their entries bars, each as its name and that setting's key.
+pub fn barred_servers(config: &McpConfig) -> &[(String, String)] {
+    config.barred()
+}
+
+/// The tools that a server's entry says need no question, by their names at the server.
+pub fn approved_tools(upstream: &Upstream) -> &[String] {
+    upstream.approved_tools()
+}
+
+/// The keys of the configuration that bar a server's tools, or ask about them.
+pub fn restricting_keys(upstream: &Upstream) -> Vec<&str> {
+    upstream.restricting_keys()
+}
+
+/// A warning for each name in a server's configuration that matches no tool. Ask once a clone of it has started.
+pub fn unmatched_rules(upstream: &Upstream) -> Vec<String> {
+    upstream.unmatched_rules()
+}
+
+/// The server without its entry's time-out for calls, so that the registry's default holds.
+pub fn without_call_timeout(upstream: Upstream) -> Upstream {
+    upstream.without_call_timeout()
 }

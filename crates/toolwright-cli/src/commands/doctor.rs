@@ -1,9 +1,14 @@
+//! `doctor`: how each server is, what its configuration does to it, and which engine runs scripts.
+
 use std::collections::BTreeSet;
+use std::io::IsTerminal;
 
 use anyhow::anyhow;
 use clap::ValueEnum;
 use serde_json::json;
-use toolwright::cli_support::engines_of;
+use toolwright::Tier;
+use toolwright::cli_support::{approved_tools, engines_of, restricting_keys};
+use toolwright::mcp::{ServerStatus, Upstream};
 use toolwright::python::ExecutorBuilder;
 
 use super::action::Action;
@@ -26,28 +31,40 @@ impl Action for Doctor {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let engines = engines_of(&ExecutorBuilder::new().engine(self.engine.engine()?).build_one_shot()?);
         let own: Vec<String> = toolbox.registry.specs().iter().map(|spec| spec.name().to_owned()).collect();
-        let clients = &toolbox.start(|_| true).clients;
-        clients.ready().await;
-        let statuses = clients.statuses();
+        let (config, servers) = (&toolbox.config, toolbox.start(|_| true));
+        servers.clients.ready().await;
+        let statuses = servers.clients.statuses();
         if !own.is_empty() {
             self.report("(given by flags)", &own, &toolbox.registry)?;
-        } else if toolbox.has_config && statuses.is_empty() && toolbox.skipped.is_empty() {
+        } else if config.is_given && statuses.is_empty() && config.skipped.is_empty() && config.barred.is_empty() {
             anyhow::bail!("there is nothing to examine; give --config FILE with an enabled server");
         }
-        for (name, reason) in &toolbox.skipped {
+        for (name, key) in &config.barred {
+            output::line(format_args!("{name}: left out by {key:?}"))?;
+        }
+        for (name, reason) in &config.skipped {
             output::line(format_args!("{name}: skipped: {reason}"))?;
         }
-        for status in &statuses {
+        for (upstream, status) in config.upstreams.iter().zip(&statuses) {
             match status.error() {
                 Some(reason) => output::line(format_args!("{}: failed: {reason}", status.name()))?,
                 None => self.report(status.name(), status.tools(), &toolbox.registry)?,
             }
-            status.refused().iter().try_for_each(|reason| output::line(format_args!("  {reason}")))?;
+            for reason in status.refused() {
+                output::line(format_args!("  {reason}"))?;
+            }
+            report_entry(upstream, status, &toolbox.registry)?;
+        }
+        // The warnings go to standard error as in any command. A report that is saved must hold them too.
+        if !std::io::stdout().is_terminal() {
+            for warning in config.warnings.iter().chain(&servers.unmatched_names(&statuses)) {
+                output::line(format_args!("warning: {warning}"))?;
+            }
         }
         let engine = engines.report().await.map_err(|cause| anyhow!(cause))?;
         output::line(format_args!("engine: {}, because {}", engine.name, self.engine.reason(&engine)))?;
         output::line(format_args!("  {}", engine.description))?;
-        let is_well = toolbox.skipped.is_empty()
+        let is_well = config.skipped.is_empty()
             && statuses.iter().all(|status| status.error().is_none() && status.refused().is_empty());
         Ok(if is_well { Status::Success } else { Status::Failed })
     }
@@ -89,4 +106,31 @@ impl Doctor {
         }
         Ok(())
     }
+}
+
+/// Says what a server's configuration restricts, and what it allows without a question.
+fn report_entry(upstream: &Upstream, status: &ServerStatus, registry: &Registry) -> anyhow::Result<()> {
+    let must_ask = |tool: &String| registry.spec(tool).is_some_and(|spec| spec.tier() == Tier::Confirm);
+    let asked: Vec<&str> = status.tools().iter().filter(|tool| must_ask(tool)).map(String::as_str).collect();
+    let mut allowed = Vec::new();
+    let mut unknown = Vec::new();
+    for own_name in approved_tools(upstream) {
+        let tool = format!("{}_{own_name}", upstream.name());
+        if status.error().is_none() && !status.tools().contains(&tool) {
+            unknown.push(own_name.as_str());
+        } else if !must_ask(&tool) {
+            allowed.push(tool);
+        }
+    }
+    for (label, names) in [
+        ("restricted by", restricting_keys(upstream).join(", ")),
+        ("always asked about", asked.join(", ")),
+        ("allowed by autoApprove or alwaysAllow", allowed.join(", ")),
+        ("named in autoApprove or alwaysAllow, but not offered", unknown.join(", ")),
+    ] {
+        if !names.is_empty() {
+            output::line(format_args!("  {label}: {names}"))?;
+        }
+    }
+    Ok(())
 }

@@ -26,12 +26,12 @@ pub(crate) struct ToolFlags {
     /// Never run these tools; beats --ask
     #[arg(long, value_name = "GLOB")]
     deny: Vec<String>,
-    /// Bound each call
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    pub(super) tool_timeout: Duration,
-    /// Bound each server's start
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
-    pub(super) startup_timeout: Duration,
+    /// Bound each call [default: the server's entry, or 60]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(super) tool_timeout: Option<Duration>,
+    /// Bound each server's start [default: the server's entry, or 30]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(super) startup_timeout: Option<Duration>,
     /// Queue the calls that nobody can be asked about in sqlite://PATH or postgres://…
     #[arg(long, value_name = "URL")]
     pub(super) journal: Option<String>,

@@ -1,5 +1,7 @@
 //! The registry that a command's flags describe, and the servers behind it.
 
+mod approved;
+mod config;
 mod definitions;
 mod engine;
 mod files;
@@ -12,17 +14,20 @@ mod state;
 mod terminal;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use anyhow::Context as _;
 use toolwright::journal::Journal;
-use toolwright::mcp::{McpClients, McpConfig, Upstream};
+use toolwright::mcp::Upstream;
 
+use self::approved::Approved;
+use self::config::Config;
 pub(crate) use self::engine::EngineFlags;
 use self::files::Folder;
 pub(crate) use self::flags::ToolFlags;
 pub(crate) use self::policy::Guard;
 use self::policy::{GatewayPolicy, Policy};
 pub(crate) use self::readiness::Servers;
+use self::readiness::is_up;
 use self::rules::Rules;
 pub(crate) use self::sandbox::SandboxFlags;
 use self::state::Context;
@@ -31,16 +36,16 @@ pub(crate) use self::terminal::KEYBOARD;
 use self::terminal::Terminal;
 use crate::output::warn;
 
+const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub(crate) struct Toolbox {
     pub(crate) registry: Registry,
     pub(crate) ctx: Context,
     pub(crate) journal: Option<Journal>,
-    /// Each configured server that cannot be used, and why.
-    pub(crate) skipped: Vec<(String, String)>,
-    pub(crate) has_config: bool,
-    upstreams: Vec<Upstream>,
+    pub(crate) config: Config,
     has_files: bool,
-    servers: OnceLock<Arc<Servers>>,
+    /// Set when the command starts them. The policy shares this, to see whose a tool is.
+    servers: Arc<OnceLock<Arc<Servers>>>,
     rules: Arc<Rules>,
     terminal: Option<Terminal>,
     /// The names of code mode's own tools, once a command uses them.
@@ -50,7 +55,7 @@ pub(crate) struct Toolbox {
 impl Toolbox {
     /// Starts no server yet.
     pub(crate) async fn open(flags: &ToolFlags, guard: Guard) -> anyhow::Result<Self> {
-        let mut registry = Registry::new().with_default_timeout(flags.tool_timeout);
+        let mut registry = Registry::new().with_default_timeout(flags.tool_timeout.unwrap_or(DEFAULT_TOOL_TIMEOUT));
         let folder = flags.files.as_deref().map(Folder::open).transpose()?;
         if folder.is_some() {
             files::register(&registry)?;
@@ -59,10 +64,16 @@ impl Toolbox {
             definitions::register(path, &registry).await?;
         }
         let rules = Arc::new(Rules::new(flags.rules()?, &registry));
-        let asks_about_writes = guard != Guard::Client && !flags.config.is_empty();
+        let config = Config::read(flags)?;
+        for warning in &config.warnings {
+            warn(format!("warning: {warning}"));
+        }
+        let servers = Arc::new(OnceLock::new());
+        let asks_about_writes = guard != Guard::Client && config.is_given;
         // A hook that could never object would only cost time.
         if asks_about_writes || rules.may_object() {
-            registry = registry.with_hook(Policy { rules: rules.clone(), asks_about_writes });
+            let approved = Approved::new(&config.upstreams, servers.clone());
+            registry = registry.with_hook(Policy { rules: rules.clone(), approved, asks_about_writes });
         }
         let terminal = Terminal::find().filter(|_| guard == Guard::Terminal);
         if let Some(terminal) = &terminal {
@@ -72,26 +83,13 @@ impl Toolbox {
         if let Some(url) = &flags.journal {
             registry = registry.with_journal(journal.insert(Journal::open(url).await?).clone());
         }
-        let (mut upstreams, mut skipped) = (Vec::<Upstream>::new(), Vec::new());
-        for path in &flags.config {
-            let config = McpConfig::read(path).context("the configuration cannot be read")?;
-            skipped.extend(config.skipped().map(|(name, reason)| (name.to_owned(), reason.to_owned())));
-            for upstream in config.into_servers() {
-                match upstreams.iter().any(|earlier| earlier.name() == upstream.name()) {
-                    true => skipped.push((upstream.name().to_owned(), "an earlier entry has its name".into())),
-                    false => upstreams.push(upstream.with_startup_timeout(flags.startup_timeout)),
-                }
-            }
-        }
         Ok(Self {
             registry,
             has_files: folder.is_some(),
             ctx: Context::new(folder),
             journal,
-            skipped,
-            has_config: !flags.config.is_empty(),
-            upstreams,
-            servers: OnceLock::new(),
+            config,
+            servers,
             rules,
             terminal,
             gateway_tools: OnceLock::new(),
@@ -110,8 +108,8 @@ impl Toolbox {
     /// Starts the servers whose names pass the test, without waiting for them. Only the first call counts.
     pub(crate) fn start(&self, is_needed: impl Fn(&str) -> bool) -> &Arc<Servers> {
         self.servers.get_or_init(|| {
-            let needed = self.upstreams.iter().filter(|upstream| is_needed(upstream.name())).cloned();
-            Arc::new(Servers::new(McpClients::start(needed, &self.registry)))
+            let needed = self.config.upstreams.iter().filter(|upstream| is_needed(upstream.name()));
+            Arc::new(Servers::start(needed.cloned().collect(), &self.registry))
         })
     }
 
@@ -127,37 +125,35 @@ impl Toolbox {
     /// Loads the server that a tool belongs to. If there is none, all are loaded, for the sake of near names.
     pub(crate) async fn load_for(&self, tool: &str) {
         let owns = |server: &str| tool.strip_prefix(server).is_some_and(|rest| rest.starts_with('_'));
-        let has_owner = self
-            .upstreams
-            .iter()
-            .map(Upstream::name)
-            .chain(self.skipped.iter().map(|(name, _)| name.as_str()))
-            .any(owns);
+        let has_owner = self.config.names().any(owns);
         if self.registry.spec(tool).is_none() {
+            for (name, key) in self.config.barred.iter().filter(|(name, _)| owns(name)) {
+                warn(format!("warning: the server {name} is left out by {key:?}"));
+            }
             self.load(|server| !has_owner || owns(server)).await;
         }
         self.warn_of_unmatched_rules();
     }
 
     pub(crate) fn warn_of_skipped(&self, is_needed: impl Fn(&str) -> bool) {
-        for (name, reason) in self.skipped.iter().filter(|(name, _)| is_needed(name)) {
+        for (name, reason) in self.config.skipped.iter().filter(|(name, _)| is_needed(name)) {
             warn(format!("warning: the server {name} is skipped: {reason}"));
         }
     }
 
     /// Names the rules that are by now known to match no tool.
     pub(crate) fn warn_of_unmatched_rules(&self) {
-        let statuses = self.servers.get().map(|servers| servers.clients.statuses()).unwrap_or_default();
-        let is_up = |server: &str| {
-            statuses.iter().any(|status| status.name() == server && !status.is_starting() && status.error().is_none())
-        };
-        let mut unlisted: Vec<&str> = self.upstreams.iter().map(Upstream::name).filter(|name| !is_up(name)).collect();
-        unlisted.extend(self.skipped.iter().map(|(name, _)| name.as_str()));
+        let mut unlisted: Vec<&str> = self.config.names().collect();
+        if let Some(servers) = self.servers.get() {
+            let statuses = servers.clients.statuses();
+            unlisted.retain(|name| !statuses.iter().any(|status| status.name() == *name && is_up(status)));
+            servers.warn_of_unmatched_names(&statuses);
+        }
         self.rules.warn_of_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &unlisted);
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &str> {
-        self.has_files.then_some("files").into_iter().chain(self.upstreams.iter().map(Upstream::name))
+        self.has_files.then_some("files").into_iter().chain(self.config.upstreams.iter().map(Upstream::name))
     }
 
     pub(crate) async fn close(&self) {

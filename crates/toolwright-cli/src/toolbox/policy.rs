@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolwright::prelude::*;
 
+use super::approved::Approved;
 use super::rules::{Rules, Verdict};
 use super::state::{Context, State};
 
@@ -21,15 +22,21 @@ pub(crate) enum Guard {
 /// Guards the tools of the files and the servers.
 pub(super) struct Policy {
     pub(super) rules: Arc<Rules>,
+    pub(super) approved: Approved,
     pub(super) asks_about_writes: bool,
 }
 
 #[async_trait]
 impl Hook<State> for Policy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
+        let tier = call.spec().tier();
         match self.rules.verdict(call.name()) {
+            // The tier would ask anyway. This gives the reason, which must not be that `--allow` is missing.
+            None | Some(Verdict::Allow) if tier == Tier::Confirm => Decision::ask(
+                "The configuration says to ask about it. The user can be asked at a terminal, or through --journal.",
+            ),
             Some(verdict) => decision(verdict),
-            None if self.asks_about_writes && call.spec().tier() != Tier::Observe => {
+            None if self.asks_about_writes && tier != Tier::Observe && !self.approved.covers(call.name()) => {
                 let flag = format!("--allow {}", shell_word(&globset::escape(call.name())));
                 Decision::ask(format!("It is not marked read-only. The user can allow it with: {flag}"))
             }

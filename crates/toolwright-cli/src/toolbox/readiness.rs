@@ -5,25 +5,29 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
-use toolwright::cli_support::underscored;
-use toolwright::mcp::{McpClients, ServerStatus};
+use toolwright::cli_support::{underscored, unmatched_rules};
+use toolwright::mcp::{McpClients, ServerStatus, Upstream};
 use toolwright::prelude::*;
 
-use super::state::{Context, State};
+use super::state::{Context, Registry, State};
 use crate::output::{excerpt, warn};
 
 /// How long after their start the servers that a request does not name are waited for.
 const GRACE: Duration = Duration::from_secs(5);
+const MAX_REMEMBERED_WARNINGS: usize = 10_000;
 
 pub(crate) struct Servers {
     pub(crate) clients: McpClients,
+    /// In the order of the clients' statuses.
+    upstreams: Vec<Upstream>,
     started: Instant,
     reported: Mutex<HashSet<String>>,
 }
 
 impl Servers {
-    pub(super) fn new(clients: McpClients) -> Self {
-        Self { clients, started: Instant::now(), reported: Mutex::default() }
+    pub(super) fn start(upstreams: Vec<Upstream>, registry: &Registry) -> Self {
+        let clients = McpClients::start(upstreams.clone(), registry);
+        Self { clients, upstreams, started: Instant::now(), reported: Mutex::default() }
     }
 
     /// Waits for the servers that `text` names, and briefly for the others.
@@ -34,19 +38,46 @@ impl Servers {
 
     /// Says each thing once.
     pub(crate) fn warn_of_trouble(&self) {
-        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-        if reported.len() > 10_000 {
-            reported.clear();
-        }
-        for status in self.clients.statuses() {
+        let statuses = self.clients.statuses();
+        for status in &statuses {
             for trouble in status.error().into_iter().chain(status.refused().iter().map(String::as_str)) {
-                let warning = format!("warning: the server {}: {trouble}", status.name());
-                if reported.insert(warning.clone()) {
-                    warn(warning);
-                }
+                self.warn_once(format!("the server {}: {trouble}", status.name()));
             }
         }
+        self.warn_of_unmatched_names(&statuses);
     }
+
+    pub(super) fn warn_of_unmatched_names(&self, statuses: &[ServerStatus]) {
+        for warning in self.unmatched_names(statuses) {
+            self.warn_once(warning);
+        }
+    }
+
+    /// A warning for each name in the configuration that matches no tool of a server that is up.
+    pub(crate) fn unmatched_names(&self, statuses: &[ServerStatus]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (upstream, _) in self.upstreams.iter().zip(statuses).filter(|(_, status)| is_up(status)) {
+            for warning in unmatched_rules(upstream) {
+                warnings.push(format!("the server {}: {warning}", upstream.name()));
+            }
+        }
+        warnings
+    }
+
+    fn warn_once(&self, warning: String) {
+        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        if reported.len() > MAX_REMEMBERED_WARNINGS {
+            reported.clear();
+        }
+        if !reported.contains(&warning) {
+            warn(format!("warning: {warning}"));
+            reported.insert(warning);
+        }
+    }
+}
+
+pub(super) fn is_up(status: &ServerStatus) -> bool {
+    !status.is_starting() && status.error().is_none()
 }
 
 fn mentions(text: &str, server: &str) -> bool {

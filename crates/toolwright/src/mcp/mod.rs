@@ -24,8 +24,8 @@ mod config;
 mod error;
 mod lines;
 mod server;
+mod tool_rules;
 mod unreadable;
-mod variables;
 
 pub use self::client::{McpClients, ServerStatus, Upstream};
 pub use self::config::McpConfig;

@@ -1,9 +1,15 @@
+//! How to reach one server, and what its configuration says about its tools.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::mcp::tool_rules::{ToolRules, Verdict};
 use crate::secrets::Secrets;
-use crate::tool::ToolSpec;
+use crate::tool::{Tier, ToolSpec};
+
+/// A child inherits these, and the address in them may hold a password.
+const PROXY_VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
 
 /// How to reach one MCP server. Its tools are registered as `NAME_TOOL`.
 #[derive(Clone)]
@@ -16,9 +22,9 @@ pub struct Upstream {
     pub(super) startup_timeout: Duration,
     /// How long each of its tools may take, in place of the registry's default.
     pub(in crate::mcp) call_timeout: Option<Duration>,
-    /// Tools to leave out, by their names at the server, and the only ones to take.
-    pub(in crate::mcp) excluded: Vec<String>,
-    pub(in crate::mcp) included: Option<Vec<String>>,
+    pub(in crate::mcp) rules: ToolRules,
+    /// The tools that its entry says need no question, by their names at the server. Only the command acts on this.
+    pub(in crate::mcp) approved: Vec<String>,
     /// Further values to keep out of messages.
     pub(in crate::mcp) secrets: Vec<String>,
 }
@@ -30,26 +36,27 @@ pub(super) enum Address {
 }
 
 impl Upstream {
+    pub(in crate::mcp) const DEFAULT_STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
+
     fn new(name: String, address: Address) -> Self {
-        let (environment, headers, excluded, included, secrets) = Default::default();
         Self {
             name,
             address,
-            environment,
-            headers,
+            environment: Vec::new(),
+            headers: Vec::new(),
             current_dir: None,
-            startup_timeout: Duration::from_secs(30),
+            startup_timeout: Self::DEFAULT_STARTUP_TIMEOUT,
             call_timeout: None,
-            excluded,
-            included,
-            secrets,
+            rules: ToolRules::default(),
+            approved: Vec::new(),
+            secrets: Vec::new(),
         }
     }
 
     /// A child process that speaks on its standard streams. No shell is involved.
     ///
-    /// Of this process's environment it gets only what locates programs, the home and temporary folders, the locale,
-    /// the display, proxies and certificates.
+    /// Of this process's environment it gets only what locates programs, the home and temporary folders, the user's
+    /// name, shell and terminal, the locale, the display, proxies and certificates.
     pub fn command(
         name: impl Into<String>,
         program: impl Into<PathBuf>,
@@ -96,13 +103,22 @@ impl Upstream {
         &self.name
     }
 
+    /// Whether a tool may be registered, by its name at the server. Ask about every tool that the server lists, so
+    /// that [`unmatched_rules`](Self::unmatched_rules) is right.
     pub(super) fn offers(&self, tool: &str) -> bool {
-        let is_among = |names: &Vec<String>| names.iter().any(|name| name == tool);
-        !is_among(&self.excluded) && self.included.as_ref().is_none_or(is_among)
+        self.rules.verdict(&self.name, tool) != Verdict::Bar
     }
 
     /// Applies this server's settings to one of its tools, which still has its name at the server.
-    pub(super) fn configure(&self, spec: ToolSpec) -> ToolSpec {
+    pub(super) fn configure(&self, mut spec: ToolSpec) -> ToolSpec {
+        let must_ask = match self.rules.verdict(&self.name, spec.name()) {
+            Verdict::Offer => false,
+            Verdict::AskIfWrite => spec.has_effects(),
+            Verdict::Ask | Verdict::Bar => true,
+        };
+        if must_ask {
+            spec = spec.with_tier(Tier::Confirm);
+        }
         match self.call_timeout {
             Some(timeout) => spec.with_timeout(timeout),
             None => spec,
@@ -135,16 +151,68 @@ impl Upstream {
         for (_, value) in self.headers.iter().filter_map(|(name, _)| name.split_once(':')) {
             secrets.add_value(value.trim());
         }
-        // A child inherits the proxy's address.
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
+        for name in PROXY_VARIABLES {
             secrets.add_url_passwords(&std::env::var(name).unwrap_or_default());
         }
         secrets
     }
 }
 
+/// What the command reads and sets through `cli_support`.
+#[cfg_attr(not(feature = "python"), allow(dead_code))]
+impl Upstream {
+    /// A warning for each name in its configuration that matches none of the tools that the server has listed.
+    pub(crate) fn unmatched_rules(&self) -> Vec<String> {
+        self.rules.unmatched()
+    }
+
+    pub(crate) fn restricting_keys(&self) -> Vec<&str> {
+        self.rules.keys().collect()
+    }
+
+    pub(crate) fn approved_tools(&self) -> &[String] {
+        &self.approved
+    }
+
+    pub(crate) fn without_call_timeout(mut self) -> Self {
+        self.call_timeout = None;
+        self
+    }
+}
+
 impl fmt::Debug for Upstream {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Upstream").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::mcp::tool_rules::{Naming, RuleList};
+
+    #[test]
+    fn a_rule_raises_a_tier_and_never_lowers_one() {
+        for (verdict, of_read, of_write) in [
+            (Verdict::Offer, Tier::Observe, Tier::Act),
+            (Verdict::AskIfWrite, Tier::Observe, Tier::Confirm),
+            (Verdict::Ask, Tier::Confirm, Tier::Confirm),
+        ] {
+            let mut upstream = Upstream::http("s", "http://localhost/");
+            upstream.rules.add(RuleList::new("key", Naming::Own, verdict));
+            let configured = |tier| upstream.configure(ToolSpec::new("t", "", json!({})).with_tier(tier)).tier();
+            assert_eq!((configured(Tier::Observe), configured(Tier::Act)), (of_read, of_write));
+        }
+    }
+
+    #[test]
+    fn variables_headers_and_flags_are_redacted() {
+        let upstream = Upstream::command("s", "server --token first-s3cret", ["--api-key", "second-s3cret"])
+            .with_env("KEY", "third-s3cret")
+            .with_header("X-Key: fourth-s3cret", "");
+        let redacted = upstream.redact("first-s3cret second-s3cret third-s3cret fourth-s3cret");
+        assert_eq!(redacted, "[hidden] [hidden] [hidden] [hidden]");
     }
 }

@@ -1,0 +1,211 @@
+//! The configuration files of MCP clients, as people have them.
+//!
+//! One rule holds throughout: a restriction is honoured, or the entry is refused with the name of its key.
+//!
+//! A file becomes a tree in `document`, and `origin` tells whose it is. `sections` parts it into entries and
+//! settings. Of an entry, `launch` reads how to reach the server and `limits` what it may do. `settings`, with
+//! `opencode` and `zed`, reads the restrictions that stand outside the entries. `wording` judges unknown keys.
+
+mod document;
+mod launch;
+mod limits;
+mod opencode;
+mod origin;
+mod restriction;
+mod sections;
+mod settings;
+mod variables;
+mod wording;
+mod zed;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use self::document::Node;
+use self::launch::Launcher;
+use self::limits::{Limits, is_switched_off};
+use self::origin::{Environment, Origin};
+use self::restriction::{Findings, Reach, Stop};
+use self::sections::{Entry, Sections, has_address};
+use super::McpError;
+use super::client::Upstream;
+use super::tool_rules::ToolRules;
+
+const NO_SERVERS: &str =
+    "it has no object under \"mcpServers\", \"servers\", \"mcp\", \"context_servers\" or \"mcp_servers\"";
+
+/// The servers in a client's configuration file. An entry that cannot be used costs only itself.
+///
+/// The file's restrictions go with its servers. A barred server is left out, a barred tool is not registered, and a
+/// tool that the file says to ask about has tier [`Confirm`](crate::Tier::Confirm). An entry with a restriction that
+/// cannot be enforced is [skipped](Self::skipped).
+#[derive(Clone, Debug)]
+pub struct McpConfig {
+    servers: Vec<Upstream>,
+    skipped: Vec<(String, String)>,
+    /// Each server that a setting outside its entry bars, and that setting's key.
+    barred: Vec<(String, String)>,
+    warnings: Vec<String>,
+}
+
+impl McpConfig {
+    /// Reads a client's file, in JSON or TOML, filling in variables from the environment.
+    ///
+    /// Of the projects in Claude Code's `~/.claude.json`, the working folder's applies. Each skipped entry and each
+    /// warning is also logged through `tracing`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is neither JSON (comments and trailing commas aside) nor TOML, has no section of
+    /// servers, or has rules under the key `toolwright`.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, McpError> {
+        let config = Self::read_together(&[path.as_ref().to_owned()])?;
+        for (server, reason) in config.skipped() {
+            tracing::warn!(server, reason, "an MCP server is skipped");
+        }
+        for warning in config.warnings() {
+            tracing::warn!(warning, "part of an MCP configuration has no effect");
+        }
+        Ok(config)
+    }
+
+    /// Reads several files, whose restrictions may bind one another's servers.
+    pub(crate) fn read_together(paths: &[PathBuf]) -> Result<Self, McpError> {
+        let variable = |name: &str| std::env::var(name).ok();
+        let environment = Environment { variable: &variable, current_dir: std::env::current_dir().unwrap_or_default() };
+        Self::read_in(paths, &environment).map_err(McpError)
+    }
+
+    fn read_in(paths: &[PathBuf], environment: &Environment<'_>) -> Result<Self, String> {
+        let in_file = |path: &Path, cause: &str| format!("{}: {cause}", path.display());
+        let mut documents = Vec::new();
+        for path in paths {
+            documents.push(document::read(path).map_err(|cause| in_file(path, &cause))?);
+        }
+        let mut files = Vec::new();
+        for (path, document) in paths.iter().zip(&documents) {
+            files.push(File::new(path, document, environment).map_err(|cause| in_file(path, &cause))?);
+        }
+        let has_servers = files.iter().any(|file| file.sections.has_section);
+        let names: Vec<&str> = files.iter().flat_map(|file| &file.sections.entries).map(|entry| entry.name).collect();
+
+        let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
+        let mut taken = HashSet::new();
+        for file in &files {
+            if !file.sections.has_section && !(has_servers && file.holds_restrictions()) {
+                return Err(in_file(file.path, NO_SERVERS));
+            }
+            for warning in file.findings.warnings.iter().chain(&file.findings.unmatched(&names)) {
+                config.warnings.push(in_file(file.path, warning));
+            }
+            let first = config.servers.len();
+            for entry in file.sections.entries.iter().filter(|entry| !is_switched_off(entry.value)) {
+                let (name, mut warnings) = (entry.name.to_owned(), Vec::new());
+                match file.server(entry, &files, environment, &mut warnings) {
+                    Ok(_) if taken.contains(&name) => {
+                        config.skipped.push((name, "an earlier entry has its name".into()))
+                    }
+                    Ok(server) => {
+                        config.warnings.extend(warnings.iter().map(|warning| format!("the server {name}: {warning}")));
+                        config.servers.push(server);
+                        taken.insert(name);
+                    }
+                    Err(Stop::Barred(key)) => config.barred.push((name, key)),
+                    Err(Stop::Refused(reason)) => config.skipped.push((name, reason)),
+                }
+            }
+            config.servers[first..].sort_by(|a, b| a.name().cmp(b.name()));
+        }
+        config.warnings.dedup();
+        Ok(config)
+    }
+
+    /// The enabled entries that cannot be used, each as its name and the reason.
+    pub fn skipped(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.skipped.iter().map(|(name, reason)| (name.as_str(), reason.as_str()))
+    }
+
+    /// What in the file has no effect, such as a `timeout` whose unit cannot be told. Show these to the user.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str)
+    }
+
+    /// The servers that can be started, in the order of their names.
+    pub fn into_servers(self) -> Vec<Upstream> {
+        self.servers
+    }
+
+    /// The servers that a setting outside their entries bars, each as its name and that setting's key.
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
+    pub(crate) fn barred(&self) -> &[(String, String)] {
+        &self.barred
+    }
+}
+
+/// One file, read as far as it can be without the others.
+struct File<'a> {
+    path: &'a Path,
+    document: &'a Node,
+    origin: Origin,
+    sections: Sections<'a>,
+    findings: Findings,
+}
+
+impl<'a> File<'a> {
+    fn new(path: &'a Path, document: &'a Node, environment: &Environment<'_>) -> Result<Self, String> {
+        let origin = Origin::of(path, document, environment);
+        let sections = Sections::of(document, &environment.current_dir);
+        let mut findings = settings::read(document, &sections.settings, origin.client)?;
+        // This is how a project's file switches off a server that the user's file describes.
+        for entry in sections.entries.iter().filter(|entry| is_switched_off(entry.value) && !has_address(entry.value)) {
+            findings.bar_server(entry.name, entry.name);
+        }
+        Ok(Self { path, document, origin, sections, findings })
+    }
+
+    /// Whether it is worth giving beside a file of servers, as Claude Code's `settings.json` is.
+    fn holds_restrictions(&self) -> bool {
+        !self.findings.restrictions.is_empty() || self.document.get("permissions").is_some()
+    }
+
+    fn server(
+        &self,
+        entry: &Entry<'_>,
+        files: &[Self],
+        environment: &Environment<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Upstream, Stop> {
+        let shared_rules = self.rules_from_settings(entry.name, files)?;
+        let limits = Limits::of(entry.value).map_err(Stop::Refused)?;
+        if entry.earlier.iter().any(|earlier| restricts_itself(earlier)) {
+            return Err(Stop::Refused("it is written twice, and the first has restrictions; keep one".into()));
+        } else if !entry.earlier.is_empty() {
+            warnings.push("it is written twice, and the last is used".into());
+        }
+        warnings.extend(limits.warnings);
+
+        let launcher = Launcher { document: self.document, origin: &self.origin, environment };
+        let mut server = launcher.upstream(entry.name, entry.value, warnings).map_err(Stop::Refused)?;
+        server.rules = limits.rules.with(shared_rules);
+        server.approved = limits.approved;
+        Ok(server)
+    }
+
+    /// What the settings of all the files say about one of this file's servers.
+    fn rules_from_settings(&self, server: &str, files: &[Self]) -> Result<ToolRules, Stop> {
+        let mut rules = ToolRules::default();
+        for file in files {
+            let is_own = std::ptr::eq(file, self);
+            let reach = if is_own || !file.sections.has_section { Reach::Whole } else { Reach::ByName };
+            for restriction in &file.findings.restrictions {
+                restriction.apply(server, reach, &mut rules)?;
+            }
+        }
+        Ok(rules)
+    }
+}
+
+fn restricts_itself(entry: &Node) -> bool {
+    let has_no_rules = Limits::of(entry).is_ok_and(|limits| limits.rules.keys().next().is_none());
+    is_switched_off(entry) || !has_no_rules
+}

@@ -1,0 +1,206 @@
+//! The placeholders that clients allow in a configuration's strings.
+
+use std::path::MAIN_SEPARATOR_STR;
+
+use super::origin::{Client, Environment, Origin};
+use crate::secrets::names_a_secret;
+
+/// Variables that name places rather than secrets.
+const PUBLIC: [&str; 6] = ["HOME", "PATH", "PWD", "USER", "TMPDIR", "USERPROFILE"];
+/// Variables that a client sets to the folder of the project, plugin or extension.
+const SET_BY_CLIENTS: [&str; 5] =
+    ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR", "extensionPath", "workspacePath", "workspaceRoot"];
+/// How many closing braces a placeholder may hold, which also bounds how deep defaults nest.
+const MAX_BRACES: usize = 16;
+
+/// Fills in the strings of one entry.
+pub(super) struct Variables<'a> {
+    origin: &'a Origin,
+    environment: &'a Environment<'a>,
+    /// The values that were taken from the environment.
+    secrets: Vec<String>,
+}
+
+impl<'a> Variables<'a> {
+    pub(super) fn new(origin: &'a Origin, environment: &'a Environment<'a>) -> Self {
+        Self { origin, environment, secrets: Vec::new() }
+    }
+
+    pub(super) fn into_secrets(self) -> Vec<String> {
+        self.secrets
+    }
+
+    /// A variable of the environment. Its value is kept out of messages from now on.
+    pub(super) fn get(&mut self, name: &str) -> Option<String> {
+        let value = (self.environment.variable)(name)?;
+        if !PUBLIC.contains(&name) {
+            self.secrets.push(value.clone());
+        }
+        Some(value)
+    }
+
+    /// Fills in `${…}`, opencode's `{env:…}` and Gemini's `$NAME`. What is filled in is not looked at again.
+    pub(super) fn expand(&mut self, text: &str) -> Result<String, String> {
+        // These two pass every string as it is, so a `${…}` there is meant for a shell.
+        if matches!(self.origin.client, Client::Codex | Client::Zed) {
+            return Ok(text.to_owned());
+        }
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some(opening) = next_opening(rest) {
+            let Some((inside, after)) = up_to_closing_brace(&rest[opening.end..]) else { break };
+            expanded.push_str(&self.expand_bare(&rest[..opening.start])?);
+            expanded.push_str(&self.value(inside)?);
+            rest = after;
+        }
+        Ok(expanded + &self.expand_bare(rest)?)
+    }
+
+    /// Puts the home folder in place of the `~` of `~/notes`, but not of `~1.2` or `HEAD~1`.
+    pub(super) fn expand_tilde(&self, path: String) -> Result<String, String> {
+        match path.strip_prefix('~') {
+            Some(rest) if rest.is_empty() || rest.starts_with(std::path::is_separator) => {
+                let home = self.environment.home().ok_or_else(|| not_set(Environment::HOME_VARIABLE))?;
+                Ok(home + rest)
+            }
+            _ => Ok(path),
+        }
+    }
+
+    /// Fills in `$NAME` for Gemini. One that is not set stays as it is, since it may be part of a password.
+    fn expand_bare(&mut self, text: &str) -> Result<String, String> {
+        if self.origin.client != Client::Gemini {
+            return Ok(text.to_owned());
+        }
+        let mut pieces = text.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
+            let (name, after) = piece.split_at(end);
+            match self.get(name) {
+                Some(value) => expanded.push_str(&(value + after)),
+                None if is_plainly_a_variable(text, name) => return Err(not_set(name)),
+                None => expanded.push_str(&format!("${piece}")),
+            }
+        }
+        Ok(expanded)
+    }
+
+    fn value(&mut self, placeholder: &str) -> Result<String, String> {
+        let (name, default) = match placeholder.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (placeholder, None),
+        };
+        let workspace = &self.origin.workspace;
+        let name = match name.strip_prefix("env:").unwrap_or(name) {
+            "workspaceFolder" => return Ok(workspace.display().to_string()),
+            "workspaceFolderBasename" => return Ok(workspace.file_name().unwrap_or_default().display().to_string()),
+            "pathSeparator" | "/" => return Ok(MAIN_SEPARATOR_STR.to_owned()),
+            "userHome" => Environment::HOME_VARIABLE,
+            other if other.contains(':') => {
+                return Err(format!("${{{other}}} is not supported; put the value in a variable and write ${{NAME}}"));
+            }
+            other => other,
+        };
+        match (self.get(name), default) {
+            (Some(value), None) => Ok(value),
+            (Some(value), Some(_)) if !value.is_empty() => Ok(value),
+            (_, Some(default)) => {
+                let value = self.expand(default)?;
+                if names_a_secret(name) {
+                    self.secrets.push(value.clone());
+                }
+                Ok(value)
+            }
+            (None, None) if SET_BY_CLIENTS.contains(&name) => Ok(workspace.display().to_string()),
+            (None, None) => Err(not_set(name)),
+        }
+    }
+}
+
+pub(super) fn not_set(name: &str) -> String {
+    format!("the variable {name} is not set")
+}
+
+/// Whether `$NAME` is a whole value or token, in capitals.
+fn is_plainly_a_variable(text: &str, name: &str) -> bool {
+    let is_whole = text.strip_prefix("Bearer ").unwrap_or(text).strip_prefix('$') == Some(name);
+    is_whole && name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(char::is_lowercase)
+}
+
+/// Where the next placeholder's `${` or `{` is.
+fn next_opening(text: &str) -> Option<std::ops::Range<usize>> {
+    for (brace, _) in text.match_indices('{') {
+        let inside = brace + 1;
+        if text[..brace].ends_with('$') {
+            return Some(brace - 1..inside);
+        }
+        if text[inside..].starts_with("env:") || text[inside..].starts_with("file:") {
+            return Some(brace..inside);
+        }
+    }
+    None
+}
+
+/// Splits a text at the brace that closes a placeholder, whose default may hold placeholders of its own.
+fn up_to_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 0_usize;
+    for (index, brace) in text.match_indices(['{', '}']).take(2 * MAX_BRACES) {
+        match brace {
+            "{" => depth += 1,
+            _ if depth > 0 => depth -= 1,
+            _ => return Some((&text[..index], &text[index + 1..])),
+        }
+    }
+    None
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::mcp::config::document::json;
+    use crate::mcp::config::origin::test_environment;
+
+    fn expand(path: &str, text: &str) -> Result<String, String> {
+        let environment = test_environment();
+        let document = json(if path.ends_with(".toml") { r#"{ "mcp_servers": {} }"# } else { "{}" });
+        let origin = Origin::of(Path::new(path), &document, &environment);
+        let mut variables = Variables::new(&origin, &environment);
+        let expanded = variables.expand(text)?;
+        variables.expand_tilde(expanded)
+    }
+
+    #[test]
+    fn placeholders_are_filled_in_once() {
+        for (text, expected) in [
+            ("${KEY} {env:KEY} ${env:KEY}", "s3cret-${KEY} s3cret-${KEY} s3cret-${KEY}"),
+            ("${EMPTY}${EMPTY:-a}${UNSET:-${UNSET:-{b}}}", "a{b}"),
+            ("${workspaceFolder}${/}${workspaceFolderBasename}", "/work/shop/shop"),
+            ("${userHome} ${CLAUDE_PLUGIN_ROOT}", "/home/me /work/shop"),
+            (r#"$KEY {"a": 1} ${open"#, r#"$KEY {"a": 1} ${open"#),
+        ] {
+            assert_eq!(expand("shop/.vscode/mcp.json", text).unwrap(), expected);
+        }
+        assert_eq!(expand("mcp.json", "${UNSET}").unwrap_err(), "the variable UNSET is not set");
+        assert!(expand("mcp.json", "{file:key.txt}").unwrap_err().contains("not supported"));
+    }
+
+    #[test]
+    fn each_client_has_its_own_dollar() {
+        let gemini = |text| expand(".gemini/settings.json", text);
+        assert_eq!(gemini("Bearer $KEY/$EMPTY.").unwrap(), "Bearer s3cret-${KEY}/.");
+        for password in ["pa$$w0rd$", "$ecret", "A$B", "$1"] {
+            assert_eq!(gemini(password).unwrap(), password);
+        }
+        assert_eq!(gemini("$SHOP_KEY").unwrap_err(), "the variable SHOP_KEY is not set");
+        assert_eq!(expand("config.toml", "${KEY} $KEY").unwrap(), "${KEY} $KEY");
+    }
+
+    #[test]
+    fn only_a_leading_tilde_is_the_home_folder() {
+        for (text, expected) in [("~", "/home/me"), ("~/a", "/home/me/a"), ("~1.2", "~1.2"), ("a/~/b", "a/~/b")] {
+            assert_eq!(expand("mcp.json", text).unwrap(), expected);
+        }
+    }
+}
