@@ -2,6 +2,7 @@
 
 mod approval;
 mod commands;
+mod config;
 mod definitions;
 #[cfg(target_os = "linux")]
 mod engines;

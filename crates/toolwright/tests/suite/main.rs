@@ -36,6 +36,8 @@ mod mcp_approval;
 #[cfg(feature = "mcp")]
 mod mcp_bounds;
 #[cfg(feature = "mcp")]
+mod mcp_config;
+#[cfg(feature = "mcp")]
 mod mcp_http_client;
 #[cfg(feature = "mcp")]
 mod mcp_mock;

@@ -14,6 +14,17 @@ use serde_json::Number;
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_FILE_MIB: u64 = 256;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Json,
+    Toml,
+}
+
+pub(super) struct Document {
+    pub(super) root: Node,
+    pub(super) format: Format,
+}
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Node {
     Null,
@@ -51,15 +62,19 @@ impl Node {
     }
 
     /// Each value of a key, in whatever spelling and however often it is written.
+    ///
+    /// People put a key out of use by writing `_args` or `//args`, so those are not spellings of `args`.
     pub(super) fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &Node> + use<'_> {
         let wanted = plain(key);
-        let is_wanted = move |member: &&Member| plain(&member.key) == wanted && !is_comment(&member.key);
+        let is_in_use = |key: &str| !key.starts_with(['_', '/', '#', '-']) && !key.ends_with('_');
+        let is_wanted = move |member: &&Member| is_in_use(&member.key) && plain(&member.key) == wanted;
         self.members().filter(is_wanted).map(|member| &member.value)
     }
 
-    /// The last value of a key, which is the one that clients take.
+    /// The last value of a key, which is the one that clients take. The exact spelling beats any other.
     pub(super) fn get(&self, key: &str) -> Option<&Node> {
-        self.all(key).next_back()
+        let exact = self.members().rfind(|member| member.key == key);
+        exact.map(|member| &member.value).or_else(|| self.all(key).next_back())
     }
 
     pub(super) fn is_table(&self) -> bool {
@@ -110,7 +125,7 @@ impl Node {
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<Node, String> {
+pub(super) fn read(path: &Path) -> Result<Document, String> {
     let mut bytes = Vec::new();
     let limit = MAX_FILE_MIB << 20;
     let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
@@ -126,10 +141,14 @@ pub(super) fn read(path: &Path) -> Result<Node, String> {
 }
 
 /// The text says which format it is in, since a copy of a client's file may have any name.
-pub(super) fn parse(text: &str, path: &Path) -> Result<Node, String> {
+fn parse(text: &str, path: &Path) -> Result<Document, String> {
     let starts_as_json = text.trim_start().starts_with(['{', '/']);
     let may_be_toml = path.extension().is_some_and(|extension| extension == "toml") || text.contains("mcp_servers");
-    if may_be_toml && !starts_as_json { parse_toml(text) } else { parse_json(text) }
+    if may_be_toml && !starts_as_json {
+        Ok(Document { root: parse_toml(text)?, format: Format::Toml })
+    } else {
+        Ok(Document { root: parse_json(text)?, format: Format::Json })
+    }
 }
 
 fn parse_json(text: &str) -> Result<Node, String> {
@@ -232,13 +251,19 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_was_put_out_of_use_is_not_read() {
+        let node = json(r#"{ "args": 1, "Args": 2, "_args": 3, "_env": 4, "env_": 5 }"#);
+        assert_eq!((node.get("args"), node.get("env")), (Some(&Node::Number(1.into())), None));
+    }
+
+    #[test]
     fn the_format_is_told_from_the_text() {
         let expected = json(r#"{ "mcp_servers": { "s": { "command": "x" } } }"#);
         for name in ["config.toml", "servers.json", "servers"] {
             for text in
                 ["# mine\r\n[mcp_servers.s]\r\ncommand = 'x'\r\n", "// mine\n{ mcp_servers: { s: { command: 'x' } } }"]
             {
-                assert_eq!(parse(text, Path::new(name)).unwrap(), expected, "{name}");
+                assert_eq!(parse(text, Path::new(name)).unwrap().root, expected, "{name}");
             }
         }
     }

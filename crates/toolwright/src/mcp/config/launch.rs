@@ -286,7 +286,7 @@ fn serves_file(words: &[String], folder: &Path, file: &Path) -> bool {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
-    use crate::mcp::config::document::json;
+    use crate::mcp::config::document::{Format, json};
     use crate::mcp::config::origin::test_environment;
 
     struct Launched {
@@ -296,7 +296,7 @@ mod tests {
 
     fn launch(path: &str, document: &str, entry: &str) -> Launched {
         let (document, environment, mut warnings) = (json(document), test_environment(), Vec::new());
-        let origin = Origin::of(Path::new(path), &document, &environment);
+        let origin = Origin::of(Path::new(path), &document, Format::Json, &environment);
         let launcher = Launcher { document: &document, origin: &origin, environment: &environment };
         Launched { server: launcher.upstream("s", &json(entry), &mut warnings), warnings }
     }

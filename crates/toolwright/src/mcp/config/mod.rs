@@ -18,16 +18,15 @@ mod variables;
 mod wording;
 mod zed;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use self::document::Node;
+use self::document::{Document, Node};
 use self::launch::Launcher;
 use self::limits::{Limits, is_switched_off};
 use self::origin::{Environment, Origin};
 use self::restriction::{Findings, Reach, Stop};
 use self::sections::{Entry, Sections, has_address};
-use super::McpError;
+use crate::mcp::error::McpError;
 use super::client::Upstream;
 use super::tool_rules::ToolRules;
 
@@ -90,7 +89,6 @@ impl McpConfig {
         let names: Vec<&str> = files.iter().flat_map(|file| &file.sections.entries).map(|entry| entry.name).collect();
 
         let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
-        let mut taken = HashSet::new();
         for file in &files {
             if !file.sections.has_section && !(has_servers && file.holds_restrictions()) {
                 return Err(in_file(file.path, NO_SERVERS));
@@ -98,26 +96,29 @@ impl McpConfig {
             for warning in file.findings.warnings.iter().chain(&file.findings.unmatched(&names)) {
                 config.warnings.push(in_file(file.path, warning));
             }
-            let first = config.servers.len();
-            for entry in file.sections.entries.iter().filter(|entry| !is_switched_off(entry.value)) {
-                let (name, mut warnings) = (entry.name.to_owned(), Vec::new());
-                match file.server(entry, &files, environment, &mut warnings) {
-                    Ok(_) if taken.contains(&name) => {
-                        config.skipped.push((name, "an earlier entry has its name".into()))
-                    }
-                    Ok(server) => {
-                        config.warnings.extend(warnings.iter().map(|warning| format!("the server {name}: {warning}")));
-                        config.servers.push(server);
-                        taken.insert(name);
-                    }
-                    Err(Stop::Barred(key)) => config.barred.push((name, key)),
-                    Err(Stop::Refused(reason)) => config.skipped.push((name, reason)),
-                }
-            }
-            config.servers[first..].sort_by(|a, b| a.name().cmp(b.name()));
+            config.add_servers(file, &files, environment);
         }
         config.warnings.dedup();
         Ok(config)
+    }
+
+    fn add_servers(&mut self, file: &File<'_>, files: &[File<'_>], environment: &Environment<'_>) {
+        let first = self.servers.len();
+        for entry in file.sections.entries.iter().filter(|entry| !is_switched_off(entry.value)) {
+            let name = entry.name.to_owned();
+            let is_taken = self.servers.iter().any(|earlier| earlier.name() == name);
+            let mut warnings = Vec::new();
+            match file.server(entry, files, environment, &mut warnings) {
+                Ok(_) if is_taken => self.skipped.push((name, "an earlier entry has its name".into())),
+                Ok(server) => {
+                    self.warnings.extend(warnings.iter().map(|warning| format!("the server {name}: {warning}")));
+                    self.servers.push(server);
+                }
+                Err(Stop::Barred(key)) => self.barred.push((name, key)),
+                Err(Stop::Refused(reason)) => self.skipped.push((name, reason)),
+            }
+        }
+        self.servers[first..].sort_by(|a, b| a.name().cmp(b.name()));
     }
 
     /// The enabled entries that cannot be used, each as its name and the reason.
@@ -152,13 +153,14 @@ struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    fn new(path: &'a Path, document: &'a Node, environment: &Environment<'_>) -> Result<Self, String> {
-        let origin = Origin::of(path, document, environment);
+    fn new(path: &'a Path, parsed: &'a Document, environment: &Environment<'_>) -> Result<Self, String> {
+        let document = &parsed.root;
+        let origin = Origin::of(path, document, parsed.format, environment);
         let sections = Sections::of(document, &environment.current_dir);
         let mut findings = settings::read(document, &sections.settings, origin.client)?;
         // This is how a project's file switches off a server that the user's file describes.
         for entry in sections.entries.iter().filter(|entry| is_switched_off(entry.value) && !has_address(entry.value)) {
-            findings.bar_server(entry.name, entry.name);
+            findings.bar_server(&path.display().to_string(), entry.name);
         }
         Ok(Self { path, document, origin, sections, findings })
     }

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::document::Node;
+use super::document::{Format, Node};
 
 /// The folders in which clients keep a project's settings.
 const SETTINGS_FOLDERS: [&str; 10] =
@@ -63,8 +63,6 @@ impl Client {
             |entry: &Node| matches!(entry.get("type").and_then(Node::as_text), Some("local" | "remote"));
         if has_key("context_servers") {
             Some(Self::Zed)
-        } else if has_key("mcp_servers") {
-            Some(Self::Codex)
         } else if is_list("allowed") || is_list("excluded") {
             Some(Self::Gemini)
         } else if schema.contains("opencode.ai") || mcp.members().any(|member| is_opencode_entry(&member.value)) {
@@ -102,15 +100,19 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    pub(super) fn of(path: &Path, document: &Node, environment: &Environment<'_>) -> Self {
+    pub(super) fn of(path: &Path, document: &Node, format: Format, environment: &Environment<'_>) -> Self {
         let file = std::path::absolute(environment.current_dir.join(path)).unwrap_or_default();
         let mut folder = file.parent().unwrap_or(&file);
         if folder.ends_with(".kiro/settings") || folder.ends_with(".kiro/agents") {
             folder = folder.parent().unwrap_or(folder);
         }
         let (file_name, folder_name) = (name_of(&file), name_of(folder));
-        let client = Client::by_name(file_name, folder_name).or_else(|| Client::by_shape(document));
-        let client = client.unwrap_or(Client::Other);
+        let client = match format {
+            Format::Toml => Client::Codex,
+            Format::Json => {
+                Client::by_name(file_name, folder_name).or_else(|| Client::by_shape(document)).unwrap_or(Client::Other)
+            }
+        };
 
         let is_in_settings_folder = SETTINGS_FOLDERS.contains(&folder_name);
         let workspace = if is_in_settings_folder { folder.parent().unwrap_or(folder) } else { folder };
@@ -153,7 +155,7 @@ mod tests {
     use crate::mcp::config::document::json;
 
     fn origin(path: &str, text: &str) -> Origin {
-        Origin::of(Path::new(path), &json(text), &test_environment())
+        Origin::of(Path::new(path), &json(text), Format::Json, &test_environment())
     }
 
     #[test]

@@ -64,7 +64,7 @@ impl<'a> Sections<'a> {
     /// Adds the top level of the file, or of a project in it.
     fn add_scope(&mut self, scope: &'a Node) {
         for section in SECTIONS {
-            let tables: Vec<&Node> = scope.all(section).filter(|value| is_section(value)).collect();
+            let tables: Vec<&Node> = scope.all(section).filter(|value| is_section(section, value)).collect();
             let members: Vec<&Member> = tables.iter().flat_map(|table| table.members()).collect();
             if section == "mcp" {
                 self.add_mcp(members);
@@ -74,7 +74,7 @@ impl<'a> Sections<'a> {
             }
         }
         for Member { key, value } in scope.members() {
-            let is_read = SECTIONS.contains(&plain(key).as_str()) && is_section(value);
+            let is_read = is_section_key(key) && is_section(key, value);
             if !is_read && key != "projects" {
                 self.settings.push(Setting { key: key.clone(), value });
             }
@@ -83,12 +83,17 @@ impl<'a> Sections<'a> {
 
     /// `mcp` holds opencode's servers, or a section of them, or only Gemini's settings.
     fn add_mcp(&mut self, members: Vec<&'a Member>) {
-        let has_inner_section = members.iter().any(|member| member.key == "servers" && is_section(&member.value));
+        let is_inner_section = |value: &Node| value.is_table() && !has_address(value);
+        let has_inner_section = members.iter().any(|member| member.key == "servers" && is_inner_section(&member.value));
         let mut servers = Vec::new();
         for member in members {
             let Member { key, value } = member;
-            let is_setting = has_inner_section || MCP_SETTINGS.contains(&plain(key).as_str()) || is_restriction(member);
-            if key == "servers" && is_section(value) {
+            let may_be_server = matches!(value, Node::Table(_) | Node::Text(_));
+            let is_setting = has_inner_section
+                || !may_be_server
+                || MCP_SETTINGS.contains(&plain(key).as_str())
+                || is_restriction(member);
+            if key == "servers" && is_inner_section(value) {
                 servers.extend(value.members());
             } else if is_setting && !has_address(value) {
                 self.settings.push(Setting { key: format!("mcp.{key}"), value });
@@ -123,9 +128,13 @@ fn section_name<'a>(scope: &'a Node, section: &'a str) -> &'a str {
     scope.members().find(|member| plain(&member.key) == section).map_or(section, |member| &member.key)
 }
 
+pub(super) fn is_section_key(key: &str) -> bool {
+    SECTIONS.contains(&plain(key).as_str())
+}
+
 /// In a file with no wrapper, a server may be called `mcp`.
-fn is_section(value: &Node) -> bool {
-    value.is_table() && !has_address(value)
+fn is_section(key: &str, value: &Node) -> bool {
+    value.is_table() && !(key == "mcp" && has_address(value))
 }
 
 /// Whether a value says how to reach a server.
@@ -137,20 +146,22 @@ pub(super) fn has_address(value: &Node) -> bool {
 
 /// A server may be called `sandbox` or `permissions`, so the value counts too.
 fn is_restriction(member: &Member) -> bool {
-    let has_switch = ["enabled", "disabled"].iter().any(|key| member.value.get(key).is_some());
-    sense_of(&member.key).is_some() && !has_address(&member.value) && !has_switch
+    sense_of(&member.key).is_some() && !is_entry(&member.value)
+}
+
+/// Whether a value is meant as a server, though it may be broken or switched off.
+fn is_entry(value: &Node) -> bool {
+    has_address(value) || ["args", "enabled", "disabled"].iter().any(|key| value.get(key).is_some())
 }
 
 /// Whether a file is nothing but servers, as a plugin's may be. Other settings hold commands too, which must not run.
 fn is_bare_section(document: &Node) -> bool {
-    let is_server = |value: &Node| has_address(value) && value.get("type").and_then(Node::as_text) != Some("command");
     let belongs = |member: &Member| {
-        let is_broken_server = member.value.is_table() && member.value.get("args").is_some();
+        let is_hook = member.value.get("type").and_then(Node::as_text) == Some("command");
         let is_remark = member.key == "$schema" || is_comment(&member.key);
-        let is_disabled_server = ["enabled", "disabled"].iter().any(|key| member.value.get(key).is_some());
-        is_server(&member.value) || is_broken_server || is_disabled_server || is_remark || is_restriction(member)
+        (is_entry(&member.value) && !is_hook) || is_remark || is_restriction(member)
     };
-    document.members().any(|member| is_server(&member.value)) && document.members().all(belongs)
+    document.members().any(|member| has_address(&member.value)) && document.members().all(belongs)
 }
 
 /// Claude Code's settings for the repository that the working folder is in, and then for that folder itself.
@@ -184,6 +195,7 @@ mod tests {
             r#"{ "mcp": { "servers": { "sandbox": { "command": "x" } }, "inputs": [] } }"#,
             r#"{ "mcp": { "sandbox": { "command": ["x"] }, "timeout": 5000 } }"#,
             r#"{ "context_servers": { "sandbox": { "command": { "path": "x" } } } }"#,
+            r#"{ "mcpServers": { "sandbox": { "command": "x" } }, "_mcpServers": { "parked": { "command": "x" } } }"#,
             r#"{ "$schema": "x", "sandbox": { "url": "x" } }"#,
         ] {
             assert_eq!(servers_in(text, Path::new("/nowhere")), ["sandbox"], "{text}");

@@ -7,7 +7,7 @@ use super::origin::Client;
 use super::restriction::{
     Findings, MAX_PATH_BYTES, NOT_A_FLAG, NOT_A_TABLE, NOT_NAMES, NOT_SUPPORTED, Restriction, without_arguments,
 };
-use super::sections::Setting;
+use super::sections::{Setting, has_address, is_section_key};
 use super::wording::{Sense, is_general, mentions_servers, restricts, sense_of};
 use super::{opencode, zed};
 use crate::mcp::tool_rules::{Naming, RuleList, Verdict};
@@ -25,8 +25,7 @@ const HARMLESS: [&str; 8] = [
     "toolscore",
 ];
 /// The same, for keys that would be restrictions in another client's file.
-const HARMLESS_IN_CODEX: [&str; 6] =
-    ["approvalpolicy", "defaultpermissions", "permissions", "sandboxmode", "sandboxpermissions", "tools"];
+const HARMLESS_IN_CODEX: [&str; 4] = ["approvalpolicy", "defaultpermissions", "sandboxmode", "sandboxpermissions"];
 
 pub(super) fn read(document: &Node, settings: &[Setting<'_>], client: Client) -> Result<Findings, String> {
     let mut reader = Reader { client, findings: Findings::default() };
@@ -64,12 +63,17 @@ impl Reader {
         let plain_key = plain_key.strip_prefix("chat").filter(|rest| rest.starts_with("mcp")).unwrap_or(&plain_key);
         match plain_key {
             _ if is_comment(key) || self.is_harmless(plain_key, value) => {}
+            _ if are_parked_servers(key, value) => {
+                value.members().for_each(|server| self.findings.bar_server(key, &server.key));
+            }
             "mcpexcluded"
+            | "disabledservers"
             | "excludemcpservers"
             | "deniedmcpservers"
             | "disabledmcpservers"
             | "disabledmcpjsonservers" => self.bar_servers(key, value),
             "mcpallowed" | "allowmcpservers" | "allowedmcpservers" => self.bar_other_servers(key, value),
+            "mcp" if value.as_flag() == Some(false) => self.bar_all_servers(key),
             "mcpenabled" | "adminmcpenabled" => match value.as_flag() {
                 Some(true) => {}
                 Some(false) => self.bar_all_servers(key),
@@ -85,7 +89,9 @@ impl Reader {
             "toolsexclude" | "excludetools" | "disabledtools" => self.add_rules(key, value, Naming::Own, Verdict::Bar),
             "toolsconfirmationrequired" => self.add_rules(key, value, Naming::Own, Verdict::Ask),
             "chattoolseligibleforautoapproval" => self.ask_about_ineligible(key, value),
-            "permissionsdefaultmode" | "generaldefaultapprovalmode" | "toolsapprovalmode" => self.read_mode(key, value),
+            "permissionsdefaultmode" | "generaldefaultapprovalmode" | "toolsapprovalmode" | "approvalmode" => {
+                self.read_mode(key, value)
+            }
             "hookspretooluse" | "hooksbeforetool" => self.read_hooks(key, value),
             "tools" if !value.is_table() => {
                 let is_all = value.items().iter().any(|item| item.as_text() == Some("*"));
@@ -194,13 +200,13 @@ impl Reader {
     }
 
     fn read_unknown(&mut self, key: &str, plain_key: &str, value: &Node) {
-        let last_key = key.rsplit('.').next().unwrap_or(key);
+        let (parent, last_key) = key.rsplit_once('.').unwrap_or(("", key));
         if !restricts(last_key, value) {
             return self.read_members(key, value);
         }
         // Further down, a key that speaks of tools is more likely to be about an extension's or a plugin's own.
-        let is_top_level = last_key == key || key.strip_prefix("mcp.") == Some(last_key);
-        if is_general(plain_key) || (is_top_level && mentions_servers(key)) {
+        let is_about_servers = is_section_key(parent) || (parent.is_empty() && mentions_servers(key));
+        if is_about_servers || is_general(plain_key) {
             return self.findings.refuse_all(key, NOT_SUPPORTED);
         }
         if sense_of(last_key) != Some(Sense::Granting) {
@@ -217,6 +223,12 @@ impl Reader {
             self.read(&format!("{}.{}", clip(key, MAX_PATH_BYTES), member.key), &member.value);
         }
     }
+}
+
+/// Programs that manage a client's file switch a server off by moving its whole entry under such a key.
+fn are_parked_servers(key: &str, value: &Node) -> bool {
+    let holds_entries = value.is_table() && value.members().all(|member| has_address(&member.value));
+    holds_entries && plain(key).contains("disabled") && !key.contains('.')
 }
 
 /// Claude Code writes each as `{ "serverName": … }`. It can also name a server by its command or URL, which we cannot.
@@ -267,6 +279,7 @@ mod tests {
             ("mcp: { allowed: ['S'] }", "mcp.allowed"),
             ("disabledMcpjsonServers: ['s']", "disabledMcpjsonServers"),
             ("deniedMcpServers: [{ serverName: 's' }]", "deniedMcpServers"),
+            ("_disabledServers: { s: { command: 'x' } }", "_disabledServers"),
             ("'chat.mcp.access': 'none'", "chat.mcp.access"),
             ("admin: { mcp: { enabled: false } }", "admin.mcp.enabled"),
         ] {
@@ -331,6 +344,7 @@ mod tests {
             tools: { sandbox: false, allowed: ['x'], core: ['x'], useRipgrep: false, shell: { showColor: true } },
             advanced: { excludedEnvVars: ['S_KEY'] }, context: { includeDirectories: [], fileFiltering: { a: true } }";
         let codex = "approval_policy: 'untrusted', sandbox_mode: 'read-only', tools: { s_read: false },
+            include_plan_tool: false, permissions: { work: { network: { denied_domains: ['example.com'] } } },
             shell_environment_policy: { exclude: ['S_*'] }, sandbox_workspace_write: { network_access: false }";
         let zed =
             "enable_language_server: false, disable_ai: false, file_scan_exclusions: ['s'], toolbar: { a: false },

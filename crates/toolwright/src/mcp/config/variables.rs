@@ -159,13 +159,13 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::mcp::config::document::json;
+    use crate::mcp::config::document::{Format, json};
     use crate::mcp::config::origin::test_environment;
 
     fn expand(path: &str, text: &str) -> Result<String, String> {
         let environment = test_environment();
-        let document = json(if path.ends_with(".toml") { r#"{ "mcp_servers": {} }"# } else { "{}" });
-        let origin = Origin::of(Path::new(path), &document, &environment);
+        let format = if path.ends_with(".toml") { Format::Toml } else { Format::Json };
+        let origin = Origin::of(Path::new(path), &json("{}"), format, &environment);
         let mut variables = Variables::new(&origin, &environment);
         let expanded = variables.expand(text)?;
         variables.expand_tilde(expanded)

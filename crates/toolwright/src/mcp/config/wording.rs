@@ -131,10 +131,10 @@ pub(super) fn is_general(key: &str) -> bool {
     is_spelt[key.len()]
 }
 
-/// Whether a key speaks of MCP, servers or tools, whatever else it speaks of.
+/// Whether a key speaks of MCP, servers or tools, whatever else it speaks of. One tool by name is a client's own.
 pub(super) fn mentions_servers(key: &str) -> bool {
-    let key = plain(key).replace("languageserver", "").replace("toolbar", "").replace("tooltip", "");
-    ["mcp", "server", "tool"].iter().any(|subject| key.contains(subject))
+    let key = plain(key).replace("languageserver", "");
+    ["mcp", "server", "tools", "toolcall", "toolname"].iter().any(|subject| key.contains(subject))
 }
 
 #[cfg(test)]
