@@ -127,9 +127,6 @@ impl Toolbox {
         let owns = |server: &str| tool.strip_prefix(server).is_some_and(|rest| rest.starts_with('_'));
         let has_owner = self.config.names().any(owns);
         if self.registry.spec(tool).is_none() {
-            for (name, key) in self.config.barred.iter().filter(|(name, _)| owns(name)) {
-                warn(format!("warning: the server {name} is left out by {key:?}"));
-            }
             self.load(|server| !has_owner || owns(server)).await;
         }
         self.warn_of_unmatched_rules();
@@ -138,6 +135,12 @@ impl Toolbox {
     pub(crate) fn warn_of_skipped(&self, is_needed: impl Fn(&str) -> bool) {
         for (name, reason) in self.config.skipped.iter().filter(|(name, _)| is_needed(name)) {
             warn(format!("warning: the server {name} is skipped: {reason}"));
+        }
+        // A bar is the user's own wish. It is worth a word only if it leaves this command without a server.
+        if !self.config.upstreams.iter().any(|upstream| is_needed(upstream.name())) {
+            for (name, key) in self.config.barred.iter().filter(|(name, _)| is_needed(name)) {
+                warn(format!("warning: the server {name} is left out by {key:?}"));
+            }
         }
     }
 

@@ -21,6 +21,10 @@ impl Servers {
             let spec = ToolSpec::new(*tool, "A write.", json!({ "type": "object" }));
             registry.register_fn(*tool, spec, |_: Value| Ok(json!("done"))).unwrap();
         }
+        self.listen(registry, options)
+    }
+
+    fn listen(&self, registry: ToolRegistry, options: HttpOptions) -> String {
         let listener = self.0.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         self.0.spawn(McpServer::new(registry).serve_http(listener, options, |_| Ok(ToolContext::new(()))));
@@ -29,6 +33,19 @@ impl Servers {
 
     fn serve(&self, tools: &[&str]) -> String {
         self.serve_with(tools, HttpOptions::new())
+    }
+}
+
+struct Endless;
+
+#[async_trait]
+impl Tool<()> for Endless {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("wait", "Never answers.", json!({ "type": "object" }))
+    }
+
+    async fn execute(&self, _: &ToolContext, _: toolwright::Arguments<'_>) -> anyhow::Result<ToolResult> {
+        std::future::pending().await
     }
 }
 
@@ -94,6 +111,32 @@ fn a_file_with_servers_binds_only_those_of_another_that_it_names() {
     assert_eq!(outcome(&place, "bank_note", &flags), "ok");
     assert_eq!(outcome(&place, "bank_pay", &flags), "unknown_tool");
     assert_eq!(outcome(&place, "shop_note", &flags), "unknown_tool");
+}
+
+#[test]
+fn a_barred_server_is_named_when_it_is_missed_and_is_no_fault() {
+    let servers = Servers::new();
+    let entry = json!({ "url": servers.serve(&["pay"]) });
+    let place = place_with(&json!({ "mcpServers": { "bank": entry, "shop": entry }, "mcp": { "excluded": ["shop"] } }));
+    assert_eq!(place.run(&["list", "--config", "mcp.json"]).stderr, "");
+    let called = place.run(&["call", "--config", "mcp.json", "shop_pay"]);
+    assert!(called.stderr.contains(r#"shop is left out by "mcp.excluded""#), "{}", called.stderr);
+    let doctor = place.run(&["doctor", "--engine=monty", "--config", "mcp.json"]);
+    assert!(doctor.status == 0 && doctor.stdout.contains(r#"shop: left out by "mcp.excluded""#), "{}", doctor.stdout);
+}
+
+#[test]
+fn a_call_timeout_of_an_entry_yields_only_to_a_flag_that_is_given() {
+    let servers = Servers::new();
+    let registry = ToolRegistry::new();
+    registry.register(Endless).unwrap();
+    let url = servers.listen(registry, HttpOptions::new());
+    let place = place_with(&json!({ "mcpServers": { "s": { "url": url, "tool_timeout_sec": 0.25 } } }));
+    let said = |flags: &[&str]| {
+        place.run(&[&["call", "--config", "mcp.json", "--allow", "*", "s_wait"], flags].concat()).stderr
+    };
+    assert!(said(&[]).contains("250"), "{}", said(&[]));
+    assert!(said(&["--tool-timeout", "0.5"]).contains("500"));
 }
 
 #[test]

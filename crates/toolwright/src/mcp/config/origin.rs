@@ -138,7 +138,7 @@ pub(super) fn is_same_place(one: &Path, other: &Path) -> bool {
 }
 
 /// A process in `/work` whose home is `/home/me`, with the variables `KEY` and `EMPTY`.
-#[cfg(test)]
+#[cfg(all(test, unix))]
 pub(super) fn test_environment() -> Environment<'static> {
     let variable = &|name: &str| match name {
         Environment::HOME_VARIABLE => Some("/home/me".to_owned()),

@@ -112,6 +112,7 @@ impl Reader {
         match plain_key {
             // As a table, it confines Claude Code's shell, or those of VS Code's servers that have `sandboxEnabled`.
             "sandbox" => value.is_table(),
+            "policypaths" | "adminpolicypaths" => value.is_empty(),
             "allowedtools" => matches!(self.client, Client::ClaudeCode | Client::Gemini | Client::Kiro),
             // Claude Code keeps its own state beside its settings.
             _ if plain_key.starts_with("cached") || plain_key.starts_with("has") => true,
@@ -136,7 +137,9 @@ impl Reader {
     fn bar_other_servers(&mut self, key: &str, value: &Node) {
         match server_names(value) {
             None => self.findings.refuse_all(key, NOT_NAMES),
-            Some(names) if names.is_empty() => self.findings.refuse_all(key, "is empty, so it allows no server"),
+            Some(names) if names.is_empty() => {
+                self.findings.refuse_all(key, "is empty, which means every server to Gemini and none to Claude Code")
+            }
             Some(names) => {
                 let names = names.into_iter().map(String::from).collect();
                 self.findings.restrictions.push(Restriction::OnlyServers { key: key.to_owned(), names });
@@ -342,7 +345,7 @@ mod tests {
         let gemini =
             "security: { auth: { selectedType: 'x' }, folderTrust: { enabled: false }, disableYoloMode: true },
             tools: { sandbox: false, allowed: ['x'], core: ['x'], useRipgrep: false, shell: { showColor: true } },
-            advanced: { excludedEnvVars: ['S_KEY'] }, context: { includeDirectories: [], fileFiltering: { a: true } }";
+            policyPaths: [], advanced: { excludedEnvVars: ['S_KEY'] }, context: { includeDirectories: [], fileFiltering: { a: true } }";
         let codex = "approval_policy: 'untrusted', sandbox_mode: 'read-only', tools: { s_read: false },
             include_plan_tool: false, permissions: { work: { network: { denied_domains: ['example.com'] } } },
             shell_environment_policy: { exclude: ['S_*'] }, sandbox_workspace_write: { network_access: false }";
