@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use toolwright::provider::Finish;
 
 use super::action::Action;
+use super::ending::trouble;
 use super::format::Format;
 use crate::input::Input;
 use crate::output::{self, Status, warn};
@@ -31,10 +31,8 @@ impl Action for Answer {
                 return Ok(Status::Failed);
             }
         };
-        match reply.finish() {
-            Finish::CallAsText => warn("warning: the model wrote a tool call as text, so it was not run"),
-            Finish::Length | Finish::Interrupted => warn("warning: the reply was cut off"),
-            _ => {}
+        if let Some(trouble) = trouble(reply.finish(), reply.finish_reason()) {
+            warn(format!("warning: {trouble}"));
         }
         let results = toolbox.registry.call_all(&toolbox.ctx, reply.calls()).await;
         output::line(format_args!("{:#}", Value::from(reply.answer(&results)?)))?;

@@ -2,9 +2,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use toolwright::agent::{AgentBuilder, Event, Model};
-use toolwright::provider::Finish;
 
 use super::action::Action;
+use super::ending::{LOST_CALL, trouble};
 use super::format::Format;
 use super::mode::Mode;
 use crate::output::{self, Status, excerpt, warn};
@@ -68,21 +68,17 @@ impl Action for Ask {
         }
         let outcome = agent.run(&toolbox.ctx, &self.prompt).await;
         end_line();
-        let (status, remark) = match outcome {
+        let failure = match outcome {
             Ok(run) if run.is_pending() => {
-                (Status::Waiting, format!("Waiting for approval: {}", run.pending_ids().join(", ")))
+                warn(format!("Waiting for approval: {}", run.pending_ids().join(", ")));
+                return Ok(Status::Waiting);
             }
-            Ok(run) if run.finish() == Some(Finish::Length) => {
-                (Status::Failed, "error: the token limit cut the answer off".into())
-            }
-            Ok(run) if run.finish() == Some(Finish::Refused) => {
-                (Status::Failed, "error: the model refused to answer".into())
-            }
-            Ok(_) => return Ok(Status::Success),
-            Err(error) => (Status::Failed, format!("error: {error}")),
+            Ok(run) => run.finish().and_then(|finish| trouble(finish, run.finish_reason())),
+            Err(error) => Some(error.to_string()),
         };
-        warn(remark);
-        Ok(status)
+        let Some(failure) = failure else { return Ok(Status::Success) };
+        warn(format!("error: {failure}"));
+        Ok(Status::Failed)
     }
 }
 
@@ -105,7 +101,7 @@ fn show(event: Event<'_>) {
             format!("{} {}", if result.is_error() { "✗" } else { "←" }, excerpt(&result.text(), 200))
         }
         Event::Retry { reason, wait, .. } => format!("warning: {reason}; trying again in {wait:.1?}"),
-        Event::CallAsText => "warning: the model wrote a tool call as text, so it was not run; asking again".into(),
+        Event::CallAsText => format!("warning: {LOST_CALL}; asking again"),
         _ => return,
     };
     end_line();

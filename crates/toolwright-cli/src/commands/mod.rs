@@ -6,6 +6,7 @@ mod ask;
 mod call;
 mod check;
 mod doctor;
+mod ending;
 mod format;
 mod list;
 mod mode;

@@ -1,8 +1,12 @@
+//! Puts an agent together.
+
 use std::fmt;
 use std::sync::Arc;
 
 use super::endpoint::Endpoint;
-use super::{Agent, AgentError, AgentErrorKind, Model};
+use super::error::{AgentError, AgentErrorKind};
+use super::model::Model;
+use super::runner::Agent;
 use crate::{Tool, ToolRegistry};
 
 /// Puts an [`Agent`] together.
@@ -73,10 +77,9 @@ impl<Ctx: Send + Sync + 'static> AgentBuilder<Ctx> {
         let unfit = |message: String| AgentError::new(AgentErrorKind::Configuration, message);
         let model = self.model.ok_or_else(|| unfit("the agent has no model; call `model`".into()))?;
         let registry = if self.tools.is_empty() { self.registry } else { self.registry.forked() };
-        self.tools
-            .into_iter()
-            .try_for_each(|tool| registry.register(tool))
-            .map_err(|error| unfit(error.to_string()))?;
+        for tool in self.tools {
+            registry.register(tool).map_err(|error| unfit(error.to_string()))?;
+        }
         let endpoint = Arc::new(Endpoint::new(model, self.system_prompt).map_err(unfit)?);
         Ok(Agent { name: self.name.into(), endpoint, registry, max_turns: self.max_turns, listener: Arc::new(|_| {}) })
     }

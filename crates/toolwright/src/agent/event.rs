@@ -17,7 +17,7 @@ pub enum Event<'a> {
     Call(&'a ToolCall),
     /// A call gave its result.
     Result(&'a ToolCall, &'a ToolResult),
-    /// The turn's text was a call, not an answer. It was not run, and the model will be asked to make it properly.
+    /// The turn's call was written as text or was lost. It was not run, and the model will be asked to make it again.
     CallAsText,
     /// The request failed and will be sent again. The turn's text so far is void.
     #[non_exhaustive]

@@ -1,6 +1,6 @@
 //! A small agent loop over HTTP. Feature `agent`.
 //!
-//! It is built on the public API alone, so `run.rs` is also the pattern for a loop of your own.
+//! Its `runner.rs` is also the pattern for a loop of your own.
 //!
 //! ```no_run
 //! use toolwright::agent::{AgentBuilder, Event, Model};
@@ -24,66 +24,20 @@
 //! # Ok(()) }
 //! ```
 
+mod address;
 mod builder;
 mod endpoint;
+mod error;
 mod event;
 mod model;
+mod request;
+mod retry;
 mod run;
-mod state;
-
-use std::fmt;
-use std::sync::Arc;
+mod runner;
 
 pub use self::builder::AgentBuilder;
-use self::endpoint::Endpoint;
+pub use self::error::{AgentError, AgentErrorKind};
 pub use self::event::Event;
-use self::event::Listener;
 pub use self::model::Model;
-pub use self::state::{AgentError, AgentErrorKind, Run};
-use crate::ToolRegistry;
-
-/// A model with tools. It keeps no state between runs. Cheap to clone.
-pub struct Agent<Ctx = ()> {
-    name: Arc<str>,
-    endpoint: Arc<Endpoint>,
-    registry: ToolRegistry<Ctx>,
-    max_turns: usize,
-    listener: Listener,
-}
-
-impl<Ctx> Agent<Ctx> {
-    /// The same agent, telling `listener` of each event. The listener must not block.
-    #[must_use]
-    pub fn with_listener(mut self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
-        self.listener = Arc::new(listener);
-        self
-    }
-
-    /// The name that it has in traces.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl<Ctx> Clone for Agent<Ctx> {
-    fn clone(&self) -> Self {
-        let Self { name, endpoint, registry, max_turns, listener } = self;
-        Self {
-            name: name.clone(),
-            endpoint: endpoint.clone(),
-            registry: registry.clone(),
-            max_turns: *max_turns,
-            listener: listener.clone(),
-        }
-    }
-}
-
-impl<Ctx> fmt::Debug for Agent<Ctx> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Agent")
-            .field("name", &self.name)
-            .field("model", &self.endpoint.model)
-            .finish_non_exhaustive()
-    }
-}
+pub use self::run::Run;
+pub use self::runner::Agent;

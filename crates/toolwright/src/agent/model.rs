@@ -1,24 +1,21 @@
-//! Which model to ask, and the request that each API wants.
+//! Which model to ask, and how.
 
 use std::fmt;
 use std::time::Duration;
 
-use reqwest::Url;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::http_client::parse_url;
-use crate::provider::{Api, Provider};
-use crate::secrets::Secrets;
+use crate::provider::Provider;
 
 /// A model and where it is served.
 #[derive(Clone)]
 pub struct Model {
     pub(super) provider: Provider,
-    name: String,
-    base_url: Option<String>,
-    api_key: Option<String>,
-    streams: bool,
-    parameters: Map<String, Value>,
+    pub(super) name: String,
+    pub(super) base_url: Option<String>,
+    pub(super) api_key: Option<String>,
+    pub(super) streams: bool,
+    pub(super) parameters: Map<String, Value>,
     pub(super) max_retries: u32,
     pub(super) timeout: Duration,
 }
@@ -26,20 +23,21 @@ pub struct Model {
 impl Model {
     /// The model of this name at the provider's own address, or for [`Provider::local`] at Ollama's.
     pub fn new(provider: Provider, name: impl Into<String>) -> Self {
-        let (name, timeout) = (name.into(), Duration::from_secs(600));
         Self {
             provider,
-            name,
+            name: name.into(),
             base_url: None,
             api_key: None,
             streams: true,
             parameters: Map::new(),
             max_retries: 4,
-            timeout,
+            timeout: Duration::from_secs(600),
         }
     }
 
     /// Uses another server, such as `http://localhost:8080/v1`. It is sent no key unless given one.
+    ///
+    /// For Gemini or Anthropic on Vertex, give the address up to `/locations/LOCATION` or `/publishers/PUBLISHER`.
     #[must_use]
     pub fn with_base_url(mut self, url: impl Into<String>) -> Self {
         self.base_url = Some(url.into());
@@ -80,99 +78,6 @@ impl Model {
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
-    }
-
-    /// The vendor's own address, and the variable that holds its key.
-    fn vendor(&self) -> (&'static str, Option<&'static str>) {
-        match self.provider.api {
-            Api::Chat | Api::Responses => ("https://api.openai.com/v1", Some("OPENAI_API_KEY")),
-            Api::Anthropic => ("https://api.anthropic.com/v1", Some("ANTHROPIC_API_KEY")),
-            Api::Gemini => ("https://generativelanguage.googleapis.com/v1beta", Some("GEMINI_API_KEY")),
-            Api::Local => ("http://localhost:11434/v1", None),
-        }
-    }
-
-    pub(super) fn url(&self) -> Result<Url, String> {
-        let mut url = parse_url(self.base_url.as_deref().unwrap_or(self.vendor().0))?;
-        let has_version =
-            url.path().trim_end_matches('/').rsplit('/').next().is_some_and(|last| last.starts_with("v1"));
-        let method = if self.streams { "streamGenerateContent" } else { "generateContent" };
-        let model = format!("{}:{method}", self.name.trim_start_matches("models/"));
-        // Two vendors' SDKs take a base URL without the version, so people have it both ways.
-        let (version, path): (_, &[&str]) = match self.provider.api {
-            Api::Chat | Api::Local => (None, &["chat", "completions"]),
-            Api::Responses => (None, &["responses"]),
-            Api::Anthropic => (Some("v1"), &["messages"]),
-            Api::Gemini => (Some("v1beta"), &["models", &model]),
-        };
-        url.path_segments_mut()
-            .map_err(|()| "the URL has no path")?
-            .pop_if_empty()
-            .extend(version.filter(|_| !has_version))
-            .extend(path);
-        if self.provider.api == Api::Gemini && self.streams {
-            url.query_pairs_mut().append_pair("alt", "sse");
-        }
-        Ok(url)
-    }
-
-    pub(super) fn key(&self, url: &Url) -> Result<Option<String>, String> {
-        let (address, variable) = self.vendor();
-        let variable = variable.filter(|_| Url::parse(address).is_ok_and(|vendor| vendor.origin() == url.origin()));
-        let from_environment = |name| {
-            std::env::var(name).ok().filter(|key| !key.is_empty()).ok_or(format!("there is no key: {name} is not set"))
-        };
-        let key = self.api_key.clone().map(Ok).or_else(|| variable.map(from_environment)).transpose()?;
-        Ok(key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()))
-    }
-
-    /// The key, and whatever in the URL may stand in for one.
-    pub(super) fn secrets(&self, key: Option<&str>) -> Secrets {
-        let mut secrets = Secrets::default();
-        secrets.add_password(key.unwrap_or_default());
-        secrets.add_url(self.base_url.as_deref().unwrap_or_default());
-        secrets
-    }
-
-    pub(super) fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        let mut headers = vec![("content-type", "application/json".into())];
-        headers.extend((self.provider.api == Api::Anthropic).then(|| ("anthropic-version", "2023-06-01".into())));
-        headers.extend(key.map(|key| match self.provider.api {
-            Api::Anthropic => ("x-api-key", key.into()),
-            Api::Gemini => ("x-goog-api-key", key.into()),
-            Api::Chat | Api::Responses | Api::Local => ("authorization", format!("Bearer {key}")),
-        }));
-        headers
-    }
-
-    pub(super) fn body(&self, system: Option<&str>, history: &[Value], tools: &[Value]) -> Map<String, Value> {
-        let (model, stream, tools) = (&self.name, self.streams, (!tools.is_empty()).then_some(tools));
-        let body = match self.provider.api {
-            Api::Chat | Api::Local => {
-                let system = system.map(|text| json!({ "role": "system", "content": text }));
-                let (messages, options): (Vec<_>, _) =
-                    (system.iter().chain(history).collect(), stream.then(|| json!({ "include_usage": true })));
-                json!({ "model": model, "messages": messages, "tools": tools, "stream": stream, "stream_options": options })
-            }
-            Api::Responses => {
-                json!({ "model": model, "instructions": system, "input": history, "tools": tools, "stream": stream })
-            }
-            Api::Anthropic => {
-                json!({ "model": model, "system": system, "messages": history, "tools": tools, "stream": stream, "max_tokens": 8192 })
-            }
-            Api::Gemini => {
-                let system = system.map(|text| json!({ "parts": [{ "text": text }] }));
-                json!({ "systemInstruction": system, "contents": history, "tools": tools })
-            }
-        };
-        let mut body = if let Value::Object(body) = body { body } else { Map::new() };
-        body.extend(self.parameters.clone());
-        body.retain(|_, value| !value.is_null());
-        body
-    }
-
-    pub(super) fn user_message(&self, text: &str) -> Value {
-        self.provider.api.user_message(text)
     }
 }
 

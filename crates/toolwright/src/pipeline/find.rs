@@ -3,8 +3,8 @@
 use super::in_flight::{Found, Origin, unless_panic};
 use crate::arguments::{Refusal, RefusalKind};
 use crate::registry::{Snapshot, ToolRegistry};
-use crate::text::{did_you_mean, quote};
-use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec};
+use crate::text::{clip, did_you_mean, quote};
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec, Withheld};
 
 #[inline]
 pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
@@ -15,7 +15,7 @@ pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
 ) -> Result<Found<'a, Ctx>, ToolError> {
     // Even the name of a call that was cut off may be only the start of one.
     if request.truncated {
-        return Err(ToolError::refused(Refusal::cut_off(&request.name)));
+        return Err(ToolError::refused(refusal_of_truncated(request)));
     }
     if let Some(&Found { entry, tool }) = origin.unregistered {
         return Ok(Found { entry, tool });
@@ -26,6 +26,21 @@ pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
         }
         _ => Err(unknown_tool(registry, &request.name)),
     })
+}
+
+#[cold]
+fn refusal_of_truncated(request: &ToolCall) -> Refusal {
+    let explanation = match request.withheld {
+        None | Some(Withheld::CutOff) => return Refusal::cut_off(&request.name),
+        Some(Withheld::Discarded) => "the reply that held the call did not end normally.",
+        Some(Withheld::Repeated) => {
+            "the call is the same as an earlier one in that reply. Make it again only if you meant it twice."
+        }
+        Some(Withheld::NotAFunction) => {
+            "it was called as a custom tool, with free text. Call one of the functions, with arguments in JSON."
+        }
+    };
+    Refusal::whole(RefusalKind::Truncated, &format!("`{}` did not run: {explanation}", clip(&request.name, 128)))
 }
 
 #[cold]

@@ -28,60 +28,74 @@
 //! # Ok(()) }
 //! ```
 
+// `export` writes the definitions. `read` splits a response into events, which the API's format in `wire` adds to a
+// `partial` reply. `read` then decides, by the list in `ending`, which calls may run, and makes the `Reply`.
+
 mod api;
-mod draft;
+mod ending;
+mod error;
 mod export;
 mod offer;
+mod partial;
 mod raw;
+mod read;
 mod reply;
-mod stream;
+mod usage;
 mod wire;
 
-use std::fmt;
-
 pub(crate) use self::api::Api;
+pub use self::ending::Finish;
+pub use self::error::ProviderError;
+use self::export::Mode;
 pub use self::offer::{Loss, Offer};
-pub use self::reply::{Finish, Reply, Usage};
-pub use self::stream::ReplyStream;
+#[cfg(feature = "agent")]
+pub(crate) use self::read::Progress;
+pub use self::read::ReplyStream;
+pub use self::reply::Reply;
+pub use self::usage::Usage;
 use crate::ToolRegistry;
 
 /// A model API, and whether to use its strict mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Provider {
     pub(crate) api: Api,
-    strict: bool,
+    mode: Mode,
 }
 
 impl Provider {
+    fn new(api: Api) -> Self {
+        Self { api, mode: Mode::Plain }
+    }
+
     /// OpenAI's Chat Completions.
     pub fn openai_chat() -> Self {
-        Self { api: Api::Chat, strict: false }
+        Self::new(Api::Chat)
     }
 
     /// OpenAI's Responses.
     pub fn openai_responses() -> Self {
-        Self { api: Api::Responses, strict: false }
+        Self::new(Api::Responses)
     }
 
     /// Anthropic's Messages.
     pub fn anthropic() -> Self {
-        Self { api: Api::Anthropic, strict: false }
+        Self::new(Api::Anthropic)
     }
 
     /// Gemini's `generateContent`.
     pub fn gemini() -> Self {
-        Self { api: Api::Gemini, strict: false }
+        Self::new(Api::Gemini)
     }
 
     /// Chat Completions as Ollama and llama.cpp serve it, with schemas cut down to what both keep.
     pub fn local() -> Self {
-        Self { api: Api::Local, strict: false }
+        Self::new(Api::Local)
     }
 
     /// With `true`, each tool that can be strict is sent so. Only OpenAI and Anthropic have such a mode.
     #[must_use]
     pub fn with_strict(mut self, strict: bool) -> Self {
-        self.strict = strict;
+        self.mode = if strict { Mode::Strict } else { Mode::Plain };
         self
     }
 
@@ -91,44 +105,7 @@ impl Provider {
     ///
     /// None yet: a tool that does not fit is sent in a looser form, and [`Offer::losses`] says so.
     pub fn offer<Ctx: Send + Sync + 'static>(self, registry: &ToolRegistry<Ctx>) -> Result<Offer, ProviderError> {
-        Ok(Offer::new(self, &registry.specs(), registry.policy.settings.max_result_bytes))
+        let max_result_bytes = registry.policy.settings.max_result_bytes;
+        Ok(Offer::new(self.api, self.mode, &registry.specs(), max_result_bytes))
     }
 }
-
-/// A reply that cannot be read or that reports an error, or results that do not match their calls.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ProviderError {
-    message: String,
-    transient: bool,
-}
-
-impl ProviderError {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), transient: false }
-    }
-
-    /// An error that the provider itself sent.
-    fn reported(error: raw::Raw<'_>) -> Self {
-        let error = Some(error.get("error")).filter(|inner| !inner.is_null()).unwrap_or(error);
-        let kind = ["type", "status", "code"].map(|key| error.get(key).text()).join(" ");
-        let signs = ["overloaded", "rate_limit", "server_error", "api_error", "UNAVAILABLE", "INTERNAL", "429", " 50"];
-        let message = error.get("message").string().unwrap_or_else(|| error.text());
-        Self {
-            message: format!("the provider reported an error: {}", crate::text::clip(&message, 1000)),
-            transient: signs.iter().any(|sign| kind.contains(sign)),
-        }
-    }
-
-    /// Whether the provider said that it was busy or broken, so that the same request may work later.
-    pub fn is_transient(&self) -> bool {
-        self.transient
-    }
-}
-
-impl fmt::Display for ProviderError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for ProviderError {}

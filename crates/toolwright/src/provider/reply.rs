@@ -1,14 +1,19 @@
-use std::ops::AddAssign;
+//! One turn of the model's, and the messages that answer it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::wire::Answer;
-use super::{Api, ProviderError};
+use super::api::Api;
+use super::ending::Finish;
+use super::error::ProviderError;
+use super::usage::Usage;
+use super::wire::{OutgoingResult, Slot};
 use crate::text::count;
 use crate::tool::{ToolCall, ToolResult};
 
-const CALL_AS_TEXT: &str = "Your tool call was written as text, so it did not run. Make it again as a real tool call.";
+/// The last sentence is for a model that only showed what a call looks like. It must not be talked into making one.
+const ASK_FOR_CALL: &str = "Your tool call was written as text or was lost, so it did not run. \
+    Make it again as a real tool call. If you meant no call, give your answer without one.";
 
 /// One turn of the model's. It serialises, so that it can be answered later.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,67 +23,19 @@ pub struct Reply {
     pub(super) message: Value,
     pub(super) text: String,
     pub(super) calls: Vec<ToolCall>,
+    /// One for each call.
     pub(super) slots: Vec<Slot>,
     pub(super) finish: Finish,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) finish_reason: Option<String>,
     pub(super) usage: Usage,
-}
-
-/// How the provider knows a call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Slot {
-    pub(super) id: String,
-    pub(super) name: String,
-    pub(super) id_was_given: bool,
-}
-
-/// How a reply ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Finish {
-    /// The text is the model's answer.
-    Stop,
-    /// The model waits for the results of its calls.
-    Calls,
-    /// The model meant to call a tool, but wrote the call as text or so that the provider could not read it.
-    /// It is neither a call to run nor an answer.
-    CallAsText,
-    /// The token limit cut the reply off.
-    Length,
-    /// The provider or the model refused to go on.
-    Refused,
-    /// The stream ended before the reply did.
-    Interrupted,
-}
-
-/// Tokens, as the provider counts them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub(super) input_tokens: u64,
-    pub(super) output_tokens: u64,
-}
-
-impl Usage {
-    /// Tokens read, cached ones included.
-    pub fn input_tokens(&self) -> u64 {
-        self.input_tokens
-    }
-
-    /// Tokens written, thinking included.
-    pub fn output_tokens(&self) -> u64 {
-        self.output_tokens
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-    }
 }
 
 impl Reply {
     /// The calls, under the tools' own names, each with an id that no other of them has.
+    ///
+    /// A call that the reply does not vouch for is among them, because the provider wants a result for it. It is
+    /// [marked](ToolCall::is_truncated), so that a registry refuses it and tells the model why.
     pub fn calls(&self) -> &[ToolCall] {
         &self.calls
     }
@@ -91,6 +48,11 @@ impl Reply {
     /// How the reply ended.
     pub fn finish(&self) -> Finish {
         self.finish
+    }
+
+    /// The provider's own word for how the reply ended, such as `content_filter`, if it gave one.
+    pub fn finish_reason(&self) -> Option<&str> {
+        self.finish_reason.as_deref()
     }
 
     /// What the reply cost.
@@ -115,6 +77,8 @@ impl Reply {
     /// The messages that carry `results` back, given in the order of [`calls`](Self::calls). After
     /// [`Finish::CallAsText`] it is one message that asks for the call again.
     ///
+    /// After [`Finish::Paused`] there may be none, and yet the model has not answered.
+    ///
     /// # Errors
     ///
     /// If there is not exactly one result for each call.
@@ -123,12 +87,15 @@ impl Reply {
             let (calls, results) = (count(self.slots.len(), "call"), count(results.len(), "result"));
             return Err(ProviderError::new(format!("the reply has {calls}, but was given {results}")));
         }
-        let answers =
-            self.slots.iter().zip(results).map(|(slot, result)| Answer::new(slot, result, self.max_result_bytes));
-        Ok(match self.finish {
-            _ if !results.is_empty() => self.api.wire().answers(answers.collect()),
-            Finish::CallAsText => vec![self.api.user_message(CALL_AS_TEXT)],
-            _ => Vec::new(),
-        })
+        let format = self.api.format();
+        if results.is_empty() {
+            let has_lost_call = self.finish == Finish::CallAsText;
+            return Ok(if has_lost_call { vec![format.user_message(ASK_FOR_CALL)] } else { Vec::new() });
+        }
+        let mut outgoing = Vec::new();
+        for (slot, result) in self.slots.iter().zip(results) {
+            outgoing.push(OutgoingResult::new(slot, result, self.max_result_bytes, format.image_limits()));
+        }
+        Ok(format.results(outgoing))
     }
 }

@@ -20,7 +20,24 @@ pub struct ToolCall {
     pub(crate) name: String,
     pub(crate) arguments: RawArguments,
     pub(crate) truncated: bool,
+    /// Why it is marked as truncated, if a provider's reply did that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) withheld: Option<Withheld>,
     pub(crate) respelling: Option<Box<Respelling>>,
+}
+
+/// Why a reply does not vouch for one of its calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Withheld {
+    /// Some of it may be missing.
+    CutOff,
+    /// The reply ended in a way that allows no calls.
+    Discarded,
+    /// It may be a copy of an earlier call.
+    Repeated,
+    /// It is a call to a custom tool.
+    NotAFunction,
 }
 
 impl ToolCall {
@@ -37,7 +54,7 @@ impl ToolCall {
 
     #[inline]
     fn with_arguments(name: String, arguments: RawArguments) -> Self {
-        Self { id: None, name, arguments, truncated: false, respelling: None }
+        Self { id: None, name, arguments, truncated: false, withheld: None, respelling: None }
     }
 
     /// Sets the id that the model gave the call.
@@ -52,6 +69,11 @@ impl ToolCall {
     pub fn with_truncated(mut self, truncated: bool) -> Self {
         self.truncated = truncated;
         self
+    }
+
+    pub(crate) fn withhold(&mut self, reason: Withheld) {
+        self.truncated = true;
+        self.withheld = Some(reason);
     }
 
     /// The id that the model gave the call.
@@ -80,7 +102,7 @@ impl ToolCall {
         }
     }
 
-    /// Whether the reply ended before the call did.
+    /// Whether the call will be refused because its reply does not vouch for it. Most often it was cut off.
     pub fn is_truncated(&self) -> bool {
         self.truncated
     }

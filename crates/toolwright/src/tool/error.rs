@@ -19,7 +19,7 @@ pub enum ErrorKind {
     UnknownTool,
     /// The arguments do not parse, or the schema, the input type, a validator or the handler refused them.
     InvalidArguments,
-    /// The call was cut off. Nothing ran.
+    /// The call was cut off, or its reply does not vouch for it in another way. Nothing ran.
     Truncated,
     /// The arguments are over the size or depth limit, or a script passed a limit.
     TooLarge,

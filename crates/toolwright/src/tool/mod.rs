@@ -14,6 +14,7 @@ mod spec;
 mod traits;
 
 pub use self::call::ToolCall;
+pub(crate) use self::call::Withheld;
 pub use self::checked::Arguments;
 pub use self::closure::ClosureTool;
 pub(crate) use self::closure::run_blocking;

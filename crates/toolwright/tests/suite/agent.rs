@@ -36,7 +36,7 @@ pub(crate) fn calling(names: &[&str]) -> (u16, String) {
     )
 }
 
-fn agent(model: Model, log: &Log) -> Agent {
+pub(crate) fn agent(model: Model, log: &Log) -> Agent {
     let registry = ToolRegistry::new();
     log.tool(&registry, "act", Tier::Act);
     AgentBuilder::new("test")
@@ -218,7 +218,9 @@ const RUN_WITHOUT_VERSION: &str = include_str!("../data/run-without-version.json
 #[cfg(feature = "sqlite")]
 #[tokio::test]
 async fn a_pending_run_keeps_its_stored_form() {
-    let (url, _) = scripted(vec![calling(&["act", "pay", "act"])]).await;
+    let call = |id: &str, name: &str| json!({ "id": id, "function": { "name": name, "arguments": r#"{"n": 7}"# } });
+    let calls = json!([call("act", "act"), call("pay", "pay"), call("", "act")]);
+    let (url, _) = scripted(vec![chat(json!({ "tool_calls": calls }))]).await;
     let journal = toolwright::journal::Journal::open("sqlite::memory:").await.unwrap();
     let model = Model::new(Provider::local(), "m").with_base_url(url);
     let registry = crate::journal::desk(&journal, &Log::default());
@@ -228,6 +230,8 @@ async fn a_pending_run_keeps_its_stored_form() {
     let stored = json!(run).to_string().replace(run.pending_ids()[0], "0123456789abcdef0123456789abcdef");
     let mut expected: Value = serde_json::from_str(RUN_WITHOUT_VERSION).unwrap();
     expected["version"] = json!(2);
+    expected["finish_reason"] = json!("stop");
+    expected["paused"][0]["finish_reason"] = json!("stop");
     assert_eq!(serde_json::from_str::<Value>(&stored).unwrap(), expected);
 }
 

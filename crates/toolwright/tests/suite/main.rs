@@ -3,6 +3,8 @@
 
 #[cfg(feature = "agent")]
 mod agent;
+#[cfg(feature = "agent")]
+mod agent_turns;
 mod bad_input;
 #[cfg(all(feature = "python", target_os = "linux"))]
 mod confinement;
@@ -15,6 +17,7 @@ mod dialects;
 mod doors;
 #[cfg(feature = "sqlite")]
 mod effects;
+mod endings;
 #[cfg(feature = "python")]
 mod engines;
 mod fast_path;
@@ -57,4 +60,5 @@ mod python;
 mod replies;
 #[cfg(all(feature = "sqlite", feature = "python"))]
 mod stored;
+mod streams;
 mod support;

@@ -14,7 +14,7 @@ pub(crate) fn events(events: &[Value]) -> String {
 }
 
 /// Reads a body whole and a byte at a time, which must give the same.
-fn read(provider: Provider, body: &str) -> Result<Reply, ProviderError> {
+pub(crate) fn read(provider: Provider, body: &str) -> Result<Reply, ProviderError> {
     let offer = provider.offer(&echo(json!({ "type": "object" }))).unwrap();
     let (whole, mut stream) = (offer.read_reply(body.as_bytes()), offer.read_stream());
     let fed = body.bytes().try_for_each(|byte| stream.feed(&[byte]).map(drop));
@@ -23,7 +23,7 @@ fn read(provider: Provider, body: &str) -> Result<Reply, ProviderError> {
 }
 
 /// Each call as its arguments, after `!` if it is truncated.
-fn calls(reply: &Reply) -> Vec<String> {
+pub(crate) fn calls(reply: &Reply) -> Vec<String> {
     reply
         .calls()
         .iter()
@@ -81,11 +81,11 @@ fn a_real_servers_replies_are_read_rightly() {
     }
 }
 
-fn piece(index: Option<u8>, id: Option<&str>, name: Option<&str>, arguments: &str) -> Value {
+pub(crate) fn piece(index: Option<u8>, id: Option<&str>, name: Option<&str>, arguments: &str) -> Value {
     json!({ "choices": [{ "delta": { "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] } }] })
 }
 
-fn finish(reason: &str) -> Value {
+pub(crate) fn finish(reason: &str) -> Value {
     json!({ "choices": [{ "delta": {}, "finish_reason": reason }] })
 }
 
@@ -207,10 +207,24 @@ fn the_message_keeps_signatures_and_loses_broken_arguments() {
     assert_eq!(chat.message()["tool_calls"][0]["function"]["arguments"], r#"{"a":1}"#);
 }
 
+/// The start of a PNG file of one pixel.
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB";
+
+#[test]
+fn an_image_goes_under_its_true_type_or_is_left_out_with_the_reason() {
+    let body = json!({ "content": [{ "type": "tool_use", "id": "a", "name": "echo" }] });
+    let reply = read(Provider::anthropic(), &body.to_string()).unwrap();
+    let sent = |media: Media| reply.answer(&[Part::Image(media).into()]).unwrap()[0]["content"][0]["content"].clone();
+
+    assert_eq!(sent(Media::from_base64("image/jpeg", PNG))[1]["source"]["media_type"], "image/png");
+    assert!(sent(Media::new("image/svg+xml", "<svg/>")).as_str().unwrap().contains("An image was left out"));
+    assert!(sent(Media::new("image/png", vec![0; 4 << 20])).as_str().unwrap().contains("5 MB"));
+}
+
 #[test]
 fn results_go_back_in_each_providers_shape() {
     let results =
-        [ToolResult::success(""), ToolResult::error("no"), Part::Image(Media::new("image/png", b"png")).into()];
+        [ToolResult::success(""), ToolResult::error("no"), Part::Image(Media::from_base64("image/png", PNG)).into()];
     let three = |item: fn(&str) -> Value| json!([item("a"), item("b"), item("c")]);
     let answer = |provider, body: Value| {
         let reply = read(provider, &body.to_string()).unwrap();
@@ -232,17 +246,14 @@ fn results_go_back_in_each_providers_shape() {
     );
     assert_eq!(
         (&responses[1]["call_id"], &responses[2]["output"][1]["image_url"]),
-        (&json!("b"), &json!("data:image/png;base64,cG5n"))
+        (&json!("b"), &json!(format!("data:image/png;base64,{PNG}")))
     );
 
     let anthropic = &answer(
         Provider::anthropic(),
         json!({ "content": three(|id| json!({ "type": "tool_use", "id": id, "name": "echo" })) }),
     )[0]["content"];
-    assert_eq!(
-        (&anthropic[1]["is_error"], &anthropic[2]["content"][1]["source"]["data"]),
-        (&json!(true), &json!("cG5n"))
-    );
+    assert_eq!((&anthropic[1]["is_error"], &anthropic[2]["content"][1]["source"]["data"]), (&json!(true), &json!(PNG)));
 
     let gemini = &answer(
         Provider::gemini(),
@@ -250,6 +261,6 @@ fn results_go_back_in_each_providers_shape() {
     )[0]["parts"];
     assert_eq!(
         (&gemini[1], &gemini[3]["inlineData"]["data"]),
-        (&json!({ "functionResponse": { "name": "echo", "response": { "error": "no" } } }), &json!("cG5n"))
+        (&json!({ "functionResponse": { "name": "echo", "response": { "error": "no" } } }), &json!(PNG))
     );
 }

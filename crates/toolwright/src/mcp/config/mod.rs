@@ -26,9 +26,9 @@ use self::limits::{Limits, is_switched_off};
 use self::origin::{Environment, Origin};
 use self::restriction::{Findings, Reach, Stop};
 use self::sections::{Entry, Sections, has_address};
-use crate::mcp::error::McpError;
 use super::client::Upstream;
 use super::tool_rules::ToolRules;
+use crate::mcp::error::McpError;
 
 const NO_SERVERS: &str =
     "it has no object under \"mcpServers\", \"servers\", \"mcp\", \"context_servers\" or \"mcp_servers\"";
