@@ -36,16 +36,17 @@ impl Servers {
     }
 }
 
-struct Endless;
+struct Slow;
 
 #[async_trait]
-impl Tool<()> for Endless {
+impl Tool<()> for Slow {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("wait", "Never answers.", json!({ "type": "object" }))
+        ToolSpec::new("wait", "Answers after a second.", json!({ "type": "object" }))
     }
 
     async fn execute(&self, _: &ToolContext, _: toolwright::Arguments<'_>) -> anyhow::Result<ToolResult> {
-        std::future::pending().await
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        Ok(ToolResult::success("done"))
     }
 }
 
@@ -129,14 +130,11 @@ fn a_barred_server_is_named_when_it_is_missed_and_is_no_fault() {
 fn a_call_timeout_of_an_entry_yields_only_to_a_flag_that_is_given() {
     let servers = Servers::new();
     let registry = ToolRegistry::new();
-    registry.register(Endless).unwrap();
+    registry.register(Slow).unwrap();
     let url = servers.listen(registry, HttpOptions::new());
     let place = place_with(&json!({ "mcpServers": { "s": { "url": url, "tool_timeout_sec": 0.25 } } }));
-    let said = |flags: &[&str]| {
-        place.run(&[&["call", "--config", "mcp.json", "--allow", "*", "s_wait"], flags].concat()).stderr
-    };
-    assert!(said(&[]).contains("250"), "{}", said(&[]));
-    assert!(said(&["--tool-timeout", "0.5"]).contains("500"));
+    assert_eq!(outcome(&place, "s_wait", &["--allow", "*"]), "timed_out");
+    assert_eq!(outcome(&place, "s_wait", &["--allow", "*", "--tool-timeout", "60"]), "ok");
 }
 
 #[test]

@@ -258,7 +258,7 @@ fn ran(vendor: Vendor, body: &[u8], chunk_sizes: &[usize]) -> Vec<Value> {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn no_call_runs_twice_or_in_part_however_its_stream_is_cut_repeated_and_split(

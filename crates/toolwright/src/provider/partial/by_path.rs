@@ -40,9 +40,13 @@ impl ArgumentsByPath {
         Some(())
     }
 
+    pub(in crate::provider) fn is_empty(&self) -> bool {
+        self.root.is_null()
+    }
+
     /// The arguments as JSON, unless a string still waits for its end.
     pub(in crate::provider) fn into_text(self) -> Option<String> {
-        let text = if self.root.is_null() { "{}".to_owned() } else { self.root.to_string() };
+        let text = if self.is_empty() { "{}".to_owned() } else { self.root.to_string() };
         self.unfinished.is_empty().then_some(text)
     }
 }

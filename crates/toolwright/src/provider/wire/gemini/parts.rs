@@ -67,8 +67,17 @@ fn read_call(function: Raw<'_>, fields: Map<String, Value>, reply: &mut PartialR
 fn continued_call(function: Raw<'_>, reply: &PartialReply) -> Option<usize> {
     let position = reply.blocks.iter().rposition(|block| block.call.is_some())?;
     let call = reply.blocks[position].call.as_ref()?;
+    let arguments = call.by_path.as_ref()?;
+    // The call starts over, and what came of it before must not be joined to what comes now.
+    if is_opening(function) && !arguments.is_empty() {
+        return None;
+    }
     let agrees = |key: &str, known: &str| function.get(key).is_blank() || function.get(key).text() == known;
-    (call.by_path.is_some() && agrees("name", &call.name) && agrees("id", &call.id)).then_some(position)
+    (agrees("name", &call.name) && agrees("id", &call.id)).then_some(position)
+}
+
+fn is_opening(function: Raw<'_>) -> bool {
+    !function.get("name").is_blank() && function.get("willContinue").is_true() && function.get("partialArgs").is_blank()
 }
 
 fn add_to_call(call: &mut PartialCall, function: Raw<'_>) {
