@@ -138,6 +138,15 @@ fn a_streamed_call_that_the_final_response_omits_is_kept() {
     assert_eq!((calls(&reply), &reply.message()[0]["call_id"]), (vec![TEA.to_owned()], &json!("a")));
 }
 
+#[test]
+fn only_the_last_start_of_a_call_that_starts_over_may_run() {
+    let item = |kind: &str, arguments: &str| json!({ "type": format!("response.output_item.{kind}"), "output_index": 0, "item": function_item("a", arguments) });
+    let garbled = r#"{"item":"tetea"}"#;
+    let completed = json!({ "type": "response.completed", "response": {} });
+    let stream = [item("added", garbled), item("added", ""), item("done", TEA), completed];
+    assert_eq!(calls(&read_events(Provider::openai_responses(), &stream)), [&format!("!{garbled}"), TEA]);
+}
+
 #[tokio::test]
 async fn a_custom_call_is_refused_in_its_own_shape() {
     let custom = json!({ "type": "custom_tool_call", "call_id": "a", "name": "echo", "input": "{}" });

@@ -45,6 +45,7 @@ fn add_item(event: Raw<'_>, reply: &mut PartialReply) {
     let mut added = items::block_of(event.get("item"), event.get("output_index").text(), reply.event);
     if let Some(call) = &mut added.call {
         call.mark(CallState::Open);
+        give_up_earlier_start(&call.id, &added.index, reply);
     }
     // A call that is announced again is told from a new one once its arguments are known. Other items have only an id.
     let id = added.field("id");
@@ -53,6 +54,14 @@ fn add_item(event: Raw<'_>, reply: &mut PartialReply) {
         && reply.blocks.iter().any(|known| known.field("id") == id && known.index == added.index);
     if !is_repeat {
         reply.blocks.push(added);
+    }
+}
+
+/// Once a call starts over, no event closes its first start, so nothing would vouch for the arguments there.
+fn give_up_earlier_start(id: &str, index: &str, reply: &mut PartialReply) {
+    let earlier = reply.blocks.iter_mut().rfind(|block| block.index == index).and_then(|block| block.call.as_mut());
+    if let Some(earlier) = earlier.filter(|call| !id.is_empty() && call.id == id && call.state == CallState::Open) {
+        earlier.mark(CallState::Broken);
     }
 }
 
