@@ -70,12 +70,15 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 /// The delay that the headers ask for, from the most exact one that can be read.
 fn delay_in(headers: &HeaderMap) -> Option<Duration> {
-    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    if let Some(thousandfold) = header(headers, "retry-after-ms").and_then(seconds) {
-        return Some(thousandfold / 1000);
+    let duration = |text: &str, units_per_second: f64| {
+        let units: f64 = text.parse().ok()?;
+        Duration::try_from_secs_f64(units / units_per_second).ok()
+    };
+    if let Some(delay) = header(headers, "retry-after-ms").and_then(|text| duration(text, 1000.0)) {
+        return Some(delay);
     }
     let retry_after = header(headers, "retry-after")?;
-    seconds(retry_after).or_else(|| {
+    duration(retry_after, 1.0).or_else(|| {
         let time = httpdate::parse_http_date(retry_after).ok()?;
         Some(time.duration_since(SystemTime::now()).unwrap_or_default())
     })

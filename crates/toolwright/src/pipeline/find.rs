@@ -36,6 +36,9 @@ fn refusal_of_truncated(request: &ToolCall) -> Refusal {
         Some(Withheld::Repeated) => {
             "the call is the same as an earlier one in that reply. Make it again only if you meant it twice."
         }
+        Some(Withheld::Superseded) => {
+            "the call looks like an unfinished version of the next one. Make it again only if you meant both."
+        }
         Some(Withheld::NotAFunction) => {
             "it was called as a custom tool, with free text. Call one of the functions, with arguments in JSON."
         }

@@ -1,4 +1,4 @@
-//! How a reply ended, and which of its calls that ending vouches for. No other place decides this.
+//! How a reply ended, and which of its calls that ending vouches for. `read::verdict` applies this to each call.
 
 use serde::{Deserialize, Serialize};
 

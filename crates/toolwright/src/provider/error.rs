@@ -9,11 +9,12 @@ use crate::text::clip;
 const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// Pieces of an error's type, status or code that mean that the provider is busy or broken.
-const TRANSIENT_SIGNS: [&str; 8] = [
+const TRANSIENT_SIGNS: [&str; 9] = [
     "overloaded",
     "rate_limit",
     "server_error",
     "api_error",
+    "network_error",
     "timeout",
     "unavailable",
     "internal",

@@ -16,6 +16,13 @@ impl<'a> Raw<'a> {
         serde_json::from_str::<&RawValue>(text).map(|raw| Self(raw.get()))
     }
 
+    /// The object or array that the text starts with, and the text after it.
+    pub(super) fn parse_start(text: &'a str) -> Option<(Self, &'a str)> {
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+        let value = values.next()?.ok()?;
+        Some((Self(value.get()), text.get(values.byte_offset()..)?))
+    }
+
     /// The members of an object. Any other value has none.
     pub(super) fn fields(self) -> BTreeMap<String, Self> {
         if !self.is_object() {

@@ -36,6 +36,8 @@ pub(crate) enum Withheld {
     Discarded,
     /// It may be a copy of an earlier call.
     Repeated,
+    /// It may be an unfinished version of a later call.
+    Superseded,
     /// It is a call to a custom tool.
     NotAFunction,
 }

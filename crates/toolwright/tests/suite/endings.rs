@@ -105,10 +105,17 @@ fn a_vertex_call_that_is_never_closed_does_not_run() {
 fn cumulative_arguments_and_a_call_that_is_streamed_twice_give_one_call() {
     let head = |index: u8, arguments: &str| piece(Some(index), Some("x"), Some("echo"), arguments);
     let more = |arguments: &str| piece(Some(0), None, None, arguments);
+    let without_id = |index: u8, arguments: &str| piece(Some(index), None, Some("echo"), arguments);
+    let beside_empty_delta = json!({ "choices": [{ "delta": {}, "message": head(0, TEA)["choices"][0]["delta"] }] });
     for stream in [
         [head(0, r#"{"item""#), more(r#"{"item":"t"#), more(TEA), finish("tool_calls")],
         [head(0, r#"{"item""#), head(0, r#"{"item":"t"#), head(0, TEA), finish("tool_calls")],
         [head(0, r#"{"item":"#), more(r#""tea"}"#), head(1, TEA), finish("tool_calls")],
+        [head(0, ""), more(TEA), without_id(0, TEA), finish("tool_calls")],
+        [head(0, "{}"), without_id(0, TEA), without_id(0, TEA), finish("tool_calls")],
+        [head(0, ""), without_id(1, r#"{"item":"#), without_id(2, r#""tea"}"#), finish("tool_calls")],
+        [head(0, ""), piece(Some(1), Some("y"), None, TEA), more(""), finish("tool_calls")],
+        [head(0, ""), more(""), beside_empty_delta, finish("tool_calls")],
     ] {
         assert_eq!(calls(&read_events(Provider::openai_chat(), &stream)), [TEA], "{stream:?}");
     }
@@ -122,10 +129,50 @@ fn a_second_choice_is_the_rest_of_the_turn_only_if_the_first_announces_calls() {
             { "index": 0, "message": { "content": "One moment." }, "finish_reason": reason },
             { "index": 1, "message": { "tool_calls": [call] }, "finish_reason": "tool_calls" },
         ]);
-        calls(&read_whole(Provider::openai_chat(), json!({ "choices": choices })))
+        read_whole(Provider::openai_chat(), json!({ "choices": choices }))
     };
-    assert_eq!(with_first_ending("tool_calls"), [TEA]);
-    assert!(with_first_ending("stop").is_empty());
+    assert_eq!(calls(&with_first_ending("tool_calls")), [TEA]);
+    assert_eq!((with_first_ending("stop").finish(), with_first_ending("stop").calls().len()), (Finish::CallAsText, 0));
+}
+
+#[test]
+fn a_call_without_arguments_does_not_run_if_arguments_went_astray() {
+    let block = json!({ "type": "tool_use", "id": "a", "name": "echo", "input": {} });
+    let anthropic = [
+        json!({ "type": "content_block_start", "index": 0, "content_block": block }),
+        json!({ "type": "content_block_delta", "index": 1, "delta": { "partial_json": TEA } }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": "tool_use" } }),
+    ];
+    assert_eq!(calls(&read_events(Provider::anthropic(), &anthropic)), ["!{}"]);
+
+    let responses = [
+        json!({ "type": "response.function_call_arguments.delta", "output_index": 5, "delta": TEA }),
+        json!({ "type": "response.completed", "response": { "output": [function_item("a", "")] } }),
+    ];
+    assert_eq!(calls(&read_events(Provider::openai_responses(), &responses)), ["!"]);
+
+    let parts = json!([{ "functionCall": { "name": "echo" } }, { "functionCall": { "args": { "item": "tea" } } }]);
+    let gemini = json!({ "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }] });
+    assert_eq!(calls(&read_whole(Provider::gemini(), gemini)), ["!{}"]);
+}
+
+#[test]
+fn a_signature_after_a_call_does_not_show_that_the_token_limit_spared_it() {
+    let parts = json!([{ "functionCall": { "name": "echo" } }, { "text": "", "thoughtSignature": "c2ln" }]);
+    let body = json!({ "candidates": [{ "content": { "parts": parts }, "finishReason": "MAX_TOKENS" }] });
+    assert_eq!(calls(&read_whole(Provider::gemini(), body)), ["!{}"]);
+}
+
+#[test]
+fn a_second_response_in_one_stream_replaces_the_first_and_its_text_goes_back() {
+    let created = |id: &str| json!({ "type": "response.created", "response": { "id": id } });
+    let done = |id: &str| json!({ "type": "response.output_item.done", "item": function_item(id, TEA) });
+    let text = json!({ "type": "response.output_text.delta", "delta": "Ordering." });
+    let completed = json!({ "type": "response.completed", "response": {} });
+    let stream = [created("r1"), done("a"), created("r2"), text, done("b"), completed];
+    let reply = read_events(Provider::openai_responses(), &stream);
+    assert_eq!((calls(&reply), &reply.message()[0]["content"]), (vec![TEA.to_owned()], &json!("Ordering.")));
 }
 
 #[test]

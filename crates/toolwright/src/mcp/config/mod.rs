@@ -90,7 +90,8 @@ impl McpConfig {
 
         let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
         for file in &files {
-            if !file.sections.has_section && !(has_servers && file.holds_restrictions()) {
+            let is_companion = has_servers && file.holds_restrictions();
+            if !file.sections.has_section && !is_companion {
                 return Err(in_file(file.path, NO_SERVERS));
             }
             for warning in file.findings.warnings.iter().chain(&file.findings.unmatched(&names)) {

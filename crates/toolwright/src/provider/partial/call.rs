@@ -16,6 +16,8 @@ pub(in crate::provider) struct PartialCall {
     pub(in crate::provider) is_custom: bool,
     /// Its name came again after its arguments were whole. That is an echo, unless more arguments follow.
     pub(in crate::provider) is_named_again: bool,
+    /// Anthropic has sent a piece of its input since the block started.
+    pub(in crate::provider) has_deltas: bool,
     /// Its arguments so far, while Vertex is sending them value by value.
     pub(in crate::provider) by_path: Option<ArgumentsByPath>,
 }

@@ -3,8 +3,8 @@
 //! Pieces are meant to be joined. But some servers send all the text so far in each piece, some begin with an empty
 //! object as a placeholder, and some close by sending the whole text again.
 
-use serde_json::Deserializer;
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
 
 use crate::provider::raw::Raw;
 
@@ -76,7 +76,27 @@ fn fullest_version(text: &str) -> Option<&str> {
 /// the strings and brackets of each.
 pub(in crate::provider) fn extends(later: &str, earlier: &str) -> bool {
     let unclosed = earlier.trim_start().trim_end_matches(|c: char| c.is_whitespace() || matches!(c, '"' | ']' | '}'));
-    later.trim_start().starts_with(unclosed)
+    if later.trim_start().starts_with(unclosed) {
+        return true;
+    }
+    // Each snapshot may have its own spacing and order of keys.
+    match (serde_json::from_str(later), serde_json::from_str(earlier)) {
+        (Ok(later), Ok(earlier)) => extends_value(&later, &earlier),
+        _ => false,
+    }
+}
+
+fn extends_value(later: &Value, earlier: &Value) -> bool {
+    match (later, earlier) {
+        (Value::Object(later), Value::Object(earlier)) => {
+            earlier.iter().all(|(key, value)| later.get(key).is_some_and(|later| extends_value(later, value)))
+        }
+        (Value::Array(later), Value::Array(earlier)) => {
+            later.len() >= earlier.len() && later.iter().zip(earlier).all(|(later, item)| extends_value(later, item))
+        }
+        (Value::String(later), Value::String(earlier)) => later.starts_with(earlier),
+        _ => later == earlier,
+    }
 }
 
 /// Whether the text gives no argument.
@@ -136,6 +156,7 @@ mod tests {
             &[r#"{"a""#, r#"{"a": "x"#, whole, whole],
             &[r#"{"a""#, r#": "x"#, whole],
             &[r#"{"a": "x"}"#, whole],
+            &[r#"{ "a":"x" }"#, whole],
             &["{}", r#"{"a""#, r#": "xy"}"#],
             &[whole, "{}"],
         ] {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::call::PartialCall;
+use super::call::{CallState, PartialCall};
+use super::pieces::is_empty_object;
 use crate::provider::ending::Finish;
 use crate::provider::usage::Usage;
 use crate::text::clip;
@@ -29,6 +30,8 @@ pub(in crate::provider) struct PartialReply {
     pub(in crate::provider) fields: Map<String, Value>,
     /// Something came that was meant as a call, and cannot be taken as one.
     pub(in crate::provider) has_lost_call: bool,
+    /// Arguments came that belong to no known call, so a call that has none may have lost its own.
+    pub(in crate::provider) has_stray_arguments: bool,
     /// Unset until the provider says how the reply ended.
     pub(in crate::provider) finish: Option<Finish>,
     pub(in crate::provider) finish_reason: Option<String>,
@@ -56,6 +59,13 @@ impl Block {
     /// The string under `key`, or nothing.
     pub(in crate::provider) fn field(&self, key: &str) -> &str {
         self.fields.get(key).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// Whether the model wrote anything in it. A signature or an empty text says nothing.
+    pub(in crate::provider) fn has_content(&self) -> bool {
+        let has_text = !self.field("text").is_empty() || !self.field("thinking").is_empty();
+        let has_parts = self.fields.get("content").and_then(Value::as_array).is_some_and(|parts| !parts.is_empty());
+        self.call.is_some() || has_text || has_parts
     }
 }
 
@@ -85,6 +95,15 @@ impl PartialReply {
     /// Forgets the content, for a proxy that retries within one stream.
     pub(in crate::provider) fn start_again(&mut self) {
         *self = Self { event: self.event, new_text: std::mem::take(&mut self.new_text), ..Self::default() };
+    }
+
+    /// Marks as broken the calls that stray arguments may have been meant for.
+    pub(in crate::provider) fn doubt_calls_without_arguments(&mut self) {
+        for call in self.blocks.iter_mut().filter_map(|block| block.call.as_mut()) {
+            if is_empty_object(call.arguments.text()) {
+                call.mark(CallState::Broken);
+            }
+        }
     }
 
     pub(in crate::provider) fn has_calls(&self) -> bool {

@@ -16,8 +16,11 @@ use crate::provider::wire::{OutgoingCall, OutgoingMessage, Slot};
 use crate::spelling::fingerprint;
 use crate::tool::{ToolCall, Withheld};
 
-pub(super) fn assemble(partial: PartialReply, offered: &Offered) -> Reply {
+pub(super) fn assemble(mut partial: PartialReply, offered: &Offered) -> Reply {
     let format = offered.api.format();
+    if partial.has_stray_arguments {
+        partial.doubt_calls_without_arguments();
+    }
     let finish = finish_of(&partial, offered);
     let judged = settle_repeats(judge(partial.blocks, finish));
 
@@ -69,6 +72,7 @@ fn finish_of(partial: &PartialReply, offered: &Offered) -> Finish {
     let is_tool = |name: &str| offered.tools.contains_key(name);
     let has_lost_call = stated == Finish::Calls
         || partial.has_lost_call
+        || partial.has_stray_arguments
         || has_call_in_prose(&partial.text, &partial.reasoning, &is_tool);
     if has_lost_call { Finish::CallAsText } else { Finish::Stop }
 }

@@ -8,7 +8,7 @@ use crate::provider::raw::Raw;
 const OPENING_TAGS: [&str; 5] = ["<tool_call>", "[TOOL_CALLS]", "<function=", "<|python_tag|>", "<function_call>"];
 
 /// Pieces of the markup of chat templates. They count if the name of an offered tool comes soon after.
-const MARKUP: [&str; 17] = [
+const MARKUP: [&str; 18] = [
     "tool_call>",
     "<|tool_call",
     "<tool_call ",
@@ -24,7 +24,8 @@ const MARKUP: [&str; 17] = [
     "<|python_tag|>",
     "<|START_ACTION|>",
     "to=functions.",
-    "default_api",
+    "<|python_start|>",
+    "tool_code\n",
     "functools[",
 ];
 
@@ -34,6 +35,9 @@ const NAME_WITHIN_BYTES: usize = 160;
 /// The keys under which models put a call's name, and its arguments, when they write it as JSON.
 const NAME_KEYS: [&str; 4] = ["name", "tool", "tool_name", "function"];
 const ARGUMENT_KEYS: [&str; 4] = ["arguments", "parameters", "args", "input"];
+const WRAPPER_KEYS: [&str; 4] = ["function", "function_call", "functionCall", "tool_call"];
+/// How many braces that open no JSON are tried. Each try may read to the end of the text.
+const MAX_FALSE_STARTS: usize = 100;
 
 /// Tells whether a name is an offered tool's.
 pub(super) type IsTool<'a> = &'a dyn Fn(&str) -> bool;
@@ -45,20 +49,40 @@ pub(super) fn has_call_in_prose(text: &str, reasoning: &str, is_tool: IsTool<'_>
 }
 
 fn holds_call(text: &str, is_tool: IsTool<'_>) -> bool {
-    let has_opening_tag = OPENING_TAGS.iter().any(|tag| after_each(text, tag).any(starts_like_a_body));
-    let has_markup = MARKUP.iter().any(|markup| after_each(text, markup).any(|after| names_tool(after, is_tool)));
-    has_opening_tag || has_markup || ends_with_json_call(text, is_tool) || is_python_call(text, is_tool)
+    let text = without_examples(text);
+    let has_opening_tag = OPENING_TAGS.iter().any(|tag| after_each(&text, tag).any(starts_like_a_body));
+    let has_markup = MARKUP.iter().any(|markup| after_each(&text, markup).any(|after| names_tool(after, is_tool)));
+    has_opening_tag
+        || has_markup
+        || has_json_call(&text, is_tool)
+        || has_name_before_arguments(&text, is_tool)
+        || is_python_call(&text, is_tool)
+        || ends_with_tools_own_tag(&text, is_tool)
 }
 
-/// The text after each place where the markup stands. Markup in inline code is only being talked about.
+/// Leaves out inline code, and the code blocks that more text follows. What stands there is only being talked about.
+fn without_examples(text: &str) -> String {
+    let text = text.trim();
+    let is_one_span = text.starts_with('`') && text.ends_with('`') && text.matches('`').count() == 2;
+    if is_one_span {
+        return text.trim_matches('`').to_owned();
+    }
+    let sections: Vec<&str> = text.strip_suffix("```").unwrap_or(text).split("```").collect();
+    let mut kept = String::new();
+    for (position, section) in sections.iter().enumerate() {
+        let is_code_block = position % 2 == 1;
+        if !is_code_block {
+            kept.extend(section.split('`').step_by(2));
+        } else if position + 1 == sections.len() {
+            kept.push_str(section);
+        }
+    }
+    kept
+}
+
+/// The text after each place where the markup stands.
 fn after_each<'a>(text: &'a str, markup: &'a str) -> impl Iterator<Item = &'a str> {
-    let is_inline_code = |start: usize| {
-        let before = &text[..start];
-        let before = before.strip_suffix('<').unwrap_or(before);
-        before.ends_with('`') && !before.ends_with("```")
-    };
-    let starts = text.match_indices(markup).map(|(start, _)| start);
-    starts.filter(move |start| !is_inline_code(*start)).map(move |start| &text[start + markup.len()..])
+    text.match_indices(markup).map(|(start, _)| &text[start + markup.len()..])
 }
 
 fn starts_like_a_body(text: &str) -> bool {
@@ -76,29 +100,63 @@ fn names_tool(text: &str, is_tool: IsTool<'_>) -> bool {
     names_within("_-") || names_within("_-.:")
 }
 
-/// Whether the text is a call in JSON, or stops at one on a line or in a code block of its own.
-fn ends_with_json_call(text: &str, is_tool: IsTool<'_>) -> bool {
-    let text = text.trim();
-    let ending = match text.strip_suffix("```").and_then(|unclosed| unclosed.rsplit_once("```")) {
-        Some((_, block)) => block.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_'),
-        None => text.rfind("\n{").map_or(text, |start| &text[start..]),
-    };
-    [text.trim_matches('`'), ending].into_iter().filter_map(|text| Raw::parse(text).ok()).any(|value| {
-        let calls = value.get("tool_calls").or(value);
-        let call = calls.items().first().copied().unwrap_or(calls);
-        is_json_call(call, is_tool) || is_json_call(call.get("function"), is_tool)
-    })
+fn has_json_call(text: &str, is_tool: IsTool<'_>) -> bool {
+    let mut rest = text;
+    let mut false_starts = 0;
+    while let Some(start) = rest.find('{')
+        && false_starts < MAX_FALSE_STARTS
+    {
+        match Raw::parse_start(&rest[start..]) {
+            Some((object, _)) if is_or_wraps_call(object, is_tool) => return true,
+            Some((_, after)) => rest = after,
+            None => {
+                rest = &rest[start + 1..];
+                false_starts += 1;
+            }
+        }
+    }
+    false
+}
+
+fn is_or_wraps_call(object: Raw<'_>, is_tool: IsTool<'_>) -> bool {
+    let call = object.get("tool_calls").items().first().copied().unwrap_or(object);
+    is_json_call(call, is_tool) || WRAPPER_KEYS.iter().any(|key| is_json_call(call.get(key), is_tool))
 }
 
 fn is_json_call(value: Raw<'_>, is_tool: IsTool<'_>) -> bool {
-    NAME_KEYS.iter().any(|key| is_tool(&value.get(key).text()))
+    let is_definition = !value.get("description").is_null() || value.get("parameters").get("properties").is_object();
+    !is_definition
+        && NAME_KEYS.iter().any(|key| is_tool(&value.get(key).text()))
         && ARGUMENT_KEYS.iter().any(|key| !value.get(key).is_null())
+}
+
+/// Finds Mistral's `order[ARGS]`, ReAct's `order\nAction Input:` and Gemini's `default_api.order(`.
+fn has_name_before_arguments(text: &str, is_tool: IsTool<'_>) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    let follows_name = |mark: &str| {
+        let mut texts_before = text.split(mark).take(text.matches(mark).count());
+        texts_before.any(|before| before.trim_end().rsplit(|c| !is_in_name(c)).next().is_some_and(is_tool))
+    };
+    let is_called = |after: &str| {
+        let after = after.trim_start_matches(['.', ':']);
+        let (name, rest) = after.split_at(after.find(|c| !is_in_name(c)).unwrap_or(after.len()));
+        is_tool(name) && rest.starts_with(['(', '{'])
+    };
+    follows_name("[ARGS]") || follows_name("Action Input:") || text.split("default_api").skip(1).any(is_called)
 }
 
 /// Whether all of the text is like `[order(item="tea")]`.
 fn is_python_call(text: &str, is_tool: IsTool<'_>) -> bool {
     let call = text.trim().trim_start_matches('[').trim_end_matches(']');
-    call.ends_with(')') && call.split_once('(').is_some_and(|(name, _)| is_tool(name))
+    let Some((name, arguments)) = call.strip_suffix(')').and_then(|call| call.split_once('(')) else { return false };
+    let has_values = arguments.is_empty() || arguments.contains(['=', '"', '\'']);
+    is_tool(name) && has_values
+}
+
+/// Whether the text stops at something like `<order><item>tea</item></order>`.
+fn ends_with_tools_own_tag(text: &str, is_tool: IsTool<'_>) -> bool {
+    let closing_tag = text.trim_end().strip_suffix('>').and_then(|text| text.rsplit_once("</"));
+    closing_tag.is_some_and(|(_, name)| is_tool(name))
 }
 
 #[cfg(test)]
@@ -126,6 +184,14 @@ mod tests {
             "I will order it.\n```json\n{\"tool\": \"order\", \"args\": {}}\n```",
             "I will order it.\n{\n  \"name\": \"order\",\n  \"arguments\": {}\n}",
             "[order(item=\"tea\")]",
+            r#"I will {now} order it. {"name": "order", "arguments": {}}<|im_end|>"#,
+            r#"{"function_call": {"name": "order", "arguments": "{}"}}"#,
+            r#"`{"name": "order", "arguments": {}}`"#,
+            "<order><item>tea</item></order>",
+            "Action: order\nAction Input: tea",
+            "order[ARGS]{}",
+            "call:default_api:order{item:tea}",
+            "```tool_code\norder(item='tea')\n```",
         ] {
             assert!(is_call(text, ""), "{text}");
         }
@@ -140,6 +206,11 @@ mod tests {
             r#"{"name": "order", "total": 3}"#,
             "```json\n{\"name\": \"order\", \"arguments\": {}}\n```\nThat is what a call looks like.",
             "I used order(item=\"tea\")",
+            "```\n<tool_call>{\"name\": \"order\"}</tool_call>\n```\nThat is the markup.",
+            r#"It is defined as {"name": "order", "description": "Orders.", "parameters": {}}"#,
+            "It wraps calls in `<tool_call>` and `</tool_call>`, as for order.",
+            "order(item, count) orders an item (the count is optional)",
+            "I used default_api.order, and it worked.",
             "",
         ] {
             assert!(!is_call(text, ""), "{text}");

@@ -1,7 +1,7 @@
 //! Finds the calls that a reply holds more than once, so that each runs once.
 //!
 //! An id alone does not tell: some servers give all calls the same id, and some give none. Where the stream has
-//! plainly sent one call twice, the copy is dropped. Where the model may have meant two, the second is withheld, so
+//! plainly sent one call twice, the copy is dropped. Where the model may have meant two, one is withheld, so
 //! that the model hears of it and can ask again.
 
 use std::collections::HashMap;
@@ -17,71 +17,91 @@ pub(super) fn settle_repeats(blocks: Vec<JudgedBlock>) -> Vec<JudgedBlock> {
     settle_copies(merge_versions(blocks))
 }
 
-/// Where a stream sent a call again with more of its arguments, keeps the fullest version in the place of the first.
+/// What a later call is to an earlier one with its name and id, or with its index if neither has an id.
+#[derive(PartialEq, Eq)]
+enum Relation {
+    /// The earlier one was only its start.
+    Completes,
+    /// Only the head of the earlier one came again.
+    Echoes,
+    /// The earlier one is whole, but may be a snapshot on the way to this one.
+    MayComplete,
+    Unrelated,
+}
+
+/// Where a stream sent a call again with more of its arguments, lets only the fullest version run.
 fn merge_versions(blocks: Vec<JudgedBlock>) -> Vec<JudgedBlock> {
     let mut kept: Vec<JudgedBlock> = Vec::new();
-    // By id and name, the position of the latest such call.
-    let mut positions: HashMap<(String, String), usize> = HashMap::new();
+    // By all but the arguments, the position of the latest such call.
+    let mut positions: HashMap<Label, usize> = HashMap::new();
     for block in blocks {
-        if let Some(later) = block.call.as_ref().filter(|call| !call.id.is_empty()) {
-            let key = (later.id.clone(), later.name.clone());
-            let earlier = positions.get(&key).and_then(|position| kept[*position].call.as_mut());
-            if let Some(earlier) = earlier.filter(|earlier| earlier.event != later.event) {
-                if is_fuller_version(later, earlier) {
-                    earlier.clone_from(later);
-                    continue;
-                }
-                // Only its head came again.
-                if is_empty_object(&later.arguments) {
-                    continue;
+        if let Some(later) = block.call.as_ref().filter(|call| !call.id.is_empty() || !call.index.is_empty()) {
+            let label = Label::of(later);
+            if let Some(earlier) = positions.get(&label).and_then(|position| kept[*position].call.as_mut()) {
+                match relation(later, earlier) {
+                    Relation::Completes => {
+                        earlier.clone_from(later);
+                        continue;
+                    }
+                    Relation::Echoes => continue,
+                    Relation::MayComplete => earlier.withheld = Some(Withheld::Superseded),
+                    Relation::Unrelated => {}
                 }
             }
-            positions.insert(key, kept.len());
+            positions.insert(label, kept.len());
         }
         kept.push(block);
     }
     kept
 }
 
-fn is_fuller_version(later: &JudgedCall, earlier: &JudgedCall) -> bool {
-    if later.arguments == earlier.arguments {
-        return earlier.withheld.is_some();
+fn relation(later: &JudgedCall, earlier: &JudgedCall) -> Relation {
+    let has_id = !later.id.is_empty();
+    if later.event == earlier.event {
+        return Relation::Unrelated;
+    }
+    if !extends(&later.arguments, &earlier.arguments) {
+        return if has_id && is_empty_object(&later.arguments) { Relation::Echoes } else { Relation::Unrelated };
+    }
+    let is_equal = normalised(&later.arguments) == normalised(&earlier.arguments);
+    if earlier.withheld.is_some() || (has_id && !is_equal && is_empty_object(&earlier.arguments)) {
+        return Relation::Completes;
     }
     // At another index, `{"path": "a"}` and `{"path": "a/b"}` are two calls of a server that repeats ids.
-    let may_be_unfinished =
-        later.index == earlier.index || earlier.withheld.is_some() || is_empty_object(&earlier.arguments);
-    may_be_unfinished && extends(&later.arguments, &earlier.arguments)
+    if is_equal || later.index != earlier.index { Relation::Unrelated } else { Relation::MayComplete }
 }
 
-/// All that tells one call from another.
+/// All that tells one call from another, apart from its arguments.
 #[derive(PartialEq, Eq, Hash)]
-struct Identity {
+struct Label {
     id: String,
     /// Counts only for a call without an id.
     index: String,
     name: String,
-    arguments: String,
 }
 
-impl Identity {
+impl Label {
     fn of(call: &JudgedCall) -> Self {
-        // A copy may be spaced differently.
-        let parsed = serde_json::from_str::<Value>(&call.arguments);
-        Self {
-            id: call.id.clone(),
-            index: if call.id.is_empty() { call.index.clone() } else { String::new() },
-            name: call.name.clone(),
-            arguments: parsed.map_or_else(|_| call.arguments.clone(), |value| value.to_string()),
-        }
+        let index = if call.id.is_empty() { call.index.clone() } else { String::new() };
+        Self { id: call.id.clone(), index, name: call.name.clone() }
+    }
+}
+
+/// The arguments in one spelling, since a copy may be spaced differently, or have no text for no arguments.
+fn normalised(arguments: &str) -> String {
+    match serde_json::from_str::<Value>(arguments) {
+        Ok(value) => value.to_string(),
+        Err(_) if arguments.trim().is_empty() => "{}".to_owned(),
+        Err(_) => arguments.to_owned(),
     }
 }
 
 fn settle_copies(mut blocks: Vec<JudgedBlock>) -> Vec<JudgedBlock> {
     // The calls that will run, with the event in which each began.
-    let mut running: HashMap<Identity, usize> = HashMap::new();
+    let mut running: HashMap<(Label, String), usize> = HashMap::new();
     blocks.retain_mut(|block| {
         let Some(call) = &mut block.call else { return true };
-        let first_event = match running.entry(Identity::of(call)) {
+        let first_event = match running.entry((Label::of(call), normalised(&call.arguments))) {
             Entry::Occupied(first) => *first.get(),
             Entry::Vacant(unseen) => {
                 if call.withheld.is_none() {
@@ -125,7 +145,6 @@ mod tests {
     #[test]
     fn a_call_that_is_streamed_again_is_one_call() {
         assert_eq!(settled([call(1, "0", "c", SHORT), call(2, "1", "c", r#"{ "a": "x" }"#)]), [SHORT]);
-        assert_eq!(settled([call(1, "0", "c", SHORT), call(2, "0", "c", LONG)]), [LONG]);
         assert_eq!(settled([call(1, "0", "c", "{}"), call(2, "1", "c", LONG)]), [LONG]);
         assert_eq!(settled([call(1, "0", "c", LONG), call(2, "1", "c", "")]), [LONG]);
     }
@@ -135,6 +154,13 @@ mod tests {
         let expected = [SHORT.to_owned(), format!("!{SHORT}")];
         assert_eq!(settled([call(1, "", "c", SHORT), call(1, "", "c", SHORT)]), expected);
         assert_eq!(settled([call(1, "", "", SHORT), call(2, "", "", SHORT)]), expected);
+    }
+
+    #[test]
+    fn a_whole_call_that_may_be_a_snapshot_of_the_next_is_withheld() {
+        for (id, earlier, later) in [("c", SHORT, LONG), ("c", SHORT, r#"{"b": 1, "a": "x"}"#), ("", "{}", SHORT)] {
+            assert_eq!(settled([call(1, "0", id, earlier), call(2, "0", id, later)]), [&format!("!{earlier}"), later]);
+        }
     }
 
     #[test]

@@ -26,10 +26,10 @@ pub(super) struct JudgedCall {
 }
 
 pub(super) fn judge(blocks: Vec<Block>, finish: Finish) -> Vec<JudgedBlock> {
-    let last = blocks.len().saturating_sub(1);
+    let last = blocks.iter().rposition(Block::has_content);
     let mut judged = Vec::new();
     for (position, block) in blocks.into_iter().enumerate() {
-        let place = if position == last { Place::Last } else { Place::Earlier };
+        let place = if Some(position) == last { Place::Last } else { Place::Earlier };
         let call = block.call.map(|call| JudgedCall {
             withheld: reason_to_withhold(&call, place, finish),
             arguments: call.arguments.text().to_owned(),

@@ -9,7 +9,7 @@ use crate::provider::partial::{Block, CallState, PartialCall, PartialReply};
 use crate::provider::raw::Raw;
 use crate::provider::wire::strings::{append, append_unless_repeated};
 
-/// The key of a delta's piece of input. Until the end, a block has it too if such a piece has come.
+/// The key of a delta's piece of input. The block of a tool that the server runs gathers its pieces there too.
 const PARTIAL_JSON: &str = "partial_json";
 
 pub(super) fn add_whole(block: Raw<'_>, reply: &mut PartialReply) {
@@ -56,20 +56,27 @@ pub(super) fn extend(event: Raw<'_>, reply: &mut PartialReply) {
     reply.add_text(&delta.get("text").text());
     reply.reasoning.push_str(&delta.get("thinking").text());
 
-    let Some(position) = position_of(event, reply) else { return };
+    let position = position_of(event, reply);
+    let takes_input = position.is_some_and(|position| reply.blocks[position].field("type").ends_with("tool_use"));
+    if !takes_input && !delta.get(PARTIAL_JSON).is_blank() {
+        reply.has_stray_arguments = true;
+        return;
+    }
+    let Some(position) = position else { return };
     let Block { fields, call, .. } = &mut reply.blocks[position];
     match call {
-        Some(call) => extend_call(call, fields, delta.get(PARTIAL_JSON)),
+        Some(call) => extend_call(call, delta.get(PARTIAL_JSON)),
         None => extend_fields(fields, delta),
     }
 }
 
-fn extend_call(call: &mut PartialCall, fields: &mut Map<String, Value>, piece: Raw<'_>) {
+fn extend_call(call: &mut PartialCall, piece: Raw<'_>) {
     if piece.text().is_empty() {
         return;
     }
     // The first piece replaces any input that the block started with.
-    if fields.insert(PARTIAL_JSON.into(), Value::Null).is_none() {
+    if !call.has_deltas {
+        call.has_deltas = true;
         call.arguments = Default::default();
     }
     call.add_arguments(piece);

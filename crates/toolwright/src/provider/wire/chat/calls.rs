@@ -1,7 +1,8 @@
 //! Finds the call that each piece under `tool_calls` belongs to.
 //!
 //! Indexes may be missing or constant, ids missing, repeated or new in each piece, and names given once or every
-//! time. So no one field says where a call ends.
+//! time. So no one field says where a call ends. In doubt a piece starts a new call, and `read::repeats` later finds
+//! the calls that are versions of one another.
 
 use crate::provider::partial::{Block, CallState, PartialCall, PartialReply};
 use crate::provider::raw::Raw;
@@ -36,11 +37,12 @@ pub(super) fn close_all(reply: &mut PartialReply) {
 
 fn read_piece(item: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) {
     let (function, custom) = (item.get("function"), item.get("custom"));
-    let arguments = function.get("arguments");
+    // Servers that pass on what the model wrote may have the arguments under another key, or beside the function.
+    let arguments = function.get("arguments").or(function.get("parameters")).or(item.get("arguments"));
     let piece = Piece {
         index: item.get("index").text(),
         id: item.get("id").text(),
-        name: function.get("name").or(custom.get("name")).text(),
+        name: function.get("name").or(custom.get("name")).or(item.get("name")).text(),
         arguments: arguments.text(),
     };
     let continued = if delivery == Delivery::InPieces { continued_call(&reply.blocks, &piece) } else { None };
@@ -67,7 +69,9 @@ fn read_piece(item: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) {
     }
     // Such as the thought signatures of Gemini's compatible endpoint.
     for (key, extra) in item.fields() {
-        if !matches!(key.as_str(), "index" | "id" | "type" | "function" | "custom") && !extra.is_null() {
+        if !matches!(key.as_str(), "index" | "id" | "type" | "function" | "custom" | "name" | "arguments")
+            && !extra.is_null()
+        {
             fields.insert(key, extra.value());
         }
     }
@@ -75,13 +79,16 @@ fn read_piece(item: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) {
 
 fn start_call(piece: &Piece, reply: &mut PartialReply) -> usize {
     let mut call = PartialCall { event: reply.event, ..PartialCall::default() };
-    // What looked like an echo of that call was the head of this one.
-    if let Some((_, announced)) = calls_at(&reply.blocks, &piece.index).next()
-        && announced.is_named_again
-        && piece.name.is_empty()
-    {
-        call.name.clone_from(&announced.name);
-        call.id.clone_from(if piece.id.is_empty() { &announced.id } else { &piece.id });
+    if let Some((_, latest)) = calls_at(&reply.blocks, &piece.index).next() {
+        // What looked like an echo of that call was the head of this one.
+        let was_announced = latest.is_named_again && piece.name.is_empty();
+        if was_announced {
+            call.name.clone_from(&latest.name);
+        }
+        // It may be that call again, from a server that gives an id only once.
+        if piece.id.is_empty() && (was_announced || piece.name == latest.name) {
+            call.id.clone_from(&latest.id);
+        }
     }
     reply.blocks.push(Block { index: piece.index.clone(), call: Some(call), ..Block::default() });
     reply.blocks.len() - 1
@@ -99,14 +106,22 @@ fn continued_call(blocks: &[Block], piece: &Piece) -> Option<usize> {
         if piece.id.is_empty() { None } else { calls_at(blocks, &piece.index).find(|(_, call)| call.id == piece.id) };
     let (position, call) = match by_id.or_else(|| calls_at(blocks, &piece.index).next()) {
         Some(found) => found,
-        // Some servers count the index up with every piece. One with no name or id of its own starts nothing.
-        None => calls_at(blocks, "").next().filter(|(_, call)| is_nameless_rest_of(call, piece))?,
+        // Some servers count the index up with every piece.
+        None => calls_at(blocks, "").next().filter(|(_, call)| is_rest_of(call, piece))?,
     };
     if starts_another_call(piece, call) { None } else { Some(position) }
 }
 
-fn is_nameless_rest_of(call: &PartialCall, piece: &Piece) -> bool {
-    piece.name.is_empty() && (piece.id.is_empty() || piece.id == call.id) && !call.arguments.looks_whole()
+/// Whether a piece at a new index goes on with an unfinished call. A new call would have a name and an id of its own.
+fn is_rest_of(call: &PartialCall, piece: &Piece) -> bool {
+    if call.arguments.looks_whole() {
+        return false;
+    }
+    let has_own_id = !piece.id.is_empty() && piece.id != call.id;
+    if piece.name.is_empty() {
+        return !has_own_id || !piece.arguments.is_empty();
+    }
+    piece.name == call.name && !call.id.is_empty() && piece.id.is_empty()
 }
 
 fn starts_another_call(piece: &Piece, call: &PartialCall) -> bool {

@@ -34,8 +34,8 @@ pub(super) fn read(body: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) 
         let other = reply.other_choices.entry(number).or_default();
         other.event = reply.event;
         read_choice(choice, delivery, other)?;
-        // A real alternative has an index of its own.
-        reply.has_lost_call |= index == 0 && other.has_calls();
+        // If the call does not become the first choice's, that choice's text must not pass for an answer.
+        reply.has_lost_call |= other.has_calls();
     }
     Ok(())
 }
@@ -57,6 +57,10 @@ fn read_choice(choice: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) ->
             "role" | "annotations" => {}
             _ => fields::read(&key, field, delivery, reply),
         }
+    }
+    // The closing event may have an empty delta, and the finished calls in a message beside it.
+    if delivery == Delivery::InPieces && delta.is_object() && delta.is_blank() {
+        calls::read(whole.get("tool_calls"), delivery, reply);
     }
     read_ending(choice, reply);
     Ok(())

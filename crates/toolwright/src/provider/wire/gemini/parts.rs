@@ -46,7 +46,7 @@ fn read_call(function: Raw<'_>, fields: Map<String, Value>, reply: &mut PartialR
         Some(position) => position,
         None if function.get("name").is_blank() => {
             // An empty part only closes a call. With more in it, it belongs to one whose head is missing.
-            reply.has_lost_call |= !function.get("partialArgs").or(function.get("args")).is_blank();
+            reply.has_stray_arguments |= !function.get("partialArgs").or(whole_arguments(function)).is_blank();
             return;
         }
         None => {
@@ -80,6 +80,11 @@ fn is_opening(function: Raw<'_>) -> bool {
     !function.get("name").is_blank() && function.get("willContinue").is_true() && function.get("partialArgs").is_blank()
 }
 
+/// Proxies that translate from OpenAI's shape may leave its key in place.
+fn whole_arguments(function: Raw<'_>) -> Raw<'_> {
+    function.get("args").or(function.get("arguments"))
+}
+
 fn add_to_call(call: &mut PartialCall, function: Raw<'_>) {
     let mut by_path = call.by_path.take().unwrap_or_default();
     for argument in function.get("partialArgs").items() {
@@ -92,12 +97,12 @@ fn add_to_call(call: &mut PartialCall, function: Raw<'_>) {
         call.by_path = Some(by_path);
         call.mark(CallState::Open);
         // Arguments beside those by path have no documented meaning.
-        if !function.get("args").is_blank() {
+        if !whole_arguments(function).is_blank() {
             call.mark(CallState::Broken);
         }
         return;
     }
-    let whole = function.get("args");
+    let whole = whole_arguments(function);
     match by_path.into_text() {
         Some(text) if whole.is_null() || (whole.is_object() && whole.is_blank()) => call.arguments.push(&text),
         Some(_) => call.add_arguments(whole),

@@ -11,6 +11,7 @@ pub(super) fn read(event: Raw<'_>, reply: &mut PartialReply) -> Result<(), Provi
     reply.is_recognised |= kind.starts_with("response.");
     match kind.as_str() {
         "error" => return Err(ProviderError::reported(event)),
+        "response.created" => start_response(event.get("response").get("id").text(), reply),
         "response.output_text.delta" => reply.add_text(&event.get("delta").text()),
         "response.refusal.delta" => {
             reply.end_as(Finish::Refused);
@@ -39,6 +40,15 @@ pub(super) fn read(event: Raw<'_>, reply: &mut PartialReply) -> Result<(), Provi
         _ => {}
     }
     Ok(())
+}
+
+/// A second response in one stream is a proxy's retry, and replaces the first.
+fn start_response(id: String, reply: &mut PartialReply) {
+    if id != reply.id {
+        reply.start_again();
+        reply.is_recognised = true;
+        reply.id = id;
+    }
 }
 
 fn add_item(event: Raw<'_>, reply: &mut PartialReply) {
@@ -85,8 +95,7 @@ fn finish_arguments(call: &mut PartialCall, arguments: Raw<'_>) {
 
 fn call_named_by<'a>(event: Raw<'_>, reply: &'a mut PartialReply) -> Option<&'a mut PartialCall> {
     let block = find(&mut reply.blocks, &event.get("output_index").text(), &[event.get("item_id")]);
-    // These may be the arguments of a call that was never announced.
-    reply.has_lost_call |= block.is_none();
+    reply.has_stray_arguments |= block.is_none();
     block.filter(|block| !block.is_done)?.call.as_mut()
 }
 

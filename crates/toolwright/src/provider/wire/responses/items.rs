@@ -57,9 +57,11 @@ fn text_of<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
 
 /// Reads what the final items say of the reply as a whole.
 pub(super) fn end(reply: &mut PartialReply) {
+    let text_of_items = text_of(parts_of(&reply.blocks, "message", "content"));
     if reply.text.is_empty() {
-        let text = text_of(parts_of(&reply.blocks, "message", "content"));
-        reply.add_text(&text);
+        reply.add_text(&text_of_items);
+    } else if text_of_items.is_empty() {
+        add_message(reply);
     }
     let summaries = parts_of(&reply.blocks, "reasoning", "summary");
     reply.reasoning = text_of(summaries.chain(parts_of(&reply.blocks, "reasoning", "content")));
@@ -67,6 +69,16 @@ pub(super) fn end(reply: &mut PartialReply) {
         reply.end_as(Finish::Refused);
     }
     reply.has_lost_call |= has_other_call(&reply.blocks);
+}
+
+/// Text that came only as deltas needs an item, or the conversation would go on without it.
+fn add_message(reply: &mut PartialReply) {
+    let mut message = Block::default();
+    message.fields.insert("type".into(), "message".into());
+    message.fields.insert("role".into(), "assistant".into());
+    message.fields.insert("content".into(), reply.text.as_str().into());
+    let first_call = reply.blocks.iter().position(|block| block.call.is_some());
+    reply.blocks.insert(first_call.unwrap_or(reply.blocks.len()), message);
 }
 
 fn has_other_call(blocks: &[Block]) -> bool {

@@ -14,12 +14,23 @@ use crate::provider::usage::UsageKeys;
 const USAGE: UsageKeys = UsageKeys { input: &["input_tokens"], output: &["output_tokens"] };
 
 /// The ways to know an item again, from the surest down. Each gives a key, or nothing if the item lacks it.
-const KEYS: [fn(&Block) -> Option<String>; 4] = [
-    |item| key_of(item, "call_id"),
-    |item| key_of(item, "id"),
-    |item| Some(format!("{} {}", item.field("name"), item.call.as_ref()?.arguments.text())),
-    |item| Some(format!("{} {}", item.field("type"), item.field("name"))),
-];
+const KEYS: [fn(&Block) -> Option<String>; 4] = [by_call_id, by_item_id, by_arguments, by_kind];
+
+fn by_call_id(item: &Block) -> Option<String> {
+    key_of(item, "call_id")
+}
+
+fn by_item_id(item: &Block) -> Option<String> {
+    key_of(item, "id")
+}
+
+fn by_arguments(item: &Block) -> Option<String> {
+    Some(format!("{} {}", item.field("name"), item.call.as_ref()?.arguments.text()))
+}
+
+fn by_kind(item: &Block) -> Option<String> {
+    Some(format!("{} {}", item.field("type"), item.field("name")))
+}
 
 fn key_of(item: &Block, id: &str) -> Option<String> {
     let id = item.field(id);
