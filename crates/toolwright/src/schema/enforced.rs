@@ -38,20 +38,10 @@ pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Optio
                 warn(keyword, &format!("the value there is {}", types.join(" or ")));
             } else if is_beside_reference && is_restriction(keyword) && keyword != "type" {
                 warn(keyword, "the declared draft ignores what stands beside `$ref`");
-            } else if let Some(meant) = restriction_in_snake_case(keyword) {
-                warn(keyword, &format!("the keyword is spelt `{meant}`"));
             }
         }
     });
     enforced
-}
-
-/// Such as `maxLength` for `max_length`, which to a validator is an unknown keyword.
-fn restriction_in_snake_case(keyword: &str) -> Option<String> {
-    let (first, second) = keyword.split_once('_')?;
-    let (initial, rest) = second.split_at_checked(1)?;
-    let camel_case = format!("{first}{}{rest}", initial.to_ascii_uppercase());
-    is_restriction(&camel_case).then_some(camel_case)
 }
 
 fn can_never_apply(keyword: &str, place: &Place<'_>) -> bool {

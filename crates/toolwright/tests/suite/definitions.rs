@@ -292,3 +292,20 @@ fn mcp_clients_get_ranges_for_rusts_number_formats() {
     assert_eq!(definition["inputSchema"]["properties"]["width"], width);
     assert_eq!(registry.specs()[0].input_schema()["properties"]["width"]["format"], "uint32");
 }
+
+#[test]
+fn a_restriction_that_a_validator_would_pass_over_is_enforced_and_exported() {
+    let small = json!({ "type": "array", "maxItems": 1 });
+    for schema in [
+        json!({ "a": small, "b": { "enum": [1] }, "_id": "str", "required": ["a"] }),
+        json!({ "type": "object", "a": small, "items": { "type": ["string", "null"] } }),
+        json!({ "properties": { "a": { "any_of": [{ "type": "ARRAY", "max_items": "1", "min_items": null }] } } }),
+    ] {
+        let registry = echo(schema.clone());
+        assert!(verdict(&registry, r#"{"a": [1]}"#).is_ok(), "{schema}");
+        assert_eq!(verdict(&registry, r#"{"a": [1, 2]}"#), Err(vec!["/a".into()]), "{schema}");
+        assert!(json!(registry.spec("echo"))["inputSchema"]["properties"]["a"].to_string().contains("maxItems"));
+    }
+    let closed = echo(json!({ "properties": { "a": {}, "additionalProperties": false } }));
+    assert!(verdict(&closed, r#"{"other": 1}"#).is_err());
+}

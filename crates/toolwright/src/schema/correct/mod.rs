@@ -41,7 +41,12 @@ pub(crate) fn standardise(schema: &mut Value) {
 
 /// Whether a validator would pass over a restriction that the schema plainly makes.
 pub(super) fn hides_restrictions(schema: &Value) -> bool {
-    !deeper_than(schema, MAX_DEPTH) && (mixes_drafts(schema) || shapes::is_map_of_parameters(schema))
+    if deeper_than(schema, MAX_DEPTH) {
+        return false;
+    }
+    let mut has_slip =
+        |keywords: &Keywords| values::has_snake_case(keywords) || shapes::has_misplaced_closing(keywords);
+    mixes_drafts(schema) || shapes::is_map_of_parameters(schema) || any_subschema(schema, &mut has_slip)
 }
 
 /// The schema to check values against. It keeps its declared draft, unless that would lose a restriction.
@@ -89,10 +94,12 @@ fn correct(schema: &mut Value, parent_keyword: &str, references: &References) {
 fn correct_keywords(schema: &mut Keywords, parent_keyword: &str) {
     type_names::read_null_as_a_type(schema, parent_keyword);
     values::remove_unset(schema);
+    values::correct_snake_case(schema);
     values::unquote(schema);
     values::correct_annotations(schema);
     values::translate_patterns(schema);
     shapes::correct_containers(schema);
+    shapes::move_closing_out(schema);
     required::gather(schema, parent_keyword);
     type_names::correct(schema);
     old_keywords::modernise(schema);

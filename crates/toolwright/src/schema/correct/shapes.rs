@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::type_names::parse_type;
+use super::type_names::{parse_type, schema_of_type};
 use super::values::parse_flag;
-use crate::schema::keywords::Keywords;
+use crate::schema::keywords::{ANNOTATIONS, Keywords, is_restriction};
 use crate::schema::walk::{NAMED_SUBSCHEMAS, SUBSCHEMAS};
 
 /// Keywords for which an empty list is a list, and not PHP's way to write an empty object.
@@ -17,24 +17,57 @@ pub(super) fn correct_root(root: &mut Value) {
     {
         *root = encoded;
     }
-    let is_list_of_parameters = root.as_array().is_some_and(|listed| by_name(listed).is_some());
-    if is_list_of_parameters || is_map_of_parameters(root) {
+    if root.as_array().is_some_and(|listed| by_name(listed).is_some()) {
         *root = json!({ "type": "object", "properties": root.take() });
+    } else if is_map_of_parameters(root)
+        && let Value::Object(members) = root.take()
+    {
+        let (properties, mut keywords): (Keywords, Keywords) =
+            members.into_iter().partition(|(key, member)| is_parameter(key, member));
+        keywords.entry("type").or_insert(json!("object"));
+        keywords.insert("properties".into(), properties.into());
+        *root = keywords.into();
     }
 }
 
-/// Whether it is only what belongs under `properties`, such as `{"city": {"type": "string"}}`.
+/// Whether what belongs under `properties` stands at the root, as in `{"city": {"type": "string"}}`.
 pub(super) fn is_map_of_parameters(root: &Value) -> bool {
     let Value::Object(members) = root else { return false };
-    let may_hold_an_object = |key: &str| {
-        SUBSCHEMAS.contains(&key)
-            || NAMED_SUBSCHEMAS.contains(&key)
-            || matches!(key, "default" | "const" | "example" | "extends" | "disallow" | "contentSchema")
-            || key.starts_with(['$', '_'])
-            || key.starts_with("x-")
-    };
-    let has_type = |member: &Value| member["type"].as_str().and_then(parse_type).is_some();
-    !members.is_empty() && members.iter().all(|(key, member)| !may_hold_an_object(key) && has_type(member))
+    let has_structure = ["properties", "$ref", "allOf", "anyOf", "oneOf"].iter().any(|key| members.contains_key(*key));
+    let has_other_type = root["type"].as_str().and_then(parse_type).is_some_and(|meant| meant["type"] != "object");
+    // `items` is taken for a parameter only beside another one.
+    !has_structure && !has_other_type && members.iter().any(|(key, member)| key != "items" && is_parameter(key, member))
+}
+
+fn is_parameter(key: &str, member: &Value) -> bool {
+    let may_hold_an_object = (SUBSCHEMAS.contains(&key) && key != "items")
+        || NAMED_SUBSCHEMAS.contains(&key)
+        || matches!(key, "default" | "const" | "example" | "extends" | "disallow" | "contentSchema" | "_meta")
+        || key.starts_with('$')
+        || key.starts_with("x-");
+    match member {
+        _ if may_hold_an_object => false,
+        Value::String(name) => !is_restriction(key) && !ANNOTATIONS.contains(&key) && parse_type(name).is_some(),
+        _ => {
+            let has_choices = member["enum"].is_array() || member["anyOf"].is_array() || member["oneOf"].is_array();
+            has_choices || member["$ref"].is_string() || schema_of_type(&member["type"]).is_some()
+        }
+    }
+}
+
+/// Whether `"additionalProperties": false` has slipped inside `properties`, where it would forbid only that name.
+pub(super) fn has_misplaced_closing(schema: &Keywords) -> bool {
+    let is_inside = schema.get("properties").is_some_and(|properties| properties["additionalProperties"] == false);
+    is_inside && !schema.contains_key("additionalProperties")
+}
+
+pub(super) fn move_closing_out(schema: &mut Keywords) {
+    if has_misplaced_closing(schema)
+        && let Some(Value::Object(properties)) = schema.get_mut("properties")
+    {
+        properties.remove("additionalProperties");
+        schema.insert("additionalProperties".into(), false.into());
+    }
 }
 
 /// Makes a schema of a value that stands where one belongs.

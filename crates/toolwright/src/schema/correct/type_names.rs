@@ -71,14 +71,15 @@ pub(super) fn parse_type(text: &str) -> Option<Value> {
         return None;
     }
     let text = text.trim().to_ascii_lowercase();
-    let alternatives = split_outside_brackets(&text, '|');
+    let text = text.strip_prefix("typing.").unwrap_or(&text);
+    let alternatives = split_outside_brackets(text, '|');
     if alternatives.len() > 1 {
         return parse_union(&alternatives);
     }
     if let Some(item) = text.strip_suffix("[]") {
         return Some(json!({ "type": "array", "items": parse_type(item)? }));
     }
-    let Some((name, arguments)) = text.split_once(['[', '<']) else { return named_type(&text) };
+    let Some((name, arguments)) = text.split_once(['[', '<']) else { return named_type(text) };
     let arguments = split_outside_brackets(arguments.strip_suffix([']', '>'])?, ',');
     match (name, &arguments[..]) {
         ("list" | "array" | "sequence" | "vec", [item]) => Some(json!({ "type": "array", "items": parse_type(item)? })),
@@ -104,6 +105,8 @@ fn named_type(name: &str) -> Option<Value> {
         // These names are restrictions too, which the format keeps.
         "int32" | "int64" | "uint" | "uint32" | "uint64" => return Some(json!({ "type": "integer", "format": name })),
         "date" | "date-time" | "uuid" | "email" | "uri" => return Some(json!({ "type": "string", "format": name })),
+        "i32" | "i64" => return named_type(&name.replace('i', "int")),
+        "u32" | "u64" => return named_type(&name.replace('u', "uint")),
         "datetime" => return named_type("date-time"),
         _ => return None,
     };
@@ -167,6 +170,8 @@ mod tests {
             (json!("str | None"), json!({ "type": ["string", "null"] })),
             (json!(["str", "unknown"]), json!({})),
             (json!("string[]"), strings.clone()),
+            (json!("typing.List[str]"), strings.clone()),
+            (json!("i64"), json!({ "type": "integer", "format": "int64" })),
             (json!("Optional[List[str]]"), json!({ "anyOf": [strings, { "type": "null" }] })),
             (json!("Dict[str, list[str]]"), json!({ "type": "object", "additionalProperties": strings })),
             (json!(["null", { "minimum": 1 }]), json!({ "anyOf": [{ "type": "null" }, { "minimum": 1 }] })),

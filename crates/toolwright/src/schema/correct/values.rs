@@ -1,8 +1,8 @@
-//! Keywords whose value is unset, quoted, repeated or in another dialect.
+//! Keywords whose value is unset, quoted, repeated or in another dialect, and keywords in snake case.
 
 use serde_json::{Number, Value};
 
-use crate::schema::keywords::{COUNTS, Keywords, patterns, remove_repeated};
+use crate::schema::keywords::{COUNTS, Keywords, add_part, is_restriction, patterns, remove_repeated};
 use crate::schema::pattern::{as_ecma, is_ecma_pattern};
 use crate::schema::walk::respell_patterns;
 
@@ -21,6 +21,34 @@ const FLAGS: [&str; 8] = [
 /// Serialisers write null for a field that was never set. Only as a literal does null mean itself.
 pub(super) fn remove_unset(schema: &mut Keywords) {
     schema.retain(|keyword, value| !value.is_null() || matches!(keyword.as_str(), "default" | "const"));
+}
+
+/// Python's SDKs dump `maxItems` as `max_items`, which to a validator is an unknown keyword.
+pub(super) fn has_snake_case(schema: &Keywords) -> bool {
+    schema.iter().any(|(keyword, value)| in_camel_case(keyword, value).is_some())
+}
+
+pub(super) fn correct_snake_case(schema: &mut Keywords) {
+    if !has_snake_case(schema) {
+        return;
+    }
+    let mut respelt = Vec::new();
+    schema.retain(|keyword, value| {
+        let Some(meant) = in_camel_case(keyword, value) else { return true };
+        respelt.push((meant, value.take()));
+        false
+    });
+    for (keyword, value) in respelt {
+        add_part(schema, &keyword, value);
+    }
+}
+
+/// The restriction that a keyword in snake case spells, if it is set.
+fn in_camel_case(keyword: &str, value: &Value) -> Option<String> {
+    let (first, second) = keyword.split_once('_')?;
+    let (initial, rest) = second.split_at_checked(1)?;
+    let camel_case = format!("{first}{}{rest}", initial.to_ascii_uppercase());
+    (is_restriction(&camel_case) && !value.is_null()).then_some(camel_case)
 }
 
 /// Reads numbers and booleans that were written as strings.
