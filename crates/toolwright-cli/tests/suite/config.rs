@@ -102,16 +102,25 @@ fn a_restriction_beats_allow_also_from_a_second_file() {
 }
 
 #[test]
-fn a_file_with_servers_binds_only_those_of_another_that_it_names() {
+fn files_that_are_given_together_bind_one_anothers_servers() {
     let servers = Servers::new();
-    let entry = json!({ "url": servers.serve(&["pay", "note"]) });
-    let place = place_with(&json!({ "mcpServers": { "bank": entry, "shop": entry } }));
-    let other = json!({ "mcp": { "shop": { "enabled": false } }, "permission": { "*": "deny", "bank_pay": "deny" } });
-    place.write("other.json", other.to_string());
+    let url = servers.serve(&["pay", "note"]);
+    let place = place_with(&json!({ "mcpServers": { "bank": { "url": url } } }));
     let flags = ["--config", "other.json", "--allow", "*"];
-    assert_eq!(outcome(&place, "bank_note", &flags), "ok");
-    assert_eq!(outcome(&place, "bank_pay", &flags), "unknown_tool");
-    assert_eq!(outcome(&place, "shop_note", &flags), "unknown_tool");
+    for (other, note, pay) in [
+        (json!({ "mcp": { "own": { "url": url } }, "tools": { "*_pay": false } }), "ok", "unknown_tool"),
+        (json!({ "mcpServers": { "bank": { "disabledTools": ["pay"] } } }), "ok", "unknown_tool"),
+        (json!({ "mcpServers": { "bank": { "url": url, "disabledTools": ["pay"] } } }), "ok", "unknown_tool"),
+        (json!({ "mcp": { "bank": { "enabled": false } } }), "unknown_tool", "unknown_tool"),
+        (json!({ "mcpServers": { "bank": { "url": url, "disabled": true } } }), "unknown_tool", "unknown_tool"),
+        (json!({ "mcpServers": { "bank": { "command": "retired", "disabled": true } } }), "ok", "ok"),
+        (json!({ "mcpServers": { "code-sandbox": { "type": "http" } } }), "ok", "ok"),
+        (json!({ "model": "any" }), "ok", "ok"),
+    ] {
+        place.write("other.json", other.to_string());
+        let outcomes = ["bank_note", "bank_pay"].map(|tool| outcome(&place, tool, &flags));
+        assert_eq!(outcomes, [note, pay], "{other}");
+    }
 }
 
 #[test]

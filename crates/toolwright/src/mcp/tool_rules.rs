@@ -2,6 +2,15 @@
 //!
 //! Clients join a server's name to a tool's in several ways, and people mix them up. So a rule that matches letter
 //! for letter decides, and one that matches only in another spelling can tighten but never loosen.
+//!
+//! For the tool `erase` of the server `s`:
+//!
+//! | Pattern | Matches |
+//! | --- | --- |
+//! | `erase` | exactly in an entry's own list. Among a client's permissions it is a built-in tool, and does not match. |
+//! | `s_erase`, `s_*`, `mcp:s:erase` | exactly among a client's permissions, and loosely in an entry's own list |
+//! | `mcp__s__erase`, `s/Erase` | loosely |
+//! | `mcp__s` | loosely, as does every other tool of `s` |
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -83,13 +92,6 @@ impl RuleList {
             });
         }
         list
-    }
-
-    /// Of a list about all servers, only the rules that name this one.
-    pub(super) fn naming(&self, server: &str) -> Self {
-        let mut list = Self::new(&self.key, self.naming, Verdict::Offer);
-        list.rules.extend(self.rules.iter().filter(|rule| names_server(&rule.pattern, server)).cloned());
-        list.covering(server)
     }
 
     fn verdict(&self, tool: &ToolName<'_>) -> Verdict {
@@ -186,7 +188,7 @@ impl ToolName<'_> {
 }
 
 /// Whether a pattern for joined names starts with this server's name.
-pub(super) fn names_server(pattern: &str, server: &str) -> bool {
+fn names_server(pattern: &str, server: &str) -> bool {
     let loose_pattern = loose(pattern);
     let has_prefix = prefixes_of(&loose(server)).iter().any(|prefix| loose_pattern.starts_with(prefix));
     has_prefix || pattern == server || is_marked_server(pattern, server)

@@ -45,7 +45,11 @@ pub(super) fn import(result: &Value, secrets: &Secrets) -> ToolResult {
 
 fn is_failure(result: &Value) -> bool {
     // A server that serialises a Python model without its aliases writes the second.
-    ["isError", "is_error"].iter().any(|key| result[key] == true || result[key] == "true")
+    let is_flagged = ["isError", "is_error"].iter().any(|key| result[key] == true || result[key] == "true");
+    let has_error = result["error"].as_str().is_some_and(|text| !text.is_empty()) || result["error"].is_object();
+    let is_data = |key: &String| !matches!(key.as_str(), "error" | "resultType" | "_meta");
+    let has_only_error = has_error && result.as_object().is_some_and(|fields| !fields.keys().any(is_data));
+    is_flagged || has_only_error
 }
 
 /// All of a failure's text is its message. Its pictures, recordings and links stay parts.
@@ -162,6 +166,12 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add_value("open-sesame");
         import(&result, &secrets)
+    }
+
+    #[test]
+    fn a_result_that_is_only_an_error_is_a_failure() {
+        let result = read(json!({ "error": "bad key open-sesame" }));
+        assert!(result.is_error() && result.text().contains("bad key [hidden]"));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerResult, Tool};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::mcp::unreadable::without_lone_surrogates;
@@ -41,11 +42,26 @@ pub(super) fn answer_to(request: &RequestId, body: &[u8]) -> Option<ServerJsonRp
 
 /// The text of a message, in a form that rmcp reads whole.
 pub(super) fn prepare(text: &str) -> Cow<'_, str> {
-    let text = without_lone_surrogates(text.trim_start_matches('\u{feff}'));
+    let mut text = without_lone_surrogates(text.trim_start_matches('\u{feff}'));
+    if let Some(message) = without_unused_half(&text) {
+        text = message.into();
+    }
     match protect(&text) {
         Some(message) => message.to_string().into(),
         None => text,
     }
+}
+
+/// JSON-RPC 1.0 has both `result` and `error` in every reply, one of them null. `None` for any other message.
+fn without_unused_half(text: &str) -> Option<String> {
+    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+    let unused = match (members.get("result")?.get(), members.get("error")?.get()) {
+        (_, "null") => "error",
+        ("null", _) => "result",
+        _ => return None,
+    };
+    members.remove(unused);
+    serde_json::to_string(&members).ok()
 }
 
 /// `None` if the message needs no change.
@@ -128,6 +144,14 @@ mod tests {
         ] {
             assert_eq!(restore_result(read(&result)), result);
         }
+    }
+
+    #[test]
+    fn a_null_beside_the_result_or_the_error_is_passed_over() {
+        let success = br#"{"jsonrpc": "2.0", "id": 1, "result": {"content": []}, "error": null}"#;
+        let failure = br#"{"jsonrpc": "2.0", "id": 1, "result": null, "error": {"code": 1, "message": "no"}}"#;
+        assert!(matches!(parse(success), Ok(JsonRpcMessage::Response(_))));
+        assert!(matches!(parse(failure), Ok(JsonRpcMessage::Error(_))));
     }
 
     #[test]

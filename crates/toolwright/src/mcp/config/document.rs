@@ -42,13 +42,13 @@ pub(super) struct Member {
 }
 
 /// A key without its letter case and punctuation, so that `disabledTools` and `disabled_tools` are one.
-pub(super) fn plain(key: &str) -> String {
+pub(super) fn normalised(key: &str) -> String {
     key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// JSON has no comments, so people write them as keys.
 pub(super) fn is_comment(key: &str) -> bool {
-    key.starts_with("//") || key.starts_with('#') || plain(key).starts_with("comment")
+    key.starts_with("//") || key.starts_with('#') || normalised(key).starts_with("comment")
 }
 
 impl Node {
@@ -65,9 +65,9 @@ impl Node {
     ///
     /// People put a key out of use by writing `_args` or `//args`, so those are not spellings of `args`.
     pub(super) fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &Node> + use<'_> {
-        let wanted = plain(key);
+        let wanted = normalised(key);
         let is_in_use = |key: &str| !key.starts_with(['_', '/', '#', '-']) && !key.ends_with('_');
-        let is_wanted = move |member: &&Member| is_in_use(&member.key) && plain(&member.key) == wanted;
+        let is_wanted = move |member: &&Member| is_in_use(&member.key) && normalised(&member.key) == wanted;
         self.members().filter(is_wanted).map(|member| &member.value)
     }
 

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::document::{Member, Node, plain};
+use super::document::{Member, Node, normalised};
 use super::origin::{Client, Environment, Origin, is_same_place};
 use super::sections::URL_KEYS;
 use super::variables::{Variables, not_set};
 use crate::mcp::client::Upstream;
 use crate::text::quote;
 
-/// The keys that are read here, in [`plain`] spelling.
+/// The keys that are read here, in [`normalised`] spelling.
 const KEYS: [&str; 24] = [
     "args",
     "auth",
@@ -43,7 +43,7 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) fn reads_key(key: &str) -> bool {
-    KEYS.contains(&plain(key).as_str())
+    KEYS.contains(&normalised(key).as_str())
 }
 
 /// What all the entries of one file share.
@@ -98,13 +98,14 @@ impl Launcher<'_> {
         if let Some(folder) = folder {
             server = server.with_current_dir(folder);
         }
-        for passed in entry.get("env_vars").map_or(&[][..], Node::items) {
+        // Other clients have a table of values under `envVars`, where Codex has a list of names.
+        for passed in entry.get("env_vars").filter(|names| !names.is_table()).map_or(&[][..], Node::items) {
             let variable = passed_variable(passed)?;
             if let Some(value) = variables.get(variable) {
                 server = server.with_env(variable, value);
             }
         }
-        for Member { key, value } in members_under(details, &["env", "environment"]) {
+        for Member { key, value } in members_under(details, &["env", "environment", "envVars"]) {
             server = server.with_env(key, text_of(value, &format!("the variable {key}"), variables)?);
         }
         Ok(server)
@@ -126,11 +127,8 @@ impl Launcher<'_> {
         };
         let general = noted(self.general_timeout(entry));
         let call = noted(duration_under(entry, "tool_timeout_sec", SECOND));
-        let startup = noted(duration_under(entry, "startup_timeout_sec", SECOND)).or(noted(duration_under(
-            entry,
-            "startup_timeout_ms",
-            MILLISECOND,
-        )));
+        let startup_in_seconds = noted(duration_under(entry, "startup_timeout_sec", SECOND));
+        let startup_in_milliseconds = noted(duration_under(entry, "startup_timeout_ms", MILLISECOND));
         let general_startup = match self.origin.client {
             Client::Opencode => entry.get("timeout").and(general),
             // Gemini's bounds every request, but one chosen for quick calls should not stop a slow start.
@@ -138,7 +136,7 @@ impl Launcher<'_> {
             _ => None,
         };
         server.call_timeout = call.or(general);
-        match startup.or(general_startup) {
+        match startup_in_seconds.or(startup_in_milliseconds).or(general_startup) {
             Some(timeout) => server.with_startup_timeout(timeout),
             None => server,
         }

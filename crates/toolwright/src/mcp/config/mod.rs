@@ -3,29 +3,29 @@
 //! One rule holds throughout: a restriction is honoured, or the entry is refused with the name of its key.
 //!
 //! A file becomes a tree in `document`, and `origin` tells whose it is. `sections` parts it into entries and
-//! settings. Of an entry, `launch` reads how to reach the server and `limits` what it may do. `settings`, with
-//! `opencode` and `zed`, reads the restrictions that stand outside the entries. `wording` judges unknown keys.
+//! settings. Of an entry, `launch` reads how to reach the server and `entry_rules` what it may do. `settings`, with
+//! `opencode` and `zed`, reads the restrictions that stand outside the entries. `unknown_keys` judges unknown keys.
 
 mod document;
+mod entry_rules;
 mod launch;
-mod limits;
 mod opencode;
 mod origin;
 mod restriction;
 mod sections;
 mod settings;
+mod unknown_keys;
 mod variables;
-mod wording;
 mod zed;
 
 use std::path::{Path, PathBuf};
 
 use self::document::{Document, Node};
+use self::entry_rules::{EntryRules, is_switched_off};
 use self::launch::Launcher;
-use self::limits::{Limits, is_switched_off};
 use self::origin::{Environment, Origin};
-use self::restriction::{Findings, Reach, Stop};
-use self::sections::{Entry, Sections, has_address};
+use self::restriction::{Findings, Stop};
+use self::sections::{Entry, Sections, has_address, has_same_address};
 use super::client::Upstream;
 use super::tool_rules::ToolRules;
 use crate::mcp::error::McpError;
@@ -68,7 +68,7 @@ impl McpConfig {
         Ok(config)
     }
 
-    /// Reads several files, whose restrictions may bind one another's servers.
+    /// Reads several files as one, so that each file's restrictions bind the servers of all.
     pub(crate) fn read_together(paths: &[PathBuf]) -> Result<Self, McpError> {
         let variable = |name: &str| std::env::var(name).ok();
         let environment = Environment { variable: &variable, current_dir: std::env::current_dir().unwrap_or_default() };
@@ -90,9 +90,11 @@ impl McpConfig {
 
         let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
         for file in &files {
-            let is_companion = has_servers && file.holds_restrictions();
-            if !file.sections.has_section && !is_companion {
+            if !has_servers {
                 return Err(in_file(file.path, NO_SERVERS));
+            }
+            if !file.sections.has_section && !file.holds_restrictions() {
+                config.warnings.push(in_file(file.path, &format!("it restricts nothing, and {NO_SERVERS}")));
             }
             for warning in file.findings.warnings.iter().chain(&file.findings.unmatched(&names)) {
                 config.warnings.push(in_file(file.path, warning));
@@ -106,6 +108,10 @@ impl McpConfig {
     fn add_servers(&mut self, file: &File<'_>, files: &[File<'_>], environment: &Environment<'_>) {
         let first = self.servers.len();
         for entry in file.sections.entries.iter().filter(|entry| !is_switched_off(entry.value)) {
+            // A project's file may only add restrictions to a server that the user's file describes.
+            if !has_address(entry.value) && namesakes(entry, files).any(has_address) {
+                continue;
+            }
             let name = entry.name.to_owned();
             let is_taken = self.servers.iter().any(|earlier| earlier.name() == name);
             let mut warnings = Vec::new();
@@ -178,37 +184,46 @@ impl<'a> File<'a> {
         environment: &Environment<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Upstream, Stop> {
-        let shared_rules = self.rules_from_settings(entry.name, files)?;
-        let limits = Limits::of(entry.value).map_err(Stop::Refused)?;
+        let shared_rules = rules_from_elsewhere(entry, files)?;
+        let entry_rules = EntryRules::of(entry.value).map_err(Stop::Refused)?;
         if entry.earlier.iter().any(|earlier| restricts_itself(earlier)) {
             return Err(Stop::Refused("it is written twice, and the first has restrictions; keep one".into()));
         } else if !entry.earlier.is_empty() {
             warnings.push("it is written twice, and the last is used".into());
         }
-        warnings.extend(limits.warnings);
+        warnings.extend(entry_rules.warnings);
 
         let launcher = Launcher { document: self.document, origin: &self.origin, environment };
         let mut server = launcher.upstream(entry.name, entry.value, warnings).map_err(Stop::Refused)?;
-        server.rules = limits.rules.with(shared_rules);
-        server.approved = limits.approved;
+        server.rules = entry_rules.rules.with(shared_rules);
+        server.approved = entry_rules.approved;
         Ok(server)
-    }
-
-    /// What the settings of all the files say about one of this file's servers.
-    fn rules_from_settings(&self, server: &str, files: &[Self]) -> Result<ToolRules, Stop> {
-        let mut rules = ToolRules::default();
-        for file in files {
-            let is_own = std::ptr::eq(file, self);
-            let reach = if is_own || !file.sections.has_section { Reach::Whole } else { Reach::ByName };
-            for restriction in &file.findings.restrictions {
-                restriction.apply(server, reach, &mut rules)?;
-            }
-        }
-        Ok(rules)
     }
 }
 
+/// What the settings of all the files, and other entries of the same name, say about an entry's server.
+fn rules_from_elsewhere(entry: &Entry<'_>, files: &[File<'_>]) -> Result<ToolRules, Stop> {
+    let mut rules = ToolRules::default();
+    for restriction in files.iter().flat_map(|file| &file.findings.restrictions) {
+        restriction.apply(entry.name, &mut rules)?;
+    }
+    for namesake in namesakes(entry, files) {
+        if !is_switched_off(namesake) {
+            rules = rules.with(EntryRules::of(namesake).map_err(Stop::Refused)?.rules);
+        } else if has_same_address(namesake, entry.value) {
+            return Err(Stop::Barred("disabled".into()));
+        }
+    }
+    Ok(rules)
+}
+
+/// The other entries that have this one's name, in any section of any file.
+fn namesakes<'a>(entry: &'a Entry<'_>, files: &'a [File<'_>]) -> impl Iterator<Item = &'a Node> {
+    let entries = files.iter().flat_map(|file| &file.sections.entries);
+    entries.filter(|other| other.name == entry.name && !std::ptr::eq(other.value, entry.value)).map(|other| other.value)
+}
+
 fn restricts_itself(entry: &Node) -> bool {
-    let has_no_rules = Limits::of(entry).is_ok_and(|limits| limits.rules.keys().next().is_none());
+    let has_no_rules = EntryRules::of(entry).is_ok_and(|entry_rules| entry_rules.rules.keys().next().is_none());
     is_switched_off(entry) || !has_no_rules
 }

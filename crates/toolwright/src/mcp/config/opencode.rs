@@ -1,6 +1,6 @@
 //! opencode's `tools`, `permission` and `permissions`, which make one list in which the last match wins.
 
-use super::document::{Member, Node, plain};
+use super::document::{Member, Node, normalised};
 use super::restriction::{Findings, NOT_A_FLAG};
 use crate::mcp::tool_rules::{Naming, RuleList, Verdict};
 use crate::text::quote;
@@ -159,7 +159,7 @@ impl<'a> Reader<'a, '_> {
 }
 
 fn verdict_of(effect: &Node) -> Option<Verdict> {
-    match plain(effect.as_text()?).as_str() {
+    match normalised(effect.as_text()?).as_str() {
         "allow" => Some(Verdict::Offer),
         "ask" => Some(Verdict::Ask),
         "deny" => Some(Verdict::Bar),

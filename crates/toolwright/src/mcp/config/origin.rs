@@ -61,7 +61,7 @@ impl Client {
         let is_list = |key: &str| matches!(mcp.get(key), Some(Node::List(_)));
         let is_opencode_entry =
             |entry: &Node| matches!(entry.get("type").and_then(Node::as_text), Some("local" | "remote"));
-        if has_key("context_servers") {
+        if has_key("context_servers") && !has_key("mcpServers") {
             Some(Self::Zed)
         } else if is_list("allowed") || is_list("excluded") {
             Some(Self::Gemini)

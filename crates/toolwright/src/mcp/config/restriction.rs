@@ -1,6 +1,6 @@
 //! A restriction that stands outside the entries, and what it does to each server.
 
-use crate::mcp::tool_rules::{RuleList, ToolRules, is_server, may_cover, names_server};
+use crate::mcp::tool_rules::{RuleList, ToolRules, is_server, may_cover};
 use crate::text::{clip, quote};
 
 pub(super) const NOT_A_FLAG: &str = "is neither true nor false";
@@ -41,15 +41,6 @@ pub(super) enum Restriction {
     },
 }
 
-/// How a restriction stands to a server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// It is from the server's own file, or from a file that has no servers and so can only be meant for others.
-    Whole,
-    /// It is from a file with other servers, so it holds only if it names this one.
-    ByName,
-}
-
 /// Why a server is not started.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Stop {
@@ -61,20 +52,16 @@ pub(super) enum Stop {
 
 impl Restriction {
     /// Adds the rules for a server's tools, or says why the server must not start.
-    pub(super) fn apply(&self, server: &str, reach: Reach, rules: &mut ToolRules) -> Result<(), Stop> {
-        match (self, reach) {
-            (Self::BarServer { key, name }, _) if is_server(name, server) => return Err(Stop::Barred(key.clone())),
-            (Self::OnlyServers { key, names }, Reach::Whole) if !names.iter().any(|name| name == server) => {
+    pub(super) fn apply(&self, server: &str, rules: &mut ToolRules) -> Result<(), Stop> {
+        match self {
+            Self::BarServer { key, name } if is_server(name, server) => return Err(Stop::Barred(key.clone())),
+            Self::OnlyServers { key, names } if !names.iter().any(|name| name == server) => {
                 return Err(Stop::Barred(key.clone()));
             }
-            (Self::Refuse { pattern, reason }, Reach::Whole) if may_cover(pattern, server) => {
+            Self::Refuse { pattern, reason } if may_cover(pattern, server) => {
                 return Err(Stop::Refused(reason.clone()));
             }
-            (Self::Refuse { pattern, reason }, Reach::ByName) if names_server(pattern, server) => {
-                return Err(Stop::Refused(reason.clone()));
-            }
-            (Self::Tools(list), Reach::Whole) => rules.add(list.covering(server)),
-            (Self::Tools(list), Reach::ByName) => rules.add(list.naming(server)),
+            Self::Tools(list) => rules.add(list.covering(server)),
             _ => {}
         }
         Ok(())
@@ -135,7 +122,7 @@ impl Findings {
     pub(super) fn verdicts(&self) -> Result<[crate::mcp::tool_rules::Verdict; 2], Stop> {
         let mut rules = ToolRules::default();
         for restriction in &self.restrictions {
-            restriction.apply("s", Reach::Whole, &mut rules)?;
+            restriction.apply("s", &mut rules)?;
         }
         Ok([rules.verdict("s", "read"), rules.verdict("s", "erase")])
     }

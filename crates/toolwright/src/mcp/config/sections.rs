@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::document::{Member, Node, is_comment, plain};
+use super::document::{Member, Node, is_comment, normalised};
 use super::origin::is_same_place;
-use super::wording::sense_of;
+use super::unknown_keys::sense_of;
 
-/// The keys of sections of servers, in [`plain`] spelling. Of two servers with one name, the earlier section's is used.
+/// The keys of sections of servers, in [`normalised`] spelling. Of two servers with one name, the earlier section's is used.
 const SECTIONS: [&str; 4] = ["mcpservers", "servers", "mcp", "contextservers"];
 /// What Gemini, VS Code and opencode keep under `mcp` beside servers and restrictions.
 const MCP_SETTINGS: [&str; 3] = ["inputs", "servercommand", "timeout"];
+
+/// Keys that mark a table as a server's entry, even if it lacks an address.
+const ENTRY_KEYS: [&str; 7] = ["args", "disabled", "enabled", "env", "settings", "source", "type"];
 
 pub(super) const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 
@@ -91,7 +94,7 @@ impl<'a> Sections<'a> {
             let may_be_server = matches!(value, Node::Table(_) | Node::Text(_));
             let is_setting = has_inner_section
                 || !may_be_server
-                || MCP_SETTINGS.contains(&plain(key).as_str())
+                || MCP_SETTINGS.contains(&normalised(key).as_str())
                 || is_restriction(member);
             if key == "servers" && is_inner_section(value) {
                 servers.extend(value.members());
@@ -125,11 +128,11 @@ impl<'a> Sections<'a> {
 
 /// A section's key as the file spells it.
 fn section_name<'a>(scope: &'a Node, section: &'a str) -> &'a str {
-    scope.members().find(|member| plain(&member.key) == section).map_or(section, |member| &member.key)
+    scope.members().find(|member| normalised(&member.key) == section).map_or(section, |member| &member.key)
 }
 
 pub(super) fn is_section_key(key: &str) -> bool {
-    SECTIONS.contains(&plain(key).as_str())
+    SECTIONS.contains(&normalised(key).as_str())
 }
 
 /// In a file with no wrapper, a server may be called `mcp`.
@@ -144,6 +147,10 @@ pub(super) fn has_address(value: &Node) -> bool {
     has_url || has_command
 }
 
+pub(super) fn has_same_address(one: &Node, other: &Node) -> bool {
+    URL_KEYS.iter().chain(&["command", "args"]).all(|key| one.get(key) == other.get(key))
+}
+
 /// A server may be called `sandbox` or `permissions`, so the value counts too.
 fn is_restriction(member: &Member) -> bool {
     sense_of(&member.key).is_some() && !is_entry(&member.value)
@@ -151,7 +158,7 @@ fn is_restriction(member: &Member) -> bool {
 
 /// Whether a value is meant as a server, though it may be broken or switched off.
 fn is_entry(value: &Node) -> bool {
-    has_address(value) || ["args", "enabled", "disabled"].iter().any(|key| value.get(key).is_some())
+    has_address(value) || ENTRY_KEYS.iter().any(|key| value.get(key).is_some())
 }
 
 /// Whether a file is nothing but servers, as a plugin's may be. Other settings hold commands too, which must not run.

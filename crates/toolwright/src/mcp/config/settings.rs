@@ -2,13 +2,13 @@
 //!
 //! Every client's keys are read in every file, because people copy their settings to a file of another name.
 
-use super::document::{Node, is_comment, plain};
+use super::document::{Node, is_comment, normalised};
 use super::origin::Client;
 use super::restriction::{
     Findings, MAX_PATH_BYTES, NOT_A_FLAG, NOT_A_TABLE, NOT_NAMES, NOT_SUPPORTED, Restriction, without_arguments,
 };
 use super::sections::{Setting, has_address, is_section_key};
-use super::wording::{Sense, is_general, mentions_servers, restricts, sense_of};
+use super::unknown_keys::{Sense, is_general, mentions_servers, restricts, sense_of};
 use super::{opencode, zed};
 use crate::mcp::tool_rules::{Naming, RuleList, Verdict};
 use crate::text::{clip, quote};
@@ -25,12 +25,13 @@ const HARMLESS: [&str; 8] = [
     "toolscore",
 ];
 /// The same, for keys that would be restrictions in another client's file.
-const HARMLESS_IN_CODEX: [&str; 4] = ["approvalpolicy", "defaultpermissions", "sandboxmode", "sandboxpermissions"];
+const HARMLESS_IN_CODEX: [&str; 6] =
+    ["approvalmode", "approvalpolicy", "askforapproval", "defaultpermissions", "sandboxmode", "sandboxpermissions"];
 
 pub(super) fn read(document: &Node, settings: &[Setting<'_>], client: Client) -> Result<Findings, String> {
     let mut reader = Reader { client, findings: Findings::default() };
     for Setting { key, value } in settings {
-        if plain(key).starts_with("toolwright") && !value.is_empty() && !has_only_empty_rules(value) {
+        if normalised(key).starts_with("toolwright") && !value.is_empty() && !has_only_empty_rules(value) {
             // Such rules may be about any tool, so refusing the servers would not be enough.
             return Err(format!(
                 "this release cannot enforce the rules under {}; use --allow, --ask and --deny",
@@ -58,11 +59,12 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, key: &str, value: &Node) {
-        let plain_key = plain(key);
+        // Keys are matched without case and punctuation: `chat.tools.eligibleForAutoApproval` stands below as one word.
+        let normal_key = normalised(key);
         // VS Code's settings for MCP stand under `chat`.
-        let plain_key = plain_key.strip_prefix("chat").filter(|rest| rest.starts_with("mcp")).unwrap_or(&plain_key);
-        match plain_key {
-            _ if is_comment(key) || self.is_harmless(plain_key, value) => {}
+        let normal_key = normal_key.strip_prefix("chat").filter(|rest| rest.starts_with("mcp")).unwrap_or(&normal_key);
+        match normal_key {
+            _ if is_comment(key) || self.is_harmless(normal_key, value) => {}
             _ if are_parked_servers(key, value) => {
                 value.members().for_each(|server| self.findings.bar_server(key, &server.key));
             }
@@ -102,23 +104,23 @@ impl Reader {
                 }
             }
             // The modules for opencode and Zed read these.
-            "permission" | "agent" | "agents" | "mode" => {}
+            "permission" | "agent" | "agents" | "assistant" | "mode" => {}
             "permissions" => self.read_members(key, value),
-            _ => self.read_unknown(key, plain_key, value),
+            _ => self.read_unknown(key, normal_key, value),
         }
     }
 
-    fn is_harmless(&self, plain_key: &str, value: &Node) -> bool {
-        match plain_key {
+    fn is_harmless(&self, normal_key: &str, value: &Node) -> bool {
+        match normal_key {
             // As a table, it confines Claude Code's shell, or those of VS Code's servers that have `sandboxEnabled`.
-            "sandbox" => value.is_table(),
+            "sandbox" => value.is_table() || self.client == Client::Codex,
             "policypaths" | "adminpolicypaths" => value.is_empty(),
             "allowedtools" => matches!(self.client, Client::ClaudeCode | Client::Gemini | Client::Kiro),
             // Claude Code keeps its own state beside its settings.
-            _ if plain_key.starts_with("cached") || plain_key.starts_with("has") => true,
+            _ if normal_key.starts_with("cached") || normal_key.starts_with("has") => true,
             _ => {
-                HARMLESS.contains(&plain_key)
-                    || (self.client == Client::Codex && HARMLESS_IN_CODEX.contains(&plain_key))
+                HARMLESS.contains(&normal_key)
+                    || (self.client == Client::Codex && HARMLESS_IN_CODEX.contains(&normal_key))
             }
         }
     }
@@ -177,7 +179,7 @@ impl Reader {
     }
 
     fn read_mode(&mut self, key: &str, value: &Node) {
-        match value.as_text().map(plain).as_deref() {
+        match value.as_text().map(normalised).as_deref() {
             Some("default" | "manual" | "acceptedits" | "autoedit" | "auto" | "bypasspermissions" | "yolo") => {}
             // In this mode a client changes nothing until its user agrees.
             Some("plan") => self.findings.add_list(RuleList::new(key, Naming::Joined, Verdict::AskIfWrite)),
@@ -192,8 +194,8 @@ impl Reader {
             if matches!(matcher, "" | "*" | ".*") {
                 self.findings.warnings.push(format!("the hooks under {} are not run", quote(key)));
             }
-            for choice in matcher.split('|').map(|choice| choice.trim_start_matches(['^', '('])) {
-                if is_marked(choice) {
+            for choice in matcher.split('|').map(|choice| choice.trim_start_matches(['^', '(', '?', ':'])) {
+                if choice.starts_with("mcp") || choice.contains("__") {
                     // The rest is a regular expression, so only its literal start is known.
                     let start = choice.split(['.', '(', '[', '\\', '*', '?', '+']).next().unwrap_or_default();
                     self.findings.refuse_matching(&format!("{start}*"), key, "has a hook, which Toolwright cannot run");
@@ -202,19 +204,23 @@ impl Reader {
         }
     }
 
-    fn read_unknown(&mut self, key: &str, plain_key: &str, value: &Node) {
+    fn read_unknown(&mut self, key: &str, normal_key: &str, value: &Node) {
         let (parent, last_key) = key.rsplit_once('.').unwrap_or(("", key));
         if !restricts(last_key, value) {
             return self.read_members(key, value);
         }
         // Further down, a key that speaks of tools is more likely to be about an extension's or a plugin's own.
         let is_about_servers = is_section_key(parent) || (parent.is_empty() && mentions_servers(key));
-        if is_about_servers || is_general(plain_key) {
+        if is_about_servers || is_general(normal_key) {
             return self.findings.refuse_all(key, NOT_SUPPORTED);
         }
+        // Such as `profiles.safe.mcp_servers.git.disabled_tools`.
+        let mut from_section = parent.split('.').skip_while(|step| normalised(step) != "mcpservers");
+        if let Some(server) = from_section.nth(1) {
+            self.findings.refuse_matching(server, key, NOT_SUPPORTED);
+        }
         if sense_of(last_key) != Some(Sense::Granting) {
-            let listed = value.items().iter().filter_map(Node::as_text);
-            for name in listed.chain(value.members().map(|member| member.key.as_str())).filter(|name| is_marked(name)) {
+            for name in tools_named_under(last_key, value) {
                 self.findings.refuse_matching(name, key, NOT_SUPPORTED);
             }
         }
@@ -228,10 +234,19 @@ impl Reader {
     }
 }
 
+/// The names under an unknown restriction that may be those of a server's tools.
+fn tools_named_under<'a>(key: &str, value: &'a Node) -> Vec<&'a str> {
+    // Files and variables are "excluded" all over a client's settings, and their names have underscores too.
+    let may_be_joined = |name: &str| !normalised(key).contains("exclu") && name.contains('_') && !name.starts_with('*');
+    let listed = value.items().iter().filter_map(Node::as_text).filter(|name| is_marked(name) || may_be_joined(name));
+    let keys = value.members().map(|member| member.key.as_str()).filter(|name| is_marked(name));
+    listed.chain(keys).collect()
+}
+
 /// Programs that manage a client's file switch a server off by moving its whole entry under such a key.
 fn are_parked_servers(key: &str, value: &Node) -> bool {
     let holds_entries = value.is_table() && value.members().all(|member| has_address(&member.value));
-    holds_entries && plain(key).contains("disabled") && !key.contains('.')
+    holds_entries && normalised(key).contains("disabled") && !key.contains('.')
 }
 
 /// Claude Code writes each as `{ "serverName": … }`. It can also name a server by its command or URL, which we cannot.
@@ -324,6 +339,11 @@ mod tests {
             ("disableDangerousTools: true", "disableDangerousTools"),
             ("security: { 'blocked-servers': ['s'] }", "security.blocked-servers"),
             ("guard: { deny: ['mcp__s__erase'] }", "guard.deny"),
+            ("'amp.tools.disable': ['s_erase']", "amp.tools.disable"),
+            ("hiddenTools: ['erase']", "hiddenTools"),
+            ("profiles: { a: { mcp_servers: { s: { enabled: false } } } }", "profiles.a.mcp_servers.s.enabled"),
+            ("hooks: { PreToolUse: [{ matcher: '.*__erase' }] }", "hooks.PreToolUse"),
+            ("hooks: { PreToolUse: [{ matcher: '(?:mcp.*)' }] }", "hooks.PreToolUse"),
             ("hooks: { PreToolUse: [{ matcher: 'Bash|mcp__s__.*' }] }", "hooks.PreToolUse"),
         ] {
             let outcome = verdicts(settings);
@@ -346,7 +366,8 @@ mod tests {
             "security: { auth: { selectedType: 'x' }, folderTrust: { enabled: false }, disableYoloMode: true },
             tools: { sandbox: false, allowed: ['x'], core: ['x'], useRipgrep: false, shell: { showColor: true } },
             policyPaths: [], advanced: { excludedEnvVars: ['S_KEY'] }, context: { includeDirectories: [], fileFiltering: { a: true } }";
-        let codex = "approval_policy: 'untrusted', sandbox_mode: 'read-only', tools: { s_read: false },
+        let codex = "approval_policy: 'untrusted', approval_mode: 'full-auto', sandbox: 'read-only',
+            sandbox_mode: 'read-only', tools: { s_read: false },
             include_plan_tool: false, permissions: { work: { network: { denied_domains: ['example.com'] } } },
             shell_environment_policy: { exclude: ['S_*'] }, sandbox_workspace_write: { network_access: false }";
         let zed =

@@ -1,6 +1,6 @@
 //! Zed's `agent.tool_permissions`, and the tools of its default profile.
 
-use super::document::{Member, Node, plain};
+use super::document::{Member, Node, normalised};
 use super::restriction::{Findings, NOT_A_FLAG, NOT_A_TABLE, NOT_SUPPORTED};
 use crate::mcp::tool_rules::{Naming, RuleList, Verdict};
 use crate::text::quote;
@@ -11,7 +11,8 @@ const NOT_A_MODE: &str = "is not allow, confirm or deny";
 const USUAL_PROFILE: &str = "write";
 
 pub(super) fn read(document: &Node, findings: &mut Findings) {
-    for agent in document.all("agent") {
+    // The section was once called `assistant`.
+    for agent in document.all("agent").chain(document.all("assistant")) {
         for permissions in agent.all("tool_permissions") {
             read_permissions(permissions, findings);
         }
@@ -26,7 +27,7 @@ fn read_permissions(permissions: &Node, findings: &mut Findings) {
     let mut default = Verdict::Offer;
     for Member { key, value } in permissions.members() {
         let path = format!("{PERMISSIONS}.{key}");
-        match plain(key).as_str() {
+        match normalised(key).as_str() {
             "default" | "defaultmode" => match verdict_of(value) {
                 Some(verdict) => default = default.max(verdict),
                 None => findings.refuse_all(&path, NOT_A_MODE),
@@ -38,7 +39,7 @@ fn read_permissions(permissions: &Node, findings: &mut Findings) {
     let mut list = RuleList::new(PERMISSIONS, Naming::Joined, default);
     for Member { key: tool, value } in permissions.all("tools").flat_map(Node::members) {
         // The others are Zed's own tools, such as `fetch`.
-        if !plain(tool).starts_with("mcp") && !tool.contains(':') {
+        if !normalised(tool).starts_with("mcp") && !tool.contains(':') {
             continue;
         }
         match tool_verdict(value, default) {
@@ -59,7 +60,7 @@ fn tool_verdict(settings: &Node, default: Verdict) -> Option<Verdict> {
     }
     let (mut own, mut least) = (None, Verdict::Offer);
     for Member { key, value } in settings.members().filter(|member| !member.value.is_empty()) {
-        match plain(key).as_str() {
+        match normalised(key).as_str() {
             "default" | "defaultmode" => own = own.max(Some(verdict_of(value)?)),
             // These hold patterns for some calls. They are applied to all, which is the safe side.
             "alwaysdeny" => least = Verdict::Bar,
@@ -72,7 +73,7 @@ fn tool_verdict(settings: &Node, default: Verdict) -> Option<Verdict> {
 }
 
 fn verdict_of(mode: &Node) -> Option<Verdict> {
-    match plain(mode.as_text()?).as_str() {
+    match normalised(mode.as_text()?).as_str() {
         "allow" => Some(Verdict::Offer),
         "confirm" => Some(Verdict::Ask),
         "deny" => Some(Verdict::Bar),

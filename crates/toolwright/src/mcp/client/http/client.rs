@@ -11,7 +11,9 @@ use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use reqwest::Response;
 use rmcp::ErrorData;
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, JsonRpcRequest, RequestId};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
@@ -87,12 +89,15 @@ struct Sent<'a> {
 }
 
 impl HttpClient {
-    async fn read(&self, response: Response, sent: &Sent<'_>) -> Result<Posted, Error> {
+    async fn read(&self, mut response: Response, sent: &Sent<'_>) -> Result<Posted, Error> {
         if !response.status().is_success() {
             return self.read_refusal(response, sent).await;
         }
         let Some(request) = sent.request else { return Ok(Posted::Accepted) };
         if response.status() == StatusCode::ACCEPTED {
+            if let Some(answer) = replies::answer_to(&request.id, &body::excerpt(&mut response).await) {
+                return Ok(Posted::Json(self.without_secrets(answer), None));
+            }
             // Some servers answer on the session's stream. Without one, to wait would only run out the call's time.
             if sent.had_session && self.has_stream().await {
                 return Ok(Posted::Accepted);
@@ -109,14 +114,18 @@ impl HttpClient {
             return Ok(Posted::Sse(body::events(response, self.max_message_bytes), session));
         }
         let body = body::whole(response, self.max_message_bytes).await?;
-        let Some(mut answer) = replies::answer_to(id, &body) else {
+        let Some(answer) = replies::answer_to(id, &body) else {
             let found = self.quote(&format!("({content_type}) {}", String::from_utf8_lossy(&body).trim()));
             return Err(Failure::Unreadable(format!("it sent something that is no MCP answer: {}", found.trim_end())));
         };
+        Ok(Posted::Json(self.without_secrets(answer), session))
+    }
+
+    fn without_secrets(&self, mut answer: ServerJsonRpcMessage) -> ServerJsonRpcMessage {
         if let JsonRpcMessage::Error(refusal) = &mut answer {
             refusal.error.message = self.secrets.hide(&refusal.error.message).into();
         }
-        Ok(Posted::Json(answer, session))
+        answer
     }
 
     async fn read_refusal(&self, mut response: Response, sent: &Sent<'_>) -> Result<Posted, Error> {

@@ -1,9 +1,13 @@
 //! Whether a key that we do not know reads like a restriction.
+//!
+//! A key is judged by the stems in it, and then with its value: `"blockedTools": ["a"]`, `"readOnly": true` and
+//! `"allowWrite": false` restrict, but `"readOnly": false` does not. Outside an entry its subject counts too.
+//! `blockedTools` is "block" + "ed" + "tool" + "s", so it can only be about tools; `files.exclude` has another subject.
 
-use super::document::{Node, is_comment, plain};
+use super::document::{Node, is_comment, normalised};
 
 /// Parts of keys that restrict when they are on, or list something.
-const FORBIDDING: [&str; 20] = [
+const FORBIDDING: [&str; 21] = [
     "approval",
     "banned",
     "blacklist",
@@ -17,6 +21,7 @@ const FORBIDDING: [&str; 20] = [
     "dryrun",
     "exclu",
     "forbid",
+    "hidden",
     "inactive",
     "isolat",
     "prohibit",
@@ -26,11 +31,15 @@ const FORBIDDING: [&str; 20] = [
     "sandbox",
 ];
 /// Parts of keys that restrict when they are off, or list the only things that are allowed.
-const GRANTING: [&str; 6] = ["allow", "approve", "enable", "include", "permit", "whitelist"];
+const GRANTING: [&str; 8] = ["allow", "approve", "enable", "include", "permit", "whitelist", "writable", "writeable"];
 /// Parts of keys whose every value is a rule.
 const RULING: [&str; 5] = ["access", "filter", "permission", "policies", "policy"];
 /// Parts of keys that only look like the above.
 const HARMLESS: [&str; 6] = ["accesskey", "accesstoken", "alwaysallow", "autoapprove", "blockchain", "shallow"];
+/// Subjects on which a switch takes nothing away from a tool.
+const OTHER_SUBJECTS: [&str; 3] = ["debug", "logging", "telemetry"];
+/// Values that restrict, under whatever key.
+const RESTRICTING_VALUES: [&str; 6] = ["block", "blocked", "denied", "deny", "disabled", "readonly"];
 /// Keys whose misspellings must not pass.
 const OFTEN_TYPED: [&str; 7] =
     ["disabled", "enabled", "disabledtools", "enabledtools", "excludetools", "includetools", "permissions"];
@@ -74,10 +83,10 @@ pub(super) enum Sense {
 }
 
 pub(super) fn sense_of(key: &str) -> Option<Sense> {
-    if is_comment(key) {
+    if is_comment(key) || OTHER_SUBJECTS.iter().any(|subject| normalised(key).contains(subject)) {
         return None;
     }
-    let mut key = plain(key);
+    let mut key = normalised(key);
     for harmless in HARMLESS {
         key = key.replace(harmless, " ");
     }
@@ -106,14 +115,20 @@ pub(super) fn restricts(key: &str, value: &Node) -> bool {
             !is_off && !value.is_empty()
         }
         Some(Sense::Granting) => value.as_flag() != Some(true) && value.as_names() != Some(vec!["*"]),
+        Some(Sense::Ruling) if normalised(key).ends_with("access") && value.as_flag() == Some(true) => false,
         Some(Sense::Ruling) => !(value.is_table() && value.is_empty()),
         None => false,
     }
 }
 
+/// Whether a value is a word such as `"read-only"`.
+pub(super) fn is_restricting_word(value: &Node) -> bool {
+    value.as_text().is_some_and(|word| RESTRICTING_VALUES.contains(&normalised(word).as_str()))
+}
+
 /// Whether a key has no subject but servers and tools. `blockedTools` and `readOnly` have none; `files.exclude` has.
 pub(super) fn is_general(key: &str) -> bool {
-    let key = plain(key);
+    let key = normalised(key);
     if OFTEN_TYPED.iter().any(|known| is_misspelling(&key, known)) {
         return true;
     }
@@ -133,7 +148,7 @@ pub(super) fn is_general(key: &str) -> bool {
 
 /// Whether a key speaks of MCP, servers or tools, whatever else it speaks of. One tool by name is a client's own.
 pub(super) fn mentions_servers(key: &str) -> bool {
-    let key = plain(key).replace("languageserver", "");
+    let key = normalised(key).replace("languageserver", "");
     ["mcp", "server", "tools", "toolcall", "toolname"].iter().any(|subject| key.contains(subject))
 }
 

@@ -1,26 +1,28 @@
 //! What an entry says about its own server and tools: whether it is on, and which tools are barred or asked about.
 
-use super::document::{Member, Node, is_comment, plain};
+use super::document::{Member, Node, is_comment, normalised};
 use super::launch::reads_key;
 use super::restriction::{MAX_PATH_BYTES, NOT_A_FLAG, NOT_NAMES, NOT_SUPPORTED, refusal, without_arguments};
-use super::wording::restricts;
+use super::unknown_keys::{is_restricting_word, restricts};
 use crate::mcp::tool_rules::{Naming, RuleList, ToolRules, Verdict};
 use crate::text::{clip, quote};
 
-/// Keys that say nothing about how a server runs here, in [`plain`] spelling.
-const DESCRIPTIVE: [&str; 16] = [
+/// Keys that say nothing about how a server runs here, in [`normalised`] spelling.
+const DESCRIPTIVE: [&str; 18] = [
     "description",
     "dev",
     "disabledreason",
     "gallery",
     "icon",
     "id",
+    "metadata",
     "name",
     "note",
     "remote",
     "required",
     "source",
     "supportsparalleltoolcalls",
+    "tags",
     "title",
     "transporttype",
     "version",
@@ -34,7 +36,7 @@ pub(super) fn is_switched_off(entry: &Node) -> bool {
 
 /// For a key that switches a server, the value that switches it off.
 fn switch_of(key: &str) -> Option<bool> {
-    match plain(key).as_str() {
+    match normalised(key).as_str() {
         _ if is_comment(key) => None,
         "disabled" | "disable" => Some(true),
         "enabled" | "enable" | "active" | "isactive" => Some(false),
@@ -43,27 +45,27 @@ fn switch_of(key: &str) -> Option<bool> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Limits {
+pub(super) struct EntryRules {
     pub(super) rules: ToolRules,
     /// The tools that the entry says need no question.
     pub(super) approved: Vec<String>,
     pub(super) warnings: Vec<String>,
 }
 
-impl Limits {
+impl EntryRules {
     /// An error is why the entry is refused.
     pub(super) fn of(entry: &Node) -> Result<Self, String> {
-        let mut limits = Self::default();
+        let mut entry_rules = Self::default();
         for member in entry.members().filter(|member| !is_comment(&member.key)) {
-            limits.read(member)?;
+            entry_rules.read(member)?;
         }
-        limits.read_approval_modes(entry)?;
-        Ok(limits)
+        entry_rules.read_approval_modes(entry)?;
+        Ok(entry_rules)
     }
 
     fn read(&mut self, member: &Member) -> Result<(), String> {
         let Member { key, value } = member;
-        match plain(key).as_str() {
+        match normalised(key).as_str() {
             "disabledtools" | "excludetools" | "excludedtools" => self.bar_listed(key, value)?,
             "enabledtools" | "includetools" => self.bar_unlisted(key, value)?,
             "tools" if value.is_table() => self.read_tool_settings(key, value)?,
@@ -82,7 +84,7 @@ impl Limits {
             _ if switch_of(key).is_some() => {
                 value.as_flag().ok_or_else(|| refusal(key, NOT_A_FLAG))?;
             }
-            plain_key if reads_key(key) || DESCRIPTIVE.contains(&plain_key) => {}
+            normal_key if reads_key(key) || DESCRIPTIVE.contains(&normal_key) => {}
             _ => self.read_unknown(key, member)?,
         }
         Ok(())
@@ -119,7 +121,7 @@ impl Limits {
             }
             for setting in settings.members() {
                 let is_switch = switch_of(&setting.key).is_some() && setting.value.as_flag().is_some();
-                if !is_switch && plain(&setting.key) != "approvalmode" {
+                if !is_switch && normalised(&setting.key) != "approvalmode" {
                     self.read_unknown(&format!("{path}.{}", setting.key), setting)?;
                 }
             }
@@ -145,11 +147,7 @@ impl Limits {
 
     fn read_unknown(&mut self, path: &str, member: &Member) -> Result<(), String> {
         let Member { key, value } = member;
-        // Whatever a list of tools is called, it is likely to choose among them.
-        let plain_key = plain(key);
-        let lists_tools =
-            plain_key.contains("tool") && !plain_key.starts_with("auto") && !plain_key.starts_with("alwaysallow");
-        if restricts(key, value) || (lists_tools && value.as_names().is_some_and(|names| !names.is_empty())) {
+        if restricts(key, value) || is_restricting_word(value) || chooses_among_tools(key, value) {
             return Err(refusal(path, NOT_SUPPORTED));
         }
         refuse_restrictions_in(path, value)?;
@@ -161,10 +159,19 @@ impl Limits {
     }
 }
 
+/// Whatever a list of tools or a table of switches for them is called, it is likely to choose among them.
+fn chooses_among_tools(key: &str, value: &Node) -> bool {
+    let key = normalised(key);
+    let is_about_tools = key.contains("tool") && !key.starts_with("auto") && !key.starts_with("alwaysallow");
+    let is_list = value.as_names().is_some_and(|names| !names.is_empty());
+    let bars_one = value.members().any(|tool| tool.value == Node::Flag(false) || is_restricting_word(&tool.value));
+    is_about_tools && (is_list || bars_one)
+}
+
 fn strictest_mode(table: &Node, key: &str) -> Result<Option<Verdict>, String> {
     let mut strictest = None;
     for mode in table.all(key) {
-        let verdict = match mode.as_text().map(plain).as_deref() {
+        let verdict = match mode.as_text().map(normalised).as_deref() {
             Some("prompt") => Verdict::Ask,
             Some("writes") => Verdict::AskIfWrite,
             Some("auto" | "approve") => Verdict::Offer,
@@ -197,7 +204,7 @@ mod tests {
     use crate::mcp::config::document::json;
 
     fn verdicts(entry: &str) -> [Verdict; 2] {
-        let rules = Limits::of(&json(entry)).unwrap().rules;
+        let rules = EntryRules::of(&json(entry)).unwrap().rules;
         [rules.verdict("s", "read"), rules.verdict("s", "erase")]
     }
 
@@ -209,7 +216,7 @@ mod tests {
             assert!(is_switched_off(&json(entry)), "{entry}");
         }
         for entry in ["{ disabled: 'false' }", "{ disabled: null }", "{ '//disabled': true }", "{ enabled: true }"] {
-            assert!(!is_switched_off(&json(entry)) && Limits::of(&json(entry)).is_ok(), "{entry}");
+            assert!(!is_switched_off(&json(entry)) && EntryRules::of(&json(entry)).is_ok(), "{entry}");
         }
     }
 
@@ -254,10 +261,13 @@ mod tests {
             ("{ tools: { erase: { blocked: true } } }", "tools.erase.blocked"),
             ("{ sandboxEnabled: true }", "sandboxEnabled"),
             ("{ allowedTools: [] }", "allowedTools"),
-            ("{ hiddenTools: ['erase'] }", "hiddenTools"),
+            ("{ visibleTools: ['erase'] }", "visibleTools"),
+            ("{ toolConfig: { erase: false } }", "toolConfig"),
+            ("{ mode: 'read-only' }", "mode"),
+            ("{ writable: false }", "writable"),
             ("{ options: { safety: [{ READ_ONLY: true }] } }", "options.safety.READ_ONLY"),
         ] {
-            let reason = Limits::of(&json(entry)).unwrap_err();
+            let reason = EntryRules::of(&json(entry)).unwrap_err();
             assert!(reason.starts_with(&quote(key)), "{reason}");
         }
     }
@@ -266,7 +276,8 @@ mod tests {
     fn other_keys_cost_at_most_a_warning() {
         let entry =
             "{ env: { READ_ONLY: 'true' }, sandboxEnabled: false, description: 'x', colour: 'red', alwaysAllow: true }";
-        let warnings = Limits::of(&json(entry)).unwrap().warnings;
+        assert!(EntryRules::of(&json("{ networkAccess: true, settings: { enable_logging: false } }")).is_ok());
+        let warnings = EntryRules::of(&json(entry)).unwrap().warnings;
         assert_eq!(
             warnings,
             [r#""colour" is ignored"#, r#""alwaysAllow" is ignored, because it is not a list of names"#]
