@@ -8,7 +8,7 @@ use crate::provider::raw::Raw;
 const OPENING_TAGS: [&str; 5] = ["<tool_call>", "[TOOL_CALLS]", "<function=", "<|python_tag|>", "<function_call>"];
 
 /// Pieces of the markup of chat templates. They count if the name of an offered tool comes soon after.
-const MARKUP: [&str; 18] = [
+const MARKUP: [&str; 24] = [
     "tool_call>",
     "<|tool_call",
     "<tool_call ",
@@ -25,6 +25,12 @@ const MARKUP: [&str; 18] = [
     "<|START_ACTION|>",
     "to=functions.",
     "<|python_start|>",
+    "<start_function_call>",
+    "<function_calls>",
+    "<tool_name>",
+    "[Tool call",
+    "[Calling tool",
+    "commentary to=",
     "tool_code\n",
     "functools[",
 ];
@@ -33,8 +39,8 @@ const MARKUP: [&str; 18] = [
 const NAME_WITHIN_BYTES: usize = 160;
 
 /// The keys under which models put a call's name, and its arguments, when they write it as JSON.
-const NAME_KEYS: [&str; 4] = ["name", "tool", "tool_name", "function"];
-const ARGUMENT_KEYS: [&str; 4] = ["arguments", "parameters", "args", "input"];
+const NAME_KEYS: [&str; 6] = ["name", "tool", "tool_name", "function", "action", "recipient_name"];
+const ARGUMENT_KEYS: [&str; 5] = ["arguments", "parameters", "args", "input", "action_input"];
 const WRAPPER_KEYS: [&str; 4] = ["function", "function_call", "functionCall", "tool_call"];
 /// How many braces that open no JSON are tried. Each try may read to the end of the text.
 const MAX_FALSE_STARTS: usize = 100;
@@ -56,7 +62,8 @@ fn holds_call(text: &str, is_tool: IsTool<'_>) -> bool {
         || has_markup
         || has_json_call(&text, is_tool)
         || has_name_before_arguments(&text, is_tool)
-        || is_python_call(&text, is_tool)
+        || is_broken_json_call(&text, is_tool)
+        || ends_with_python_call(&text, is_tool)
         || ends_with_tools_own_tag(&text, is_tool)
 }
 
@@ -119,15 +126,21 @@ fn has_json_call(text: &str, is_tool: IsTool<'_>) -> bool {
 }
 
 fn is_or_wraps_call(object: Raw<'_>, is_tool: IsTool<'_>) -> bool {
-    let call = object.get("tool_calls").items().first().copied().unwrap_or(object);
+    let call = object.get("tool_calls").or(object.get("tool_uses")).items().first().copied().unwrap_or(object);
     is_json_call(call, is_tool) || WRAPPER_KEYS.iter().any(|key| is_json_call(call.get(key), is_tool))
 }
 
 fn is_json_call(value: Raw<'_>, is_tool: IsTool<'_>) -> bool {
     let is_definition = !value.get("description").is_null() || value.get("parameters").get("properties").is_object();
     !is_definition
-        && NAME_KEYS.iter().any(|key| is_tool(&value.get(key).text()))
+        && NAME_KEYS.iter().any(|key| is_tool(value.get(key).text().trim_start_matches("functions.")))
         && ARGUMENT_KEYS.iter().any(|key| !value.get(key).is_null())
+}
+
+/// Whether all of the text is a call that is not valid JSON, which is often why the server missed it.
+fn is_broken_json_call(text: &str, is_tool: IsTool<'_>) -> bool {
+    let has_arguments = text.contains("arguments") || text.contains("parameters");
+    text.starts_with('{') && has_arguments && names_tool(text, is_tool) && Raw::parse_start(text).is_none()
 }
 
 /// Finds Mistral's `order[ARGS]`, ReAct's `order\nAction Input:` and Gemini's `default_api.order(`.
@@ -145,9 +158,10 @@ fn has_name_before_arguments(text: &str, is_tool: IsTool<'_>) -> bool {
     follows_name("[ARGS]") || follows_name("Action Input:") || text.split("default_api").skip(1).any(is_called)
 }
 
-/// Whether all of the text is like `[order(item="tea")]`.
-fn is_python_call(text: &str, is_tool: IsTool<'_>) -> bool {
-    let call = text.trim().trim_start_matches('[').trim_end_matches(']');
+/// Whether the text is like `order(item="tea")`, or its last line is like `[order(item="tea")]`.
+fn ends_with_python_call(text: &str, is_tool: IsTool<'_>) -> bool {
+    let last_list = text.rfind("\n[").map_or(text, |start| &text[start..]);
+    let call = last_list.trim().trim_start_matches('[').trim_end_matches(']');
     let Some((name, arguments)) = call.strip_suffix(')').and_then(|call| call.split_once('(')) else { return false };
     let has_values = arguments.is_empty() || arguments.contains(['=', '"', '\'']);
     is_tool(name) && has_values
@@ -190,6 +204,10 @@ mod tests {
             "<order><item>tea</item></order>",
             "Action: order\nAction Input: tea",
             "order[ARGS]{}",
+            "I will order.\n[order(item='tea')]",
+            "{'name': 'order', 'arguments': {}}",
+            r#"{"name": "order", "arguments": {"item": "tea"}"#,
+            r#"{"tool_uses": [{"recipient_name": "functions.order", "parameters": {}}]}"#,
             "call:default_api:order{item:tea}",
             "```tool_code\norder(item='tea')\n```",
         ] {

@@ -58,8 +58,8 @@ fn read_choice(choice: Raw<'_>, delivery: Delivery, reply: &mut PartialReply) ->
             _ => fields::read(&key, field, delivery, reply),
         }
     }
-    // The closing event may have an empty delta, and the finished calls in a message beside it.
-    if delivery == Delivery::InPieces && delta.is_object() && delta.is_blank() {
+    // The closing event may have the finished calls in a message beside its delta.
+    if delivery == Delivery::InPieces && delta.is_object() && delta.get("tool_calls").is_blank() {
         calls::read(whole.get("tool_calls"), delivery, reply);
     }
     read_ending(choice, reply);
