@@ -31,7 +31,11 @@ fn main() -> ExitCode {
 }
 
 fn start_log() {
-    let Ok(filter) = EnvFilter::try_from_env("TOOLWRIGHT_LOG") else { return };
+    let Ok(filter) = EnvFilter::try_from_env("TOOLWRIGHT_LOG") else {
+        // Only the log can say that a journal's connection is less protected than its URL suggests.
+        let warnings = tracing_subscriber::fmt().with_env_filter("toolwright::journal::postgres=warn");
+        return warnings.without_time().with_target(false).with_writer(std::io::stderr).init();
+    };
     // Our dependencies log whole messages and URLs, and do not know which parts of them are secret.
     let own_events = filter_fn(|metadata| metadata.target().starts_with("toolwright"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_span_events(FmtSpan::CLOSE);

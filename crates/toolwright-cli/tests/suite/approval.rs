@@ -94,3 +94,12 @@ fn a_script_with_three_writes_ends_as_an_unpaused_one_does() {
     assert_eq!(bank.paid(), json!([1, 2, 3]));
     assert_eq!(ran.json(), bank.run(&["run", "--json", "--allow", "*", "-c", code]).json());
 }
+
+#[cfg(unix)]
+#[test]
+fn what_a_journals_url_cannot_do_is_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("postgres://me@db/app?host={}&sslrootcert=missing.crt&pgbouncer=true", folder.path().display());
+    let ran = Place::with(&[]).run(&["pending", "--journal", &url]);
+    assert!(ran.stderr.contains("is not verified") && ran.stderr.contains(r#""pgbouncer""#), "{}", ran.stderr);
+}

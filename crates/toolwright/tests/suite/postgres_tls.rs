@@ -122,7 +122,10 @@ async fn every_mode_treats_every_root_as_psql_does() {
     for (server, root, outcomes) in [
         ("signed", "authority.crt", trusted),
         ("signed", "stranger.crt", distrusted),
+        ("signed", "stranger+1.crt", distrusted),
         ("signed", "signed.crt", distrusted),
+        ("pinned", "pinned.crt", trusted),
+        ("forged", "pinned.crt", distrusted),
         ("signed", "ca.cnf", distrusted),
         ("signed", "missing.crt", unverified),
         ("signed", "", unverified),
@@ -192,6 +195,8 @@ fn revocations_and_protocol_versions_are_honoured() {
     Login::to("signed", &format!("{verified}&sslcrl=empty.crl")).assert_both(Encrypted);
     Login::to("signed", &format!("{verified}&sslcrl=revoked.crl")).assert_both(Refused);
     Login::to("version-1", &format!("{verified}&sslcrl=revoked.crl")).assert_both(Refused);
+    Login::to("self-signed", "sslmode=require&sslrootcert=self-signed.crt&sslcrl=self-revoked.crl")
+        .assert_both(Refused);
     let revoked = std::fs::read(file("revoked.crl")).unwrap();
     Login::to("signed", verified).with_home_file(".postgresql/root.crl", revoked).assert_both(Refused);
 
@@ -228,6 +233,8 @@ async fn passwords_channel_binding_and_client_certificates_work_as_in_psql() {
     without_password().assert_both(Refused);
     without_password().with_variable("PGPASSWORD", "sesame").assert_both(Encrypted);
     without_password().with_home_file(".pgpass", "localhost:*:postgres:tls_only:sesame\n").assert_both(Encrypted);
+
+    Login::to("signed", "sslcert=missing.crt&sslkey=missing.key").assert_both(Encrypted);
 
     // libpq refuses a key that belongs to another user, so each login has a copy.
     let certified = || Login::at("certified@localhost", "signed", "sslmode=require");

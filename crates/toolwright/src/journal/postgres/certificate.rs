@@ -32,7 +32,17 @@ impl Certificate {
     }
 
     pub(super) fn is_authority(&self) -> bool {
-        matches!(self.fields().get::<BasicConstraints>(), Ok(Some((_is_critical, constraints))) if constraints.ca)
+        self.authority_flag() == Some(true)
+    }
+
+    /// Whether it says that it may not sign others. An old root says neither.
+    pub(super) fn is_end_entity(&self) -> bool {
+        self.authority_flag() == Some(false)
+    }
+
+    fn authority_flag(&self) -> Option<bool> {
+        let (_is_critical, constraints) = self.fields().get::<BasicConstraints>().ok()??;
+        Some(constraints.ca)
     }
 
     pub(super) fn public_key(&self) -> Result<SubjectPublicKeyInfoDer<'static>, CertificateError> {

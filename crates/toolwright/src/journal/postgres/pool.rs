@@ -48,6 +48,7 @@ impl Pool {
             // After a failure the connection is closed: it may be in a transaction, or on a server that was demoted.
             let outcome = work(&connection).await?;
             idle.lock().unwrap_or_else(PoisonError::into_inner).push(Idle { connection, since: Instant::now() });
+            // Naming the turn here moves it into the task, so that it lasts as long as the work.
             drop(turn);
             Ok(outcome)
         });

@@ -14,7 +14,7 @@ use super::passfile::{Login, find_password};
 use super::settings::Settings;
 use super::tls::Tls;
 
-/// How long to wait for each host, unless `connect_timeout` says otherwise.
+/// How long to wait, unless `connect_timeout` says otherwise. With several hosts it is multiplied by their number.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
 const DEFAULT_PORT: &str = "5432";
 /// Where Debian, macOS and PostgreSQL's own build put the socket.

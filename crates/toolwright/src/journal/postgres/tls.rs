@@ -81,6 +81,10 @@ impl Tls {
         let mode = read_mode(settings)?;
         let roots = read_roots(settings, mode, defaults)?;
         let identity = match (Pem::named(settings, "sslcert"), Pem::named(settings, "sslkey")) {
+            (Some(certificate), _) if !certificate.exists() => {
+                tracing::warn!("the file that sslcert names does not exist, so the journal shows no certificate");
+                None
+            }
             (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
             (None, None) => None,
             _ if mode == Mode::Disable => None,
@@ -139,10 +143,13 @@ impl Tls {
                     if parsed.as_ref().is_some_and(|parsed| parsed.check_dates(UnixTime::now()).is_err()) {
                         continue;
                     }
-                    store.add(root).map_err(|error| pem.unusable(error))?;
+                    // Nor does it ask whether a root may sign. One that may not vouches only for itself.
+                    if !parsed.as_ref().is_some_and(Certificate::is_end_entity) {
+                        store.add(root).map_err(|error| pem.unusable(error))?;
+                    }
                     own_roots.extend(parsed);
                 }
-                if store.is_empty() {
+                if store.is_empty() && own_roots.is_empty() {
                     return Err(pem.unusable("its certificates have expired, or are not yet valid"));
                 }
             }
@@ -151,13 +158,19 @@ impl Tls {
             }
             Roots::Public => store.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
         }
-        let mut chains = WebPkiServerVerifier::builder_with_provider(Arc::new(store), provider.clone());
-        if let Some(revocations) = &self.revocations {
-            chains = chains.with_crls(revocations.read()?).enforce_revocation_expiration();
-        }
-        let chains =
-            chains.build().map_err(|error| Error::new(format!("sslrootcert or sslcrl is unusable: {error}")))?;
+        let chains = if store.is_empty() { None } else { Some(self.chain_verifier(store, provider)?) };
         Ok(Some(Trust { chains, own_roots, has_revocations: self.revocations.is_some(), host: self.host_check() }))
+    }
+
+    fn chain_verifier(
+        &self,
+        store: RootCertStore,
+        provider: &Arc<CryptoProvider>,
+    ) -> Result<Arc<WebPkiServerVerifier>, Error> {
+        let builder = WebPkiServerVerifier::builder_with_provider(Arc::new(store), provider.clone());
+        let Some(revocations) = &self.revocations else { return builder.build().map_err(Error::new) };
+        let builder = builder.with_crls(revocations.read()?).enforce_revocation_expiration();
+        builder.build().map_err(|error| revocations.unusable(format!("{error}; it must be a list of version 2")))
     }
 
     fn host_check(&self) -> HostCheck {
@@ -243,7 +256,7 @@ impl Pem {
     fn named(settings: &Settings, setting: &'static str) -> Option<Self> {
         let value = settings.get(setting)?;
         let is_text = value.contains("-----BEGIN");
-        let source = if is_text { PemSource::Text(value.trim().into()) } else { PemSource::File(value.into()) };
+        let source = if is_text { PemSource::Text(value.trim().into()) } else { PemSource::File(path_of(value)) };
         Some(Self { setting, source })
     }
 
@@ -275,6 +288,12 @@ impl Pem {
     fn unusable(&self, cause: impl std::fmt::Display) -> Error {
         Error::new(format!("{self:?} is unusable: {cause}"))
     }
+}
+
+/// A `+` in a URL's query is read as a space, where libpq keeps it. Whichever file exists is the one that was meant.
+fn path_of(value: &str) -> PathBuf {
+    let literal = PathBuf::from(value.replace(' ', "+"));
+    if !Path::new(value).exists() && literal.exists() { literal } else { value.into() }
 }
 
 impl std::fmt::Debug for Pem {
@@ -341,7 +360,7 @@ mod tests {
     #[test]
     fn a_damaged_key_is_not_quoted() {
         for key in ["sesame", "-----BEGIN%20sesame"] {
-            let damaged = tls(&format!("sslcert=a&sslkey={key}"), None).unwrap();
+            let damaged = tls(&format!("sslcert=-----BEGIN&sslkey={key}"), None).unwrap();
             let message = damaged.client_config(SslMode::Require).unwrap_err().to_string();
             assert!(message.starts_with("sslkey is unusable") && !message.contains("sesame"), "{message}");
         }

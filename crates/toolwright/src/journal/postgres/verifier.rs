@@ -23,7 +23,8 @@ pub(super) struct Verifier {
 
 #[derive(Debug)]
 pub(super) struct Trust {
-    pub(super) chains: Arc<WebPkiServerVerifier>,
+    /// There is none if no trusted certificate may sign others.
+    pub(super) chains: Option<Arc<WebPkiServerVerifier>>,
     /// The certificates of the user's own file.
     pub(super) own_roots: Vec<Certificate>,
     /// Only rustls reads revocation lists.
@@ -54,15 +55,14 @@ impl ServerCertVerifier for Verifier {
         {
             parsed.check_dates(now)?;
         } else {
-            match trust.chains.verify_server_cert(certificate, intermediates, host, ocsp_response, now) {
-                // rustls looks at the name last, so this error vouches for the chain.
-                Err(Error::InvalidCertificate(
-                    CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-                )) => {}
-                verdict => return verdict,
+            let chains = trust.chains.as_ref().ok_or(CertificateError::UnknownIssuer)?;
+            let verdict = chains.verify_server_cert(certificate, intermediates, host, ocsp_response, now);
+            if !verdict.as_ref().is_err_and(is_only_about_the_name) {
+                return verdict;
             }
         }
-        if trust.host == HostCheck::Required && !parsed.is_some_and(|parsed| parsed.has_common_name(host)) {
+        let has_common_name = parsed.is_some_and(|parsed| parsed.has_common_name(host));
+        if trust.host == HostCheck::Required && !has_common_name {
             verify_server_name(&ParsedCertificate::try_from(certificate)?, host)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -96,15 +96,22 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
+/// rustls looks at the name last, so such an error vouches for the chain.
+fn is_only_about_the_name(error: &Error) -> bool {
+    use CertificateError::{NotValidForName, NotValidForNameContext};
+    matches!(error, Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
+}
+
 impl Trust {
     /// Covers only the user's own roots, and the kinds of certificate that rustls refuses whoever signed them.
     fn vouches_without_rustls(&self, certificate: &Certificate, algorithms: &WebPkiSupportedAlgorithms) -> bool {
+        if self.has_revocations {
+            return false;
+        }
         if certificate.is_self_issued() && self.own_roots.contains(certificate) {
             return true;
         }
         let is_refused_by_rustls = certificate.is_version_1() || certificate.is_authority();
-        is_refused_by_rustls
-            && !self.has_revocations
-            && self.own_roots.iter().any(|root| certificate.is_plainly_issued_by(root, algorithms))
+        is_refused_by_rustls && self.own_roots.iter().any(|root| certificate.is_plainly_issued_by(root, algorithms))
     }
 }
