@@ -34,7 +34,7 @@ pub fn take_broken_output_schema(spec: &mut ToolSpec) -> Option<String> {
 ///
 /// # Errors
 ///
-/// As [`McpConfig::read`], except that a file may hold only restrictions if another holds servers.
+/// As [`McpConfig::read`], except that only one of the files needs a section of servers.
 pub fn read_configs(paths: &[PathBuf]) -> Result<McpConfig, McpError> {
     McpConfig::read_together(paths)
 }

@@ -1,8 +1,20 @@
-//! The HTTP client that the agent and the MCP client share the settings of.
+//! What the agent and the MCP client share of HTTP: the client's settings, and the reading of errors.
 
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, Url};
+use reqwest::{Client, ClientBuilder, Response, Url};
+
+/// An error may quote all that was sent, and must be read whole to be understood.
+const MAX_ERROR_BYTES: usize = 1 << 20;
+
+/// Reads the body of a refusal as far as it goes. A caller that stops waiting keeps what has come.
+pub(crate) async fn read_error_body(response: &mut Response, body: &mut Vec<u8>) {
+    while body.len() < MAX_ERROR_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+}
 
 /// A client for one server. It follows no redirect, which would carry a key elsewhere, and repeats no request.
 pub(crate) fn client_for(url: &Url) -> Result<Client, String> {

@@ -9,13 +9,11 @@ use super::event::{Event, Listener};
 use super::model::Model;
 use super::request::{self, Conversation};
 use super::retry::{Failure, Retries};
-use crate::http_client::client_for;
+use crate::http_client::{client_for, read_error_body};
 use crate::provider::{Finish, Offer, Progress, Reply, ReplyStream};
 use crate::secrets::Secrets;
 use crate::text::clip;
 
-/// An error may quote all that the model wrote, and must be read whole to be understood.
-const MAX_ERROR_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_BYTES: usize = 1500;
 /// How often Gemini is asked for more of one reply. After that, the reply counts as cut off.
 const MAX_CONTINUATIONS: usize = 8;
@@ -104,11 +102,7 @@ fn tell_text(listener: &Listener, text: &str) {
 /// A refusal is a failure, unless it only says that the model's call could not be read.
 async fn read_refusal(mut response: Response, mut stream: ReplyStream) -> Result<Progress, Failure> {
     let mut body = Vec::new();
-    while body.len() < MAX_ERROR_BYTES
-        && let Ok(Some(bytes)) = response.chunk().await
-    {
-        body.extend_from_slice(&bytes);
-    }
+    read_error_body(&mut response, &mut body).await;
     // A stream that fails here stays failed, and says so at its end.
     let _ = stream.feed(&body);
     match Progress::at_end_of(stream) {

@@ -47,7 +47,7 @@ impl Walker<'_> {
                 "propertyNames" => Types::STRING,
                 _ => Types::ANY,
             };
-            self.pointer.push_str(&subschema.pointer);
+            self.pointer.push_str(&subschema.pointer());
             self.walk(subschema.schema, outer_types, visit);
             self.pointer.truncate(own_length);
         }

@@ -59,9 +59,27 @@ pub(crate) fn for_each_subschema(schema: &mut Keywords, mut visit: impl FnMut(&s
 /// A direct subschema, and where it is.
 pub(super) struct Subschema<'a> {
     pub(super) keyword: &'a str,
-    /// A JSON pointer from its parent.
-    pub(super) pointer: String,
+    position: Position<'a>,
     pub(super) schema: &'a Value,
+}
+
+/// Where a subschema stands under its keyword.
+enum Position<'a> {
+    Alone,
+    Named(&'a str),
+    Listed(usize),
+}
+
+impl Subschema<'_> {
+    /// A JSON pointer from its parent.
+    pub(super) fn pointer(&self) -> String {
+        let keyword = self.keyword;
+        match self.position {
+            Position::Alone => format!("/{keyword}"),
+            Position::Named(name) => format!("/{keyword}/{}", name.replace('~', "~0").replace('/', "~1")),
+            Position::Listed(index) => format!("/{keyword}/{index}"),
+        }
+    }
 }
 
 /// The subschemas that [`for_each_subschema`] visits, for a reader that needs to say where they are.
@@ -72,17 +90,16 @@ pub(super) fn subschemas(parent: &Keywords) -> Vec<Subschema<'_>> {
         match value {
             Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword) => {
                 for (name, schema) in named {
-                    let escaped = name.replace('~', "~0").replace('/', "~1");
-                    found.push(Subschema { keyword, pointer: format!("/{keyword}/{escaped}"), schema });
+                    found.push(Subschema { keyword, position: Position::Named(name), schema });
                 }
             }
             Value::Array(listed) if SUBSCHEMAS.contains(&keyword) => {
                 for (index, schema) in listed.iter().enumerate() {
-                    found.push(Subschema { keyword, pointer: format!("/{keyword}/{index}"), schema });
+                    found.push(Subschema { keyword, position: Position::Listed(index), schema });
                 }
             }
             schema if SUBSCHEMAS.contains(&keyword) => {
-                found.push(Subschema { keyword, pointer: format!("/{keyword}"), schema });
+                found.push(Subschema { keyword, position: Position::Alone, schema });
             }
             _ => {}
         }

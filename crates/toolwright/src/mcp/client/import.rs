@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::replies::is_protocol_key;
+use super::replies::{COMMON_KEYS, is_protocol_key};
 use crate::secrets::Secrets;
 use crate::tool::{Json, Media, Part, Resource, ResultDetails, ToolError, ToolResult};
 
@@ -47,7 +47,7 @@ fn is_failure(result: &Value) -> bool {
     // A server that serialises a Python model without its aliases writes the second.
     let is_flagged = ["isError", "is_error"].iter().any(|key| result[key] == true || result[key] == "true");
     let has_error = result["error"].as_str().is_some_and(|text| !text.is_empty()) || result["error"].is_object();
-    let is_data = |key: &String| !matches!(key.as_str(), "error" | "resultType" | "_meta");
+    let is_data = |key: &String| key != "error" && !COMMON_KEYS.contains(&key.as_str());
     let has_only_error = has_error && result.as_object().is_some_and(|fields| !fields.keys().any(is_data));
     is_flagged || has_only_error
 }

@@ -17,7 +17,7 @@ const VERBATIM: &str = "toolwright/verbatim";
 /// A result with one of these is a call's.
 const CALL_KEYS: [&str; 3] = ["content", "structuredContent", "isError"];
 /// Any result may have these.
-const COMMON_KEYS: [&str; 2] = ["resultType", "_meta"];
+pub(super) const COMMON_KEYS: [&str; 2] = ["resultType", "_meta"];
 
 /// Reads one message. A result is worth having even with a character spoilt.
 pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<ServerJsonRpcMessage> {
@@ -54,6 +54,10 @@ pub(super) fn prepare(text: &str) -> Cow<'_, str> {
 
 /// JSON-RPC 1.0 has both `result` and `error` in every reply, one of them null. `None` for any other message.
 fn without_unused_half(text: &str) -> Option<String> {
+    // Every message passes here, and most are spared the parsing.
+    if !text.contains("error") {
+        return None;
+    }
     let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
     let unused = match (members.get("result")?.get(), members.get("error")?.get()) {
         (_, "null") => "error",

@@ -86,13 +86,13 @@ impl McpConfig {
             files.push(File::new(path, document, environment).map_err(|cause| in_file(path, &cause))?);
         }
         let has_servers = files.iter().any(|file| file.sections.has_section);
+        if !has_servers && let Some(first) = files.first() {
+            return Err(in_file(first.path, NO_SERVERS));
+        }
         let names: Vec<&str> = files.iter().flat_map(|file| &file.sections.entries).map(|entry| entry.name).collect();
 
         let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
         for file in &files {
-            if !has_servers {
-                return Err(in_file(file.path, NO_SERVERS));
-            }
             if !file.sections.has_section && !file.holds_restrictions() {
                 config.warnings.push(in_file(file.path, &format!("it restricts nothing, and {NO_SERVERS}")));
             }

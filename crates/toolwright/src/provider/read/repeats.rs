@@ -18,7 +18,6 @@ pub(super) fn settle_repeats(blocks: Vec<JudgedBlock>) -> Vec<JudgedBlock> {
 }
 
 /// What a later call is to an earlier one with its name and id, or with its index if neither has an id.
-#[derive(PartialEq, Eq)]
 enum Relation {
     /// The earlier one was only its start.
     Completes,

@@ -182,11 +182,11 @@ struct Definition<'a> {
 fn collect_definitions<'a>(schema: &'a Value, reference: &str, by_name: &mut HashMap<String, Vec<Definition<'a>>>) {
     let Value::Object(keywords) = schema else { return };
     for subschema in subschemas(keywords) {
-        let reference = format!("{reference}{}", subschema.pointer);
+        let reference = format!("{reference}{}", subschema.pointer());
         collect_definitions(subschema.schema, &reference, by_name);
         if matches!(subschema.keyword, "$defs" | "definitions") {
-            let name = subschema.pointer.rsplit('/').next().unwrap_or_default();
-            by_name.entry(name.to_owned()).or_default().push(Definition { reference, schema: subschema.schema });
+            let name = reference.rsplit('/').next().unwrap_or_default().to_owned();
+            by_name.entry(name).or_default().push(Definition { reference, schema: subschema.schema });
         }
     }
 }

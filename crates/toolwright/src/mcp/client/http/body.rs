@@ -9,11 +9,10 @@ use reqwest::Response;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use sse_stream::SseStream;
 
-use crate::http_client::describe;
+use crate::http_client::{describe, read_error_body};
 use crate::mcp::client::failure::Failure;
 use crate::mcp::client::replies;
 
-const MAX_EXCERPT_BYTES: usize = 1 << 20;
 const EXCERPT_TIME: Duration = Duration::from_secs(2);
 
 pub(super) async fn whole(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Failure> {
@@ -30,14 +29,7 @@ pub(super) async fn whole(mut response: Response, max_bytes: usize) -> Result<Ve
 /// As much of a refusal's body as comes at once. Its status has told how the request went, even if the body stalls.
 pub(super) async fn excerpt(response: &mut Response) -> Vec<u8> {
     let mut body = Vec::new();
-    let reading = async {
-        while body.len() < MAX_EXCERPT_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-    };
-    let _ = tokio::time::timeout(EXCERPT_TIME, reading).await;
+    let _ = tokio::time::timeout(EXCERPT_TIME, read_error_body(response, &mut body)).await;
     body
 }
 
