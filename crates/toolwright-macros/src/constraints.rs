@@ -8,13 +8,17 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Data, Expr, ExprLit, Field, Lit, Meta, MetaList, Result, Token, parse_quote};
 
-pub(crate) fn add_transforms(data: &mut Data) {
-    let fields: Vec<&mut Field> = match data {
+/// The fields of a struct, or of all the variants of an enum.
+pub(crate) fn fields_of(data: &mut Data) -> Vec<&mut Field> {
+    match data {
         Data::Struct(data) => data.fields.iter_mut().collect(),
         Data::Enum(data) => data.variants.iter_mut().flat_map(|variant| &mut variant.fields).collect(),
         Data::Union(_) => Vec::new(),
-    };
-    for field in fields {
+    }
+}
+
+pub(crate) fn add_transforms(data: &mut Data) {
+    for field in fields_of(data) {
         let mut constraints = Vec::new();
         for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("schemars")) {
             if let Meta::List(options) = &attribute.meta {

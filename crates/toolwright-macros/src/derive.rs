@@ -18,7 +18,7 @@ pub(crate) fn expand(item: &DeriveInput, needs_schema: bool) -> Result<TokenStre
         return Err(Error::new_spanned(name, advice));
     }
     let input = quote!(<Self as ::toolwright::ToolLogic<__Ctx>>::Input);
-    let spec = options.spec(name, &default_name(&name.unraw().to_string()), &item.attrs, &input)?;
+    let spec = options.spec(name, &options.name_or(&default_name(&name.unraw().to_string())), &item.attrs, &input)?;
 
     let mut generics = item.generics.clone();
     generics.params.push(parse_quote!(__Ctx: ::core::marker::Send + ::core::marker::Sync + 'static));

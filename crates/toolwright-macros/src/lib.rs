@@ -2,11 +2,14 @@
 
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod aliases;
 mod constraints;
 mod derive;
 mod function;
+mod handler;
 mod options;
 mod parameter;
+mod toolset;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -26,6 +29,8 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `tier = Observe` | `Observe`, `Act` (the default) or `Confirm` |
 /// | `timeout = "30s"` | the time-out, in `ms`, `s`, `m` or `h`, or as any `Duration` expression |
 /// | `schema = json!(…)` | the input schema, in place of the derived one |
+/// | `tags = ["…"]` | labels for your own rules to go by |
+/// | `idempotent` | that making a call twice is the same as making it once, so middleware may try it again |
 ///
 /// A parameter takes a doc comment, `#[serde(…)]`, `#[schemars(…)]` and `#[arg(…)]` with any of `description = "…"`,
 /// `rename = "…"`, `default`, `default = value`, `flatten`, `range(min = …, max = …)`, `length(min = …, max = …)`
@@ -55,6 +60,43 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(options.into(), item.into()).into()
 }
 
+/// Makes tools of a type's methods, for `ToolRegistry::register_all`.
+///
+/// Each method with [`#[tool]`](macro@tool) becomes one, and takes the same options and parameters as a function does.
+/// It has `&self`, `self: Arc<Self>` or no `self`, and stays callable. Other methods are left alone. Those that take a
+/// context must agree on its state, and a type has one such block for each state.
+///
+/// | Option | Sets |
+/// | --- | --- |
+/// | `prefix = "…"` | what comes before each tool's name |
+/// | `tags = ["…"]` | tags that each tool has beside its own |
+///
+/// ```
+/// use std::sync::atomic::{AtomicU32, Ordering};
+/// use toolwright::prelude::*;
+///
+/// #[derive(Default)]
+/// struct Counter(AtomicU32);
+///
+/// #[toolwright::toolset(prefix = "counter_")]
+/// impl Counter {
+///     /// Add to the count, and give what it was before.
+///     #[tool]
+///     async fn add(&self, amount: u32) -> u32 {
+///         self.0.fetch_add(amount, Ordering::Relaxed)
+///     }
+/// }
+///
+/// let registry = ToolRegistry::new();
+/// registry.register_all(Counter::default())?;
+/// assert_eq!(registry.blocking_execute("counter_add", json!({ "amount": 2 }))?, 0);
+/// # anyhow::Ok(())
+/// ```
+#[proc_macro_attribute]
+pub fn toolset(options: TokenStream, item: TokenStream) -> TokenStream {
+    toolset::expand(options.into(), item.into()).into()
+}
+
 /// Makes a tool of a type that implements `ToolLogic`, with the schema given as `#[tool(schema = json!(…))]`.
 ///
 /// It takes the options of [`macro@tool`]. The name is by default the type's in snake case, without a final `Tool`.
@@ -76,7 +118,8 @@ pub fn derive_typed_tool(item: TokenStream) -> TokenStream {
 /// Gives a type a JSON Schema, so that it can be a tool's input or output.
 ///
 /// This is schemars' `JsonSchema` derive, without the need to depend on schemars: doc comments, `#[serde(…)]` and
-/// `#[schemars(…)]` all count. As a tool's input, the type refuses unknown keys unless it flattens a map.
+/// `#[schemars(…)]` all count. As a tool's input, the type refuses unknown keys unless it flattens a map. A
+/// `#[serde(alias)]` is accepted in a call, and is not shown in the schema.
 /// Other crates' types need schemars' feature for them, as in `cargo add schemars --features uuid1,chrono04,url2`.
 ///
 /// ```
@@ -96,6 +139,7 @@ pub fn derive_schema(item: TokenStream) -> TokenStream {
         ["doc", "serde", "schemars", "repr", "deprecated"].iter().any(|name| attribute.path().is_ident(name))
     });
     constraints::add_transforms(&mut item.data);
+    aliases::add_transforms(&mut item);
     quote! {
         #[derive(::toolwright::macro_support::schemars::JsonSchema)]
         #[::toolwright::macro_support::erase]

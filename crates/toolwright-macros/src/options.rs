@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Error, Expr, ExprLit, Ident, Lit, LitStr, Result};
+use syn::{Attribute, Error, Expr, ExprArray, ExprLit, Ident, Lit, LitBool, LitStr, Result, Token};
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -12,6 +12,8 @@ pub(crate) struct Options {
     pub(crate) schema: Option<Expr>,
     tier: Option<Ident>,
     timeout: Option<TokenStream>,
+    tags: Option<Vec<Expr>>,
+    is_idempotent: Option<bool>,
 }
 
 impl Options {
@@ -24,23 +26,28 @@ impl Options {
             "schema" => self.schema.replace(value("json!({ … })")?.parse()?).is_some(),
             "tier" => self.tier.replace(tier(&value("Observe")?.parse()?)?).is_some(),
             "timeout" => self.timeout.replace(timeout(&value("\"30s\"")?.parse()?)?).is_some(),
-            _ => return Err(option.error("unknown option; write `name`, `description`, `schema`, `tier` or `timeout`")),
+            "tags" => self.tags.replace(tags(option)?).is_some(),
+            "idempotent" => self.is_idempotent.replace(flag(option)?).is_some(),
+            _ => {
+                let known = "`name`, `description`, `schema`, `tier`, `timeout`, `tags` or `idempotent`";
+                return Err(option.error(format!("unknown option; write {known}")));
+            }
         };
-        if is_repeated {
-            return Err(Error::new_spanned(&option.path, format!("`{key}` is given twice; remove one")));
-        }
-        Ok(())
+        if is_repeated { Err(given_twice(option)) } else { Ok(()) }
+    }
+
+    pub(crate) fn name_or(&self, default: &str) -> String {
+        self.name.as_ref().map_or(default.to_owned(), LitStr::value)
     }
 
     /// An expression for the spec of the tool `item`, whose arguments are read into `input`.
     pub(crate) fn spec(
         &self,
         item: &Ident,
-        default_name: &str,
+        name: &str,
         docs: &[Attribute],
         input: &TokenStream,
     ) -> Result<TokenStream> {
-        let name = self.name.as_ref().map_or(default_name.to_owned(), LitStr::value);
         let description = match (&self.description, doc_text(docs)) {
             (Some(description), _) => quote!(&*#description),
             (None, Some(text)) => text,
@@ -54,12 +61,38 @@ impl Options {
             None => quote!(::toolwright::macro_support::derived_spec::<#input>(#name, #description)),
         };
         let (tier, timeout) = (self.tier.iter(), self.timeout.iter());
+        let is_idempotent = self.is_idempotent.iter();
+        let tags = with_tags(self.tags.as_deref());
         Ok(quote! {
             #spec
+                #tags
+                #(.with_idempotent(#is_idempotent))*
                 #(.with_tier(::toolwright::Tier::#tier))*
                 #(.with_timeout(#timeout))*
         })
     }
+}
+
+pub(crate) fn given_twice(option: &ParseNestedMeta<'_>) -> Error {
+    let key = &option.path;
+    Error::new_spanned(key, format!("`{}` is given twice; remove one", quote!(#key)))
+}
+
+pub(crate) fn tags(option: &ParseNestedMeta<'_>) -> Result<Vec<Expr>> {
+    let list = option.value().and_then(|value| value.parse::<ExprArray>());
+    let list = list.map_err(|_| Error::new_spanned(&option.path, "write a list, as in `tags = [\"manager\"]`"))?;
+    Ok(list.elems.into_iter().collect())
+}
+
+/// The method calls that give a spec these tags.
+pub(crate) fn with_tags(tags: Option<&[Expr]>) -> TokenStream {
+    let tags = tags.unwrap_or_default();
+    quote!(#(.with_tags([#tags]))*)
+}
+
+/// An option that may stand alone for `true`.
+fn flag(option: &ParseNestedMeta<'_>) -> Result<bool> {
+    if option.input.peek(Token![=]) { Ok(option.value()?.parse::<LitBool>()?.value) } else { Ok(true) }
 }
 
 fn name(value: Expr) -> Result<LitStr> {

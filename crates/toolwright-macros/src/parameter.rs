@@ -1,11 +1,11 @@
-//! Classifies the parameters of a `#[tool]` function.
+//! Classifies the parameters of a `#[tool]` function or method.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::{
-    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Ident, Lit, LitStr, Pat, PathArguments, Result, Token,
+    Attribute, Error, Expr, ExprLit, GenericArgument, Ident, Lit, LitStr, Pat, PatType, PathArguments, Result, Token,
     Type, parse_quote,
 };
 
@@ -35,12 +35,15 @@ impl Parameter {
         if let Self::Argument(argument) = self { &argument.attributes } else { &[] }
     }
 
-    pub(crate) fn classify(parameter: &FnArg) -> Result<Self> {
-        let FnArg::Typed(parameter) = parameter else {
-            let advice =
-                "`#[tool]` takes a free function; for a tool with fields, derive `TypedTool` and implement `ToolLogic`";
-            return Err(Error::new_spanned(parameter, advice));
-        };
+    pub(crate) fn as_argument(&self) -> Option<&Argument> {
+        if let Self::Argument(argument) = self { Some(argument) } else { None }
+    }
+
+    pub(crate) fn state(&self) -> Option<&Type> {
+        if let Self::Context { state, .. } = self { Some(state) } else { None }
+    }
+
+    pub(crate) fn classify(parameter: &PatType) -> Result<Self> {
         if let Some(context) = context(&parameter.ty) {
             return Ok(context);
         }

@@ -21,7 +21,10 @@
 //! | To | Start at | Feature |
 //! | --- | --- | --- |
 //! | write a tool | [`#[tool]`](macro@tool), [`typed_tool`], [`ClosureTool`], [`ToolLogic`], [`Tool`] | |
+//! | make tools of a type's methods | [`#[toolset]`](macro@toolset) | |
 //! | call tools, under hooks and approval | [`ToolRegistry`], [`Hook`], [`Approver`] | |
+//! | retry, cache or limit calls | [`middleware`] | |
+//! | keep an audit trail | [`ToolRegistry::with_observer`] | |
 //! | talk to a model with your own HTTP client | [`provider`] | |
 //! | find tools by a query | [`search`] | |
 //! | run a whole agent | `agent` | `agent` |
@@ -53,6 +56,7 @@ pub mod journal;
 pub mod macro_support;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+pub mod middleware;
 mod pipeline;
 #[cfg(feature = "mcp")]
 mod process_tree;
@@ -74,16 +78,17 @@ mod tool;
 pub use async_trait::async_trait;
 /// The trait that [`derive(Schema)`](macro@Schema) implements, for use in bounds.
 pub use schemars::JsonSchema;
-pub use toolwright_macros::{Schema, Tool, TypedTool, tool};
+pub use toolwright_macros::{Schema, Tool, TypedTool, tool, toolset};
 
 pub use self::arguments::{Mend, MendKind, Problem};
 pub use self::context::{Effect, Progress, ToolContext};
 pub use self::pipeline::{Checked, execute_native, execute_native_with};
-pub use self::registry::{Approval, Approver, CheckedCall, Decision, Hook, ToolRegistry, ToolRegistryExt};
+pub use self::registry::{Approval, Approver, CallEvent, Decision, Hook, ToolRegistry, ToolRegistryExt};
 pub use self::text::printable;
 pub use self::tool::{
-    Arguments, ClosureTool, DefinitionError, ErrorKind, Handler, Json, Media, NativeTool, Part, Resource, Tier, Tool,
-    ToolCall, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, native_tool, typed_tool,
+    Arguments, CheckedCall, ClosureTool, DefinitionError, ErrorKind, ExternalTool, Handler, Json, Media, NativeTool,
+    Part, Resource, Tier, Tool, ToolCall, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, Toolset,
+    native_tool, typed_tool,
 };
 
 /// What nearly every program that writes or calls tools needs: `use toolwright::prelude::*`.
@@ -97,3 +102,8 @@ pub mod prelude {
         ToolValidator, TypedTool, async_trait, execute_native, execute_native_with, native_tool, typed_tool,
     };
 }
+
+/// Makes each recipe a doctest.
+#[cfg(all(doctest, feature = "agent", feature = "sqlite"))]
+#[doc = include_str!("../../../docs/recipes.md")]
+struct Recipes;

@@ -7,7 +7,10 @@
 
 use std::fmt::Display;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 pub use regex::escape;
 use schemars::transform::Transform;
 use schemars::{JsonSchema, Schema};
@@ -18,7 +21,7 @@ pub use toolwright_macros::erase;
 pub use {anyhow, schemars, serde};
 
 use crate::arguments::InputType;
-use crate::{ToolContext, ToolResult, ToolSpec};
+use crate::{Arguments, Tool, ToolContext, ToolResult, ToolSpec};
 
 pub fn spec<I: DeserializeOwned + Send + 'static>(name: &str, description: &str, schema: Value) -> ToolSpec {
     ToolSpec::new(name, description, schema).reading::<I>()
@@ -34,6 +37,49 @@ pub fn derived_spec<I: DeserializeOwned + JsonSchema + Send + 'static>(name: &st
 pub fn constraint(item_depth: usize, keyword: &'static str, value: impl Into<Value>) -> impl Transform {
     let value = value.into();
     move |field: &mut Schema| crate::schema::keep_constraint(field, item_depth, keyword, &value)
+}
+
+/// The transform that `derive(Schema)` adds for a field with aliases.
+pub fn field_aliases(aliases: &'static [&'static str]) -> impl Transform {
+    move |field: &mut Schema| crate::schema::keep_field_aliases(field, aliases)
+}
+
+/// The transform that `derive(Schema)` adds to an enum for each variant with aliases.
+pub fn variant_aliases(
+    tag: Option<&'static str>,
+    name: &'static str,
+    aliases: &'static [&'static str],
+) -> impl Transform {
+    move |schema: &mut Schema| crate::schema::keep_variant_aliases(schema, tag, name, aliases)
+}
+
+type Method<T, Ctx> =
+    for<'a> fn(Arc<T>, &'a ToolContext<Ctx>, Arguments<'a>) -> BoxFuture<'a, anyhow::Result<ToolResult>>;
+
+/// One tool of a `#[toolset]`.
+pub fn method_tool<T, Ctx>(toolset: &Arc<T>, spec: ToolSpec, method: Method<T, Ctx>) -> Box<dyn Tool<Ctx>>
+where
+    T: Send + Sync + 'static,
+    Ctx: Send + Sync + 'static,
+{
+    Box::new(MethodTool { toolset: toolset.clone(), spec, method })
+}
+
+struct MethodTool<T, Ctx> {
+    toolset: Arc<T>,
+    spec: ToolSpec,
+    method: Method<T, Ctx>,
+}
+
+#[async_trait]
+impl<T: Send + Sync + 'static, Ctx: Send + Sync + 'static> Tool<Ctx> for MethodTool<T, Ctx> {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+        (self.method)(self.toolset.clone(), ctx, args).await
+    }
 }
 
 pub async fn blocking<Ctx>(

@@ -70,6 +70,9 @@ fn to_json(record: &Record) -> Value {
         "arguments": record.arguments(),
         "state": record.state(),
         "principal": record.principal(),
+        "tenant": record.tenant(),
+        "amended": record.amended(),
+        "awaits_result": record.awaits_result(),
         "script": record.script_id(),
         "created_at": timestamp(record.created_at()),
         "decided_by": record.decided_by(),
@@ -82,8 +85,16 @@ fn to_json(record: &Record) -> Value {
 /// Exactly what will run. Every piece is JSON or indented, so none can pose as another record.
 pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Result<String> {
     let principal = record.principal().map(|principal| format!(" for {}", json!(principal))).unwrap_or_default();
-    let mut text = format!("{}  {}, queued {}{principal}", record.id(), record.state(), timestamp(record.created_at()));
+    let tenant = record.tenant().map(|tenant| format!(" of {}", json!(tenant))).unwrap_or_default();
+    let mut text =
+        format!("{}  {}, queued {}{principal}{tenant}", record.id(), record.state(), timestamp(record.created_at()));
     text += &format!("\n{} {:#}", record.tool(), record.arguments()).replace('\n', "\n  ");
+    if let Some(amended) = record.amended() {
+        text += &format!("\nbut approved with {amended:#}").replace('\n', "\n  ");
+    }
+    if record.awaits_result() {
+        text += "\n  waits for its result from outside, and not for approval";
+    }
     if let Some(reason) = record.ask_reason() {
         text += &format!("\n  asked because: {}", json!(reason));
     }

@@ -6,6 +6,8 @@ use super::model::Model;
 use crate::http_client::parse_url;
 use crate::provider::Api;
 
+const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-goog-api-key"];
+
 /// A vendor's own server.
 struct Vendor {
     base_url: &'static str,
@@ -55,7 +57,7 @@ impl Address {
         let is_vendor = Url::parse(vendor.base_url).is_ok_and(|own| own.origin() == self.url.origin());
         let key = match (&model.api_key, vendor.key_variable) {
             (Some(key), _) => key.clone(),
-            (None, Some(variable)) if is_vendor => {
+            (None, Some(variable)) if is_vendor && !has_key_in_header(model) => {
                 let key = std::env::var(variable).ok().filter(|key| !key.is_empty());
                 key.ok_or_else(|| format!("there is no key: {variable} is not set"))?
             }
@@ -63,6 +65,11 @@ impl Address {
         };
         Ok(Some(key.trim().to_owned()).filter(|key| !key.is_empty()))
     }
+}
+
+fn has_key_in_header(model: &Model) -> bool {
+    let is_for_key = |name: &str| KEY_HEADERS.iter().any(|header| name.eq_ignore_ascii_case(header));
+    model.headers.iter().any(|(name, _)| is_for_key(name))
 }
 
 fn is_vertex(url: &Url, base: &[&str]) -> bool {

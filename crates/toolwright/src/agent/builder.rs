@@ -72,7 +72,7 @@ impl<Ctx: Send + Sync + 'static> AgentBuilder<Ctx> {
     ///
     /// # Errors
     ///
-    /// If there is no model, its URL or key is unfit, or a tool cannot be registered.
+    /// If there is no model, its URL, key or a header is unfit, or a tool cannot be registered.
     pub fn build(self) -> Result<Agent<Ctx>, AgentError> {
         let unfit = |message: String| AgentError::new(AgentErrorKind::Configuration, message);
         let model = self.model.ok_or_else(|| unfit("the agent has no model; call `model`".into()))?;
@@ -80,8 +80,15 @@ impl<Ctx: Send + Sync + 'static> AgentBuilder<Ctx> {
         for tool in self.tools {
             registry.register(tool).map_err(|error| unfit(error.to_string()))?;
         }
-        let endpoint = Arc::new(Endpoint::new(model, self.system_prompt).map_err(unfit)?);
-        Ok(Agent { name: self.name.into(), endpoint, registry, max_turns: self.max_turns, listener: Arc::new(|_| {}) })
+        let endpoint = Arc::new(Endpoint::new(model.clone(), self.system_prompt).map_err(unfit)?);
+        Ok(Agent {
+            name: self.name.into(),
+            model: model.into(),
+            endpoint,
+            registry,
+            max_turns: self.max_turns,
+            listener: Arc::new(|_| {}),
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Gets one reply from the model, trying again where that may help. No tool runs here, so no retry can run one twice.
 
+use std::sync::Arc;
+
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response};
 use serde_json::Value;
@@ -9,6 +11,7 @@ use super::event::{Event, Listener};
 use super::model::Model;
 use super::request::{self, Conversation};
 use super::retry::{Failure, Retries};
+use super::scripted::Script;
 use crate::http_client::{client_for, read_error_body};
 use crate::provider::{Finish, Offer, Progress, Reply, ReplyStream};
 use crate::secrets::Secrets;
@@ -18,8 +21,30 @@ const MAX_MESSAGE_BYTES: usize = 1500;
 /// How often Gemini is asked for more of one reply. After that, the reply counts as cut off.
 const MAX_CONTINUATIONS: usize = 8;
 
-pub(super) struct Endpoint {
-    pub(super) model: Model,
+/// Where an agent's replies come from.
+pub(super) enum Endpoint {
+    Server(Box<Server>),
+    Script(Arc<Script>),
+}
+
+impl Endpoint {
+    pub(super) fn new(model: Model, system_prompt: Option<String>) -> Result<Self, String> {
+        match model.script {
+            Some(script) => Ok(Self::Script(script)),
+            None => Ok(Self::Server(Box::new(Server::new(model, system_prompt)?))),
+        }
+    }
+
+    pub(super) async fn ask(&self, offer: &Offer, history: &[Value], listener: &Listener) -> Result<Reply, String> {
+        match self {
+            Self::Server(server) => server.ask(offer, history, listener).await,
+            Self::Script(script) => script.next_reply(offer, listener),
+        }
+    }
+}
+
+pub(super) struct Server {
+    model: Model,
     system_prompt: Option<String>,
     address: Address,
     client: Client,
@@ -27,20 +52,24 @@ pub(super) struct Endpoint {
     secrets: Secrets,
 }
 
-impl Endpoint {
-    pub(super) fn new(model: Model, system_prompt: Option<String>) -> Result<Self, String> {
+impl Server {
+    fn new(model: Model, system_prompt: Option<String>) -> Result<Self, String> {
         let address = Address::of(&model)?;
         let key = address.key(&model)?;
-        let headers = request::headers(model.provider.api, &address, key.as_deref())?;
+        let mut headers = request::headers(model.provider.api, &address, key.as_deref())?;
+        request::add_headers(&mut headers, &model.headers)?;
         let client = client_for(&address.url)?;
 
         let mut secrets = Secrets::default();
         secrets.add_password(key.as_deref().unwrap_or_default());
         secrets.add_url(model.base_url.as_deref().unwrap_or_default());
+        for (_, value) in &model.headers {
+            secrets.add_value(value);
+        }
         Ok(Self { model, system_prompt, address, client, headers, secrets })
     }
 
-    pub(super) async fn ask(&self, offer: &Offer, history: &[Value], listener: &Listener) -> Result<Reply, String> {
+    async fn ask(&self, offer: &Offer, history: &[Value], listener: &Listener) -> Result<Reply, String> {
         let system_prompt = self.system_prompt.as_deref();
         let conversation = Conversation { system_prompt, history, tools: offer.definitions() };
         let mut body = Value::from(request::body(&self.model, &self.address, conversation));

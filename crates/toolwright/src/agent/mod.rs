@@ -34,6 +34,7 @@ mod request;
 mod retry;
 mod run;
 mod runner;
+mod scripted;
 
 pub use self::builder::AgentBuilder;
 pub use self::error::{AgentError, AgentErrorKind};
@@ -41,3 +42,4 @@ pub use self::event::Event;
 pub use self::model::Model;
 pub use self::run::Run;
 pub use self::runner::Agent;
+pub use self::scripted::ScriptedReply;

@@ -1,10 +1,12 @@
 //! Which model to ask, and how.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use super::scripted::{Script, ScriptedReply};
 use crate::provider::Provider;
 
 /// A model and where it is served.
@@ -14,10 +16,13 @@ pub struct Model {
     pub(super) name: String,
     pub(super) base_url: Option<String>,
     pub(super) api_key: Option<String>,
+    pub(super) headers: Vec<(String, String)>,
     pub(super) streams: bool,
     pub(super) parameters: Map<String, Value>,
     pub(super) max_retries: u32,
     pub(super) timeout: Duration,
+    /// Present if it needs no server.
+    pub(super) script: Option<Arc<Script>>,
 }
 
 impl Model {
@@ -28,11 +33,21 @@ impl Model {
             name: name.into(),
             base_url: None,
             api_key: None,
+            headers: Vec::new(),
             streams: true,
             parameters: Map::new(),
             max_retries: 4,
             timeout: Duration::from_secs(600),
+            script: None,
         }
+    }
+
+    /// A model for tests, which needs no server and gives these replies in order, whatever it is asked. The tools
+    /// really run, and the history has the shape of Chat Completions.
+    ///
+    /// Each reply is given once, over all runs and all clones of the model. A run that needs one more fails.
+    pub fn scripted(replies: impl IntoIterator<Item = ScriptedReply>) -> Self {
+        Self { script: Some(Arc::new(Script::new(replies))), ..Self::new(Provider::openai_chat(), "scripted") }
     }
 
     /// Uses another server, such as `http://localhost:8080/v1`. It is sent no key unless given one.
@@ -49,6 +64,14 @@ impl Model {
     #[must_use]
     pub fn with_api_key(mut self, key: impl Into<String>) -> Self {
         self.api_key = Some(key.into());
+        self
+    }
+
+    /// Sends a header with every request, in place of any of that name, the key's included. Its value is kept out of
+    /// error messages, as a key is. One that HTTP does not allow fails when the agent is built.
+    #[must_use]
+    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
         self
     }
 
@@ -81,7 +104,7 @@ impl Model {
     }
 }
 
-/// Shows neither the key nor the URL, which may hold one.
+/// Shows neither the key, nor the URL and the headers, which may hold one.
 impl fmt::Debug for Model {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

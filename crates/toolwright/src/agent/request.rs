@@ -1,11 +1,12 @@
 //! The headers and the body that each API wants.
 
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 
 use super::address::Address;
 use super::model::Model;
 use crate::provider::Api;
+use crate::text::quote;
 
 /// Anthropic has no default.
 const MAX_TOKENS: u32 = 8192;
@@ -37,6 +38,20 @@ pub(super) fn headers(api: Api, address: &Address, key: Option<&str>) -> Result<
         headers.insert(name, value);
     }
     Ok(headers)
+}
+
+/// Sets the user's own headers.
+pub(super) fn add_headers(headers: &mut HeaderMap, custom: &[(String, String)]) -> Result<(), String> {
+    for (position, (name, value)) in custom.iter().enumerate() {
+        // A name that is unfit may be a whole header line, with its secret.
+        let unfit_name = |_| format!("the name of header number {} is not one that HTTP allows", position + 1);
+        let unfit_value = |_| format!("the header {} has a character that HTTP does not allow", quote(name));
+        let name = HeaderName::try_from(name).map_err(unfit_name)?;
+        let mut value = HeaderValue::try_from(value.trim()).map_err(unfit_value)?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(())
 }
 
 pub(super) fn body(model: &Model, address: &Address, conversation: Conversation<'_>) -> Map<String, Value> {

@@ -9,6 +9,7 @@ use tracing::Instrument;
 use super::endpoint::Endpoint;
 use super::error::{AgentError, AgentErrorKind};
 use super::event::{Event, Listener};
+use super::model::Model;
 use super::run::Run;
 use crate::provider::{Finish, Reply};
 use crate::{Effect, ErrorKind, ToolCall, ToolContext, ToolRegistry, ToolResult};
@@ -16,6 +17,7 @@ use crate::{Effect, ErrorKind, ToolCall, ToolContext, ToolRegistry, ToolResult};
 /// A model with tools. It keeps no state between runs. Cheap to clone.
 pub struct Agent<Ctx = ()> {
     pub(super) name: Arc<str>,
+    pub(super) model: Arc<Model>,
     pub(super) endpoint: Arc<Endpoint>,
     pub(super) registry: ToolRegistry<Ctx>,
     pub(super) max_turns: usize,
@@ -57,12 +59,12 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
         mut history: Vec<Value>,
         prompt: &str,
     ) -> Result<Run, AgentError> {
-        history.push(self.endpoint.model.provider.api.user_message(prompt));
+        history.push(self.model.provider.api.user_message(prompt));
         self.resume(ctx, Run { history, ..Run::default() }).await
     }
 
-    /// Goes on with a run that was pending or failed. If its calls are still undecided, or the journal cannot be read,
-    /// it is pending again.
+    /// Goes on with a run that was pending or failed. If its calls are still undecided or are unavailable for now, or
+    /// the journal cannot be read, it is pending again.
     ///
     /// # Errors
     ///
@@ -106,7 +108,7 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
     }
 
     async fn ask(&self, ctx: &ToolContext<Ctx>, run: &mut Run) -> Result<Reply, AgentError> {
-        let offer = self.endpoint.model.provider.offer(&self.registry).map_err(model_failed)?;
+        let offer = self.model.provider.offer(&self.registry.view(ctx)).map_err(model_failed)?;
         let reply = tokio::select! {
             biased;
             () = ctx.cancelled() => {
@@ -147,7 +149,7 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
                     let resumed = self.registry.resume(ctx, id).await;
                     (self.listener)(Event::Result(call, &resumed));
                     // The call may yet run, or may have run. Only its id can tell, so the run must keep that.
-                    if !journal_failed(&resumed) {
+                    if !journal_failed(&resumed) && !was_turned_away(&resumed) {
                         *result = resumed;
                     }
                 }
@@ -180,6 +182,11 @@ fn was_skipped(result: &ToolResult) -> bool {
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
+fn was_turned_away(result: &ToolResult) -> bool {
+    result.error_kind() == Some(ErrorKind::Unavailable) && result.effect() == Effect::NotStarted
+}
+
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 fn journal_failed(result: &ToolResult) -> bool {
     use std::error::Error;
 
@@ -196,6 +203,7 @@ impl<Ctx> Clone for Agent<Ctx> {
     fn clone(&self) -> Self {
         Self {
             name: self.name.clone(),
+            model: self.model.clone(),
             endpoint: self.endpoint.clone(),
             registry: self.registry.clone(),
             max_turns: self.max_turns,
@@ -206,10 +214,6 @@ impl<Ctx> Clone for Agent<Ctx> {
 
 impl<Ctx> fmt::Debug for Agent<Ctx> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Agent")
-            .field("name", &self.name)
-            .field("model", &self.endpoint.model)
-            .finish_non_exhaustive()
+        formatter.debug_struct("Agent").field("name", &self.name).field("model", &self.model).finish_non_exhaustive()
     }
 }

@@ -10,9 +10,9 @@ use super::lease::{Lease, Release};
 use super::queue::{Owner, Queue};
 use super::record::Record;
 use super::wording::unknown_outcome;
-use crate::context::{Effect, IdempotencyKey, Scope};
+use crate::context::{Attachment, Effect, IdempotencyKey, Scope};
 use crate::registry::{Claim, Permit};
-use crate::tool::{ToolResult, ToolSpec};
+use crate::tool::{ExternalResult, ToolResult, ToolSpec};
 
 /// A claim on a call's record.
 pub(crate) struct CallClaim {
@@ -63,10 +63,15 @@ impl CallClaim {
         .await
     }
 
-    /// Lets the call run, with its record's id as its idempotency key.
+    /// Lets the call run, with its record's id as its idempotency key. An external call gets its result instead.
     pub(crate) fn into_permit(self) -> Permit {
-        let key = self.lease.as_ref().map(|lease| IdempotencyKey(lease.record.id.clone()));
-        Permit { attachment: key.map(|key| Box::new(key) as _), claim: Some(Box::new(self)) }
+        let attachment = self.lease.as_ref().map(|Lease { record, .. }| -> Attachment {
+            match &record.body.external_result {
+                Some(result) => Box::new(ExternalResult(result.clone())),
+                None => Box::new(IdempotencyKey(record.id.clone())),
+            }
+        });
+        Permit { attachment, claim: Some(Box::new(self)) }
     }
 }
 

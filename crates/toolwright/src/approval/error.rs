@@ -25,6 +25,8 @@ pub enum JournalErrorKind {
     NewerFormat,
     /// The database cannot be opened, read or written.
     Storage,
+    /// An approval's arguments are not an object, are nested too deeply, or change a bound argument.
+    InvalidAmendment,
 }
 
 impl JournalError {
@@ -44,9 +46,12 @@ impl JournalError {
         Self::new(JournalErrorKind::NotFound, format!("the journal has no call with the id {}", crate::text::quote(id)))
     }
 
-    pub(crate) fn wrong_state(record: &Record, wanted: impl fmt::Display) -> Self {
-        let message = format!("the call {} cannot be {wanted}, because its state is {}", record.id, record.state);
-        Self::new(JournalErrorKind::WrongState, message)
+    pub(crate) fn wrong_state(record: &Record, wanted: &str) -> Self {
+        Self::refused(record, wanted, &format!("its state is {}", record.state))
+    }
+
+    pub(super) fn refused(record: &Record, wanted: &str, reason: &str) -> Self {
+        Self::new(JournalErrorKind::WrongState, format!("the call {} cannot be {wanted}, because {reason}", record.id))
     }
 
     /// What went wrong.

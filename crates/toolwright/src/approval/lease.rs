@@ -72,6 +72,7 @@ impl Lease {
             let is_stored = match release {
                 Release::Done(result) => {
                     stored.body.result = Some(result.clone());
+                    stored.body.external_result = None;
                     self.queue.advance(&mut stored, State::Done).await?
                 }
                 Release::OutcomeUnknown => self.queue.advance(&mut stored, State::OutcomeUnknown).await?,

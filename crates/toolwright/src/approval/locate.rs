@@ -11,7 +11,7 @@ use crate::registry::{Recorder, Requester, ToolRegistry};
 
 pub(crate) enum Located {
     Found(Queue, Box<Record>),
-    /// No queue has it, or it is another principal's.
+    /// No queue has it, or it is another caller's.
     Missing,
     NoQueue,
 }
@@ -33,7 +33,7 @@ pub(crate) async fn locate<Ctx: Send + Sync + 'static>(
         found = look_in(&queues.0[searched..], id).await?;
     }
     Ok(match found {
-        Some((queue, record)) if record.principal() == ctx.principal() => Located::Found(queue, Box::new(record)),
+        Some((queue, record)) if record.caller() == ctx.scope.caller() => Located::Found(queue, Box::new(record)),
         None if queues.0.is_empty() => Located::NoQueue,
         _ => Located::Missing,
     })
@@ -48,14 +48,14 @@ async fn look_in(queues: &[Queue], id: &str) -> Result<Option<(Queue, Record)>, 
     Ok(None)
 }
 
-/// Queues with distinct stores.
+/// Queues that reach distinct records.
 #[derive(Default)]
 struct Queues(Vec<Queue>);
 
 impl Queues {
     fn add(&mut self, recorder: Option<&Arc<dyn Recorder>>) {
         if let Some(queue) = recorder.and_then(Queue::of)
-            && !self.0.iter().any(|known| Arc::ptr_eq(&known.store, &queue.store))
+            && !self.0.iter().any(|known| Arc::ptr_eq(&known.store, &queue.store) && known.tenancy == queue.tenancy)
         {
             self.0.push(queue.clone());
         }

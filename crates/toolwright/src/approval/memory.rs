@@ -162,7 +162,8 @@ mod tests {
     use crate::tool::ToolSpec;
 
     fn record(id: usize, state: State) -> Record {
-        let mut record = Record::new(id.to_string(), &ToolSpec::new("pay", "", json!({})), json!({}), None);
+        let mut record =
+            Record::new(id.to_string(), &ToolSpec::new("pay", "", json!({})), json!({}), Default::default());
         record.state = state;
         record
     }

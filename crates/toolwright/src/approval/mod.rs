@@ -6,9 +6,13 @@
 //!    └→ Expired         └─ not started ─┘
 //! ```
 //!
+//! An external call is pending until its result comes, and is then approved, so that resuming it shows the result to the
+//! hooks. If it needs approval too, it is pending twice.
+//!
 //! Every change of state is one compare-and-swap on one record, so nothing here needs a transaction.
 
 mod claim;
+mod decision;
 mod door;
 mod error;
 mod id;
@@ -22,6 +26,7 @@ mod resume;
 mod resumption;
 mod route;
 mod store;
+mod tenancy;
 mod wording;
 
 pub(crate) use self::claim::{CallClaim, Continuation};
@@ -30,11 +35,12 @@ pub use self::error::{JournalError, JournalErrorKind};
 pub(crate) use self::id::random_id;
 pub(crate) use self::locate::{Located, locate};
 pub(crate) use self::memory::MemoryStore;
-pub(crate) use self::queue::{Answer, Owner, Queue};
+pub(crate) use self::queue::{Owner, Queue};
 pub(crate) use self::queueing::ClientName;
 pub use self::record::Record;
 pub(crate) use self::record::{millis, now};
 pub(crate) use self::resume::{Lifetime, resume};
 pub(crate) use self::resumption::{Resumed, Turn, await_turn, relay, resume_call};
 pub(crate) use self::store::Store;
+pub(crate) use self::tenancy::Tenancy;
 pub(crate) use self::wording::unfinished;

@@ -4,13 +4,17 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::error::JournalError;
 use super::id::is_id;
 use super::record::{Record, Timing};
 use super::store::Store;
+use super::tenancy::Tenancy;
 use crate::registry::Recorder;
 use crate::stored::digest;
 use crate::stored::record::State;
+use crate::tool::ToolSpec;
 
 /// serde_json reads 128 levels, and a record puts some of its own around the arguments.
 const MAX_ARGUMENT_DEPTH: usize = 100;
@@ -21,13 +25,7 @@ const HOLD_ATTEMPTS: usize = 8;
 pub(crate) struct Queue {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) timing: Timing,
-}
-
-/// A person's word on a pending call.
-#[derive(Clone, Copy)]
-pub(crate) enum Answer<'a> {
-    Approve,
-    Deny { reason: &'a str },
+    pub(crate) tenancy: Tenancy,
 }
 
 /// Who shares a waiting call's record: an equal call with an equal owner gets the same id.
@@ -43,12 +41,17 @@ pub(crate) struct Owner<'a> {
 impl Queue {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         let timing = Timing { expiry: Duration::from_secs(7 * 24 * 3600), lease: Duration::from_secs(10) };
-        Self { store, timing }
+        Self { store, timing, tenancy: Tenancy::Any }
     }
 
     /// The queue that a registry knows only as a recorder.
     pub(crate) fn of(recorder: &Arc<dyn Recorder>) -> Option<&Self> {
         (&**recorder as &dyn Any).downcast_ref()
+    }
+
+    /// Nobody could bring a result to a call that waits in memory.
+    pub(crate) fn can_hold(&self, spec: &ToolSpec) -> bool {
+        !spec.handler.is_external || self.store.is_durable()
     }
 
     /// The record as of now: an overdue one is moved on first.
@@ -57,7 +60,10 @@ impl Queue {
             return Ok(None);
         }
         loop {
-            let Some(mut record) = self.store.get(id).await? else { return Ok(None) };
+            let stored = self.store.get(id).await?;
+            let Some(mut record) = stored.filter(|record| self.tenancy.includes(record.tenant())) else {
+                return Ok(None);
+            };
             let Some(state) = record.state_when_overdue() else { return Ok(Some(record)) };
             if self.advance(&mut record, state).await? {
                 return Ok(Some(record));
@@ -67,9 +73,9 @@ impl Queue {
 
     /// Stores a new record in a state. Says whether it did: another may have its id or its open key.
     pub(crate) async fn insert(&self, record: &mut Record, state: State) -> Result<bool, JournalError> {
-        if crate::schema::deeper_than(record.arguments(), MAX_ARGUMENT_DEPTH) {
-            let cause = format!("the arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep");
-            return Err(JournalError::storage(cause));
+        check_depth(record.arguments()).map_err(JournalError::storage)?;
+        if !self.tenancy.includes(record.tenant()) {
+            return Err(JournalError::storage("it is limited to a tenant that is not this caller's"));
         }
         record.enter(state, self.timing);
         self.store.insert(record).await
@@ -101,29 +107,6 @@ impl Queue {
         }
     }
 
-    /// Records a person's word. Saying the same twice is no error, and the first saying is the one kept.
-    pub(crate) async fn decide(&self, id: &str, by: &str, answer: Answer<'_>) -> Result<Record, JournalError> {
-        let (wanted, reason) = match answer {
-            Answer::Approve => (State::Approved, None),
-            Answer::Deny { reason } => (State::Denied, Some(reason)),
-        };
-        let sign = |record: &mut Record| {
-            // An approval can be withdrawn until the call is claimed.
-            let is_withdrawal = record.state == State::Approved && wanted == State::Denied;
-            if record.body.is_script || !(record.state == State::Pending || is_withdrawal) {
-                return None;
-            }
-            record.sign(by, reason);
-            Some(wanted)
-        };
-        let record = self.update(id, sign).await?;
-        let was_approved = record.decided_by().is_some() && record.state != State::Denied;
-        if record.state == wanted || (wanted == State::Approved && was_approved) {
-            return Ok(record);
-        }
-        Err(JournalError::wrong_state(&record, wanted))
-    }
-
     /// Gives a record its open key. Nobody can settle a record in memory, so there it would bar the call for ever.
     pub(super) fn set_open_key(&self, record: &mut Record, owner: &Owner<'_>) {
         if self.store.is_durable() {
@@ -134,9 +117,11 @@ impl Queue {
 
     /// A record of an equal call whose outcome is unknown, whichever client or script made it.
     pub(super) async fn unknown_twin(&self, call: &Record) -> Result<Option<Record>, JournalError> {
-        for started in self.store.get_started(&digest::call_key(&call.body)).await? {
+        let call_key = digest::call_key(&call.body);
+        for started in self.store.get_started(&call_key).await? {
             // One that is stored as running may have lost its process.
-            if let Some(twin) = self.get(started.id()).await?
+            if started.has_call_key(&call_key)
+                && let Some(twin) = self.get(started.id()).await?
                 && twin.state == State::OutcomeUnknown
             {
                 return Ok(Some(twin));
@@ -148,7 +133,8 @@ impl Queue {
     /// Queues a call, or finds the same call unfinished already. Gives the record that its caller must wait for.
     pub(crate) async fn hold(&self, mut call: Record, owner: &Owner<'_>) -> Result<Record, JournalError> {
         // A call that has waited since format 1 has that format's key, so no insert would clash with it.
-        if let Some(queued) = self.store.get_open(&digest::format_1_open_key(&call.body, owner.within)).await?
+        if call.tenant().is_none()
+            && let Some(queued) = self.store.get_open(&digest::format_1_open_key(&call.body, owner.within)).await?
             && let Some(held) = self.get(queued.id()).await?
             && held.open_key.is_some()
         {
@@ -169,4 +155,11 @@ impl Queue {
         }
         Err(JournalError::storage("the same call keeps being queued and decided"))
     }
+}
+
+pub(super) fn check_depth(arguments: &Value) -> Result<(), String> {
+    if crate::schema::deeper_than(arguments, MAX_ARGUMENT_DEPTH) {
+        return Err(format!("the arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep"));
+    }
+    Ok(())
 }

@@ -24,33 +24,34 @@ impl ClientName {
 #[async_trait]
 impl Recorder for Queue {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        self.refuse_if_barred(&record_of(call, None)?, call.spec.name()).await
+        self.refuse_if_barred(&record_of(call, &Verdict::Allowed)?, call.spec.name()).await
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
+        if !self.can_hold(call.spec) {
+            return Err(verdict.refusal(call.spec));
+        }
+        if verdict.must_wait(call.spec) {
+            let record = record_of(call, verdict)?;
+            self.refuse_if_barred(&record, call.spec.name()).await?;
+            let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
+            let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
+            return Err(unfinished(self, &held));
+        }
         match verdict {
-            Verdict::Allowed => Ok(Permit::default()),
-            // Nobody could ever read the record.
-            Verdict::Approved { .. } if !self.store.is_durable() => Ok(Permit::default()),
-            Verdict::Approved { ask_reason } => self.claim_approved(call, ask_reason.as_deref()).await,
-            Verdict::Unapproved { ask_reason } => {
-                let record = record_of(call, ask_reason.as_deref())?;
-                self.refuse_if_barred(&record, call.spec.name()).await?;
-                let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
-                let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
-                Err(unfinished(self, &held))
-            }
+            // Nobody could ever read a record in memory.
+            Verdict::Approved { .. } if self.store.is_durable() => self.claim_approved(call, verdict).await,
+            _ => Ok(Permit::default()),
         }
     }
 }
 
 impl Queue {
     /// Records a call that an approver has just approved, so that it too is not repeated while its outcome is unknown.
-    async fn claim_approved(&self, call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Permit, ToolError> {
-        let mut record = record_of(call, ask_reason)?;
+    async fn claim_approved(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
+        let record = record_of(call, verdict)?;
         // A twin may have ended badly while the approver was being asked.
         self.refuse_if_barred(&record, call.spec.name()).await?;
-        record.sign_as_approver();
         let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
         Ok(claim.into_permit())
     }
@@ -73,11 +74,10 @@ impl Queue {
     }
 }
 
-fn record_of(call: &Candidate<'_>, ask_reason: Option<&str>) -> Result<Record, ToolError> {
+fn record_of(call: &Candidate<'_>, verdict: &Verdict) -> Result<Record, ToolError> {
     let id = random_id().map_err(JournalError::for_model)?;
-    let mut record = Record::new(id, call.spec, call.arguments.to_value(), call.principal);
+    let mut record = Record::of_call(id, call, verdict);
     record.body.tool = call.queued_as.to_owned();
-    record.body.ask_reason = ask_reason.map(String::from);
     record.set_route(&call.route.names);
     Ok(record)
 }

@@ -4,7 +4,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use crate::stored::digest::schema_hash;
+use crate::context::Caller;
+use crate::registry::{Candidate, Verdict, without_bound};
+use crate::stored::digest::{call_key, schema_hash};
 use crate::stored::record::{Body, State};
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 
@@ -37,12 +39,13 @@ pub(crate) struct Timing {
 
 impl Record {
     /// A record that is not stored yet.
-    pub(crate) fn new(id: String, spec: &ToolSpec, arguments: Value, principal: Option<&str>) -> Self {
+    pub(crate) fn new(id: String, spec: &ToolSpec, arguments: Value, caller: Caller) -> Self {
         let body = Body {
             tool: spec.name().to_owned(),
             schema_hash: schema_hash(spec.input_schema()),
             arguments,
-            principal: principal.map(String::from),
+            principal: caller.principal,
+            tenant: caller.tenant,
             is_read: !spec.has_effects(),
             ..Body::default()
         };
@@ -58,6 +61,18 @@ impl Record {
             script_id: None,
             body,
         }
+    }
+
+    /// The record of a call in the pipeline, with what the decide step made of it. It is not stored yet.
+    pub(crate) fn of_call(id: String, call: &Candidate<'_>, verdict: &Verdict) -> Self {
+        let mut record = Self::new(id, call.spec, call.arguments.to_value(), call.scope.caller());
+        record.body.bound.clone_from(&call.bound);
+        record.body.ask_reason = verdict.ask_reason().map(String::from);
+        record.body.takes_result = call.spec.handler.is_external && !matches!(verdict, Verdict::Unapproved { .. });
+        if matches!(verdict, Verdict::Approved { .. }) {
+            record.sign("the approver", None);
+        }
+        record
     }
 
     pub(super) fn enter(&mut self, state: State, timing: Timing) {
@@ -82,14 +97,10 @@ impl Record {
         Some(if self.state == State::Pending { State::Expired } else { self.state_without_its_process() })
     }
 
-    /// What a running record becomes when its lease runs out. Running a script again repeats nothing.
+    /// What a running record becomes when its lease runs out. Running a script again repeats nothing, and nor does
+    /// delivering an external call's result.
     pub(super) fn state_without_its_process(&self) -> State {
-        if self.body.is_script { State::Approved } else { State::OutcomeUnknown }
-    }
-
-    /// For a call that an approver has granted, and that therefore never waited.
-    pub(crate) fn sign_as_approver(&mut self) {
-        self.sign("the approver", None);
+        if self.body.is_script || self.body.takes_result { State::Approved } else { State::OutcomeUnknown }
     }
 
     pub(super) fn sign(&mut self, by: &str, reason: Option<&str>) {
@@ -114,9 +125,29 @@ impl Record {
         self.script_id().unwrap_or(&self.id)
     }
 
-    /// The same call again, to the tool under this name.
+    pub(crate) fn caller(&self) -> Caller {
+        Caller { tenant: self.body.tenant.clone(), principal: self.body.principal.clone() }
+    }
+
+    /// The call as it was approved, to the tool under this name.
     pub(crate) fn to_call(&self, name: &str) -> ToolCall {
-        ToolCall::from_value(name, self.arguments().clone()).with_id(self.id())
+        ToolCall::from_value(name, self.callers_arguments()).with_id(self.id())
+    }
+
+    /// The arguments that it would run with, but for the bound ones.
+    pub(crate) fn callers_arguments(&self) -> Value {
+        without_bound(self.amended().unwrap_or(self.arguments()).clone(), &self.body.bound)
+    }
+
+    /// Whether a call with this key is equal to this one, as it was made or as it was amended.
+    pub(super) fn has_call_key(&self, key: &str) -> bool {
+        if self.open_key.as_ref().is_some_and(|open_key| open_key.starts_with(key)) {
+            return true;
+        }
+        let Some(Value::Object(amended)) = self.amended() else { return false };
+        let mut arguments = amended.clone();
+        arguments.extend(self.body.bound.iter().map(|name| (name.clone(), self.arguments()[name].clone())));
+        call_key(&Body { arguments: arguments.into(), ..self.body.clone() }) == key
     }
 
     /// The id to approve, deny or resume.
@@ -140,14 +171,30 @@ impl Record {
         self.body.route.first().unwrap_or(&self.body.tool)
     }
 
-    /// The arguments, exactly as the handler gets them.
+    /// The arguments, bound ones included, exactly as the handler gets them unless they are [`amended`](Self::amended).
     pub fn arguments(&self) -> &Value {
         &self.body.arguments
+    }
+
+    /// The arguments that the call was approved with in place of its own, as they were given.
+    pub fn amended(&self) -> Option<&Value> {
+        self.body.amended.as_ref()
+    }
+
+    /// Whether it is a call to an [`ExternalTool`](crate::ExternalTool) that now waits for its result, and not for
+    /// approval.
+    pub fn awaits_result(&self) -> bool {
+        self.state == State::Pending && self.body.takes_result
     }
 
     /// Who made the call. Only a context with the same principal can resume it.
     pub fn principal(&self) -> Option<&str> {
         self.body.principal.as_deref()
+    }
+
+    /// The caller's tenant. Only a context with the same tenant can resume the call.
+    pub fn tenant(&self) -> Option<&str> {
+        self.body.tenant.as_deref()
     }
 
     /// The record of the script that made the call, whose arguments hold its source.
@@ -180,7 +227,7 @@ impl Record {
         self.body.reason.as_deref()
     }
 
-    /// Who said how it ended, after its outcome was unknown.
+    /// Who said how it ended, after its outcome was unknown, or who gave an external call its result.
     pub fn settled_by(&self) -> Option<&str> {
         self.body.settled_by.as_deref()
     }

@@ -100,5 +100,5 @@ async fn waiting_behind(queue: &Queue, door: &Record) -> Result<Option<Record>, 
     let Some(call) = queue.get(id).await? else { return Ok(None) };
     let root = queue.get(call.root_id()).await?;
     // Any tool may pass up a nested call's id. A call that came through this door has the door at its route's start.
-    Ok(root.filter(|root| root.called_as() == door.called_as() && root.principal() == door.principal()))
+    Ok(root.filter(|root| root.called_as() == door.called_as() && root.caller() == door.caller()))
 }

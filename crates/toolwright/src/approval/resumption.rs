@@ -10,12 +10,12 @@ use super::claim::{CallClaim, ScriptClaim};
 use super::error::JournalError;
 use super::queue::Queue;
 use super::record::Record;
-use super::wording::unfinished;
+use super::wording::{amendment_notice, unfinished};
 use crate::context::{Effect, Scope, ToolContext};
 use crate::pipeline::{Entrance, Origin};
 use crate::registry::{Candidate, Permit, Recorder, ToolRegistry, Verdict};
 use crate::stored::digest::schema_hash;
-use crate::stored::record::State;
+use crate::stored::record::{Body, State};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 const FIRST_POLL: Duration = Duration::from_millis(5);
@@ -155,15 +155,11 @@ impl Resumption {
         registry.call_from(origin, ctx, call.into()).await
     }
 
-    /// An approval holds only for the arguments that were shown, as the schema of that time read them.
-    fn is_as_approved(&self, call: &Candidate<'_>) -> bool {
-        let approved = &self.attempt.record.body;
-        // A door's schema is our own, and a release may extend it.
-        let is_door = call.spec.handler.door.is_some();
-        let has_same_schema = is_door || schema_hash(call.spec.input_schema()) == approved.schema_hash;
-        has_same_schema && *call.arguments.as_value() == approved.arguments
+    fn is_last(&self) -> bool {
+        self.position + 1 == self.attempt.calls.len()
     }
 
+    /// Claims the record. `None` means that someone else has changed it since it was read.
     async fn claim_record(&self, call: &Candidate<'_>) -> Result<Option<Permit>, JournalError> {
         let Attempt { queue, record, caller, .. } = &*self.attempt;
         if record.body.is_script {
@@ -172,6 +168,43 @@ impl Resumption {
             Ok(CallClaim::take(queue, record.clone(), call.spec, call.scope).await?.map(CallClaim::into_permit))
         }
     }
+
+    /// An external call that had to be approved has now passed the pipeline, and goes on to wait for its result.
+    async fn wait_for_result(&self) -> ToolError {
+        let Attempt { queue, record, .. } = &*self.attempt;
+        let mut record = record.clone();
+        record.body.takes_result = true;
+        match queue.advance(&mut record, State::Pending).await {
+            Ok(true) => unfinished(queue, &record),
+            Ok(false) => self.lost(),
+            Err(error) => error.for_model(),
+        }
+    }
+
+    fn lost(&self) -> ToolError {
+        self.attempt.is_lost.store(true, Ordering::Release);
+        ToolError::new(ErrorKind::Skipped, "Another process runs this call.")
+    }
+}
+
+/// Says how a call differs from the one that was approved, if it does. An approval holds only for the arguments that
+/// were shown, as the schema of that time read them.
+fn difference(approved: &Body, call: &Candidate<'_>) -> Option<&'static str> {
+    let arguments = call.arguments.as_value();
+    let has_other_value = |name: &String| arguments[name] != approved.arguments[name];
+    if call.bound != approved.bound || call.bound.iter().any(has_other_value) {
+        return Some("its bound arguments are not those that it was queued with");
+    }
+    // A door's schema is our own, and a release may extend it.
+    let is_door = call.spec.handler.door.is_some();
+    let has_same_schema = is_door || schema_hash(call.spec.input_schema()) == approved.schema_hash;
+    // Amended arguments have not been checked before, and may have been mended just now.
+    let has_same_arguments = approved.amended.is_some() || *arguments == approved.arguments;
+    if !has_same_schema || !has_same_arguments {
+        return Some("its input schema has changed since the call was queued; make the call again");
+    }
+    // Whoever gave a result has not approved of running a handler.
+    (approved.takes_result && !call.spec.handler.is_external).then_some("it is no longer an external tool")
 }
 
 #[async_trait]
@@ -180,20 +213,23 @@ impl Recorder for Resumption {
         true
     }
 
+    fn notice(&self) -> Option<String> {
+        if self.is_last() { amendment_notice(&self.attempt.record) } else { None }
+    }
+
     async fn claim(&self, call: &Candidate<'_>, _verdict: &Verdict) -> Result<Permit, ToolError> {
-        let next = self.position + 1;
-        if next < self.attempt.calls.len() {
-            let onward = Self { attempt: self.attempt.clone(), position: next };
+        if !self.is_last() {
+            let onward = Self { attempt: self.attempt.clone(), position: self.position + 1 };
             return Ok(Permit { claim: None, attachment: Some(Box::new(onward)) });
         }
-        if !self.is_as_approved(call) {
-            let reason = "its input schema has changed since the call was queued; make the call again";
+        let approved = &self.attempt.record.body;
+        if let Some(reason) = difference(approved, call) {
             return Err(ToolError::denied(call.spec.name(), reason));
         }
+        if call.spec.handler.is_external && approved.external_result.is_none() {
+            return Err(self.wait_for_result().await);
+        }
         let permit = self.claim_record(call).await.map_err(JournalError::for_model)?;
-        permit.ok_or_else(|| {
-            self.attempt.is_lost.store(true, Ordering::Release);
-            ToolError::new(ErrorKind::Skipped, "Another process runs this call.")
-        })
+        permit.ok_or_else(|| self.lost())
     }
 }

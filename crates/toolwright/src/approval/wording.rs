@@ -3,6 +3,7 @@
 use super::queue::Queue;
 use super::record::Record;
 use crate::context::Effect;
+use crate::registry::without_bound;
 use crate::stored::record::State;
 use crate::text::clip;
 use crate::tool::{ErrorKind, ToolError};
@@ -12,8 +13,12 @@ pub(crate) fn unfinished(queue: &Queue, record: &Record) -> ToolError {
     let id = record.id();
     let message = match record.state() {
         State::Denied => return ToolError::denied(&tool, record.reason().unwrap_or_default()),
+        State::Expired if record.body.takes_result => return no_result(&tool),
         State::Expired => return ToolError::denied(&tool, "nobody approved it in time"),
         State::OutcomeUnknown => return unknown_outcome(queue, record),
+        State::Pending if record.awaits_result() => {
+            format!("`{tool}` has been passed on, and waits for its result as {id}. Do not call it again.")
+        }
         State::Approved | State::Running => {
             format!("`{tool}` is approved already, and its result comes from resuming {id}. Do not call it again.")
         }
@@ -22,6 +27,23 @@ pub(crate) fn unfinished(queue: &Queue, record: &Record) -> ToolError {
         }
     };
     ToolError::new(ErrorKind::ApprovalRequired, message).with_pending_id(id).with_effect(Effect::NotStarted)
+}
+
+/// Whoever was to give the result may have begun the work, so the model must not be told that nothing ran.
+fn no_result(tool: &str) -> ToolError {
+    ToolError::new(ErrorKind::TimedOut, format!("`{tool}` was passed on, but no result came in time"))
+        .with_effect(Effect::Unknown)
+}
+
+/// Without this, a model would report what it asked for as done.
+pub(super) fn amendment_notice(record: &Record) -> Option<String> {
+    record.amended()?;
+    let amended = record.callers_arguments();
+    if amended == without_bound(record.arguments().clone(), &record.body.bound) {
+        return None;
+    }
+    let (tool, amended) = (clip(record.tool(), 128), amended.to_string());
+    Some(format!("Whoever approved this call to `{tool}` changed its arguments to {}", clip(&amended, 2_000)))
 }
 
 pub(super) fn unknown_outcome(queue: &Queue, record: &Record) -> ToolError {

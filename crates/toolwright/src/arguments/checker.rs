@@ -41,8 +41,10 @@ impl Checker {
         let extended = schema::with_string_ranges(input);
         let string_ranges = extended.as_ref().map(compile).transpose()?;
         let input = extended.as_ref().unwrap_or(input);
-        let plan = reads_in_one_pass.then(|| Plan::new(input));
-        Ok(Self { validator, string_ranges, graph: SchemaGraph::new(input), plan })
+        let graph = SchemaGraph::new(input);
+        // In an open object, serde would read an alias that the plan takes for just another key, and does not check.
+        let plan = (reads_in_one_pass && !graph.has_aliases()).then(|| Plan::new(input));
+        Ok(Self { validator, string_ranges, graph, plan })
     }
 
     /// Checks the text while reading it into the input type. `None` means only that [`check`](Self::check) must decide.
@@ -66,9 +68,10 @@ impl Checker {
         let mut value = read(raw, rules, &mut findings).map_err(|unreadable| unreadable.into_refusal(tool))?;
         let mut is_valid = self.is_valid(&value);
 
-        // Even valid arguments can hold a misspelt key, `5.0` for an integer, or a provider's spellings.
+        // Even valid arguments can hold a misspelt key, an alias, `5.0` for an integer, or a provider's spellings.
         let may_hide_slips = rules.mending && self.graph.has_open_objects();
-        if !is_valid || may_hide_slips || findings.whole_floats.has_any() || respelling.is_some() {
+        let may_be_respelt = self.graph.has_aliases() || respelling.is_some();
+        if !is_valid || may_hide_slips || may_be_respelt || findings.whole_floats.has_any() {
             let mender = Mender::new(&self.graph, &mut findings, respelling, rules.max_depth);
             let has_changed = mender.mend_arguments(&mut value);
             if has_changed {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Number, Value};
 
+use super::aliases;
 use super::coerce::{Coercer, is_null_word, is_placeholder};
 use super::findings::Findings;
 use super::graph::{Branch, Branches, SchemaGraph};
@@ -17,7 +18,7 @@ use super::unions::nearest_branches;
 use crate::schema::Types;
 use crate::text::join_within;
 
-/// With mending off it still writes whole floats as integers and undoes a provider's respelling.
+/// With mending off it still writes whole floats as integers, resolves aliases and undoes a provider's respelling.
 pub(super) struct Mender<'a> {
     graph: &'a SchemaGraph,
     findings: &'a mut Findings,
@@ -86,6 +87,7 @@ impl<'a> Mender<'a> {
     }
 
     fn mend_value(&mut self, branches: &[Branch], value: &mut Value, path: &Path<'_>, wrapping: Wrapping) {
+        self.has_changed |= self.graph.has_aliases() && aliases::resolve_value(self.graph, branches, value);
         if self.findings.is_mending() {
             self.coerce(branches, value, path, wrapping);
         }
@@ -162,11 +164,14 @@ impl<'a> Mender<'a> {
     /// Settles which keys an object has, and returns the branches that are nearest to it then.
     fn mend_keys<'b>(&mut self, objects: &'b [Branch], members: &mut Members, path: &Path<'_>) -> Branches<'b> {
         loop {
+            self.resolve_aliases(objects, members);
             if self.findings.is_mending() {
                 self.remove_wrappers(objects, members, path);
             }
             self.restore_keys(objects, members);
             let nearest = nearest_branches(self.graph, objects, members);
+            // An alias that was ambiguous, or under a wrapper, may be plain now.
+            self.resolve_aliases(&nearest, members);
             if self.findings.is_mending() {
                 self.rename_twins(&nearest, members, path);
             }
@@ -177,6 +182,10 @@ impl<'a> Mender<'a> {
                 return nearest;
             }
         }
+    }
+
+    fn resolve_aliases(&mut self, branches: &[Branch], members: &mut Members) {
+        self.has_changed |= self.graph.has_aliases() && aliases::resolve_members(self.graph, branches, members);
     }
 
     /// Turns `{"input": {"a": 1}}` into `{"a": 1}`.

@@ -6,7 +6,7 @@
 //! | --- | --- | --- |
 //! | read | enforces size and depth, and parses the text, repairing its syntax | `read`, `syntax/`, `number` |
 //! | validate | gives the verdict, and is the only step that does | the validator from [`crate::schema`] |
-//! | mend | repairs keys and coerces values, where there is one reading | `mender`, `keys`, `coerce`, `unions` |
+//! | mend | repairs keys and coerces values, where there is one reading | `mender`, `keys`, `coerce`, `unions`, `aliases` |
 //! | explain | lists the problems of arguments that are still invalid | `explain`, `wording` |
 //!
 //! Mending and explaining walk the arguments beside a `graph/` of the schema. Every step writes to one `findings`,
@@ -14,6 +14,7 @@
 //!
 //! `one_pass/` is a shortcut for a typed tool's valid text. What it cannot accept takes the steps above.
 
+mod aliases;
 mod checker;
 mod coerce;
 mod explain;

@@ -1,5 +1,6 @@
 //! Why a call's arguments were refused.
 
+use super::path::Path;
 use super::problem::Problem;
 use crate::text::{clip, count};
 
@@ -41,10 +42,26 @@ impl Refusal {
         Self { kind: RefusalKind::Invalid, message, problems }
     }
 
+    /// A refusal whose one problem is a top-level key.
+    pub(crate) fn of_key(tool: &str, key: &str, message: &str) -> Self {
+        Self::listing(tool, vec![Problem { path: pointer_to(key), message: message.into() }], 1)
+    }
+
+    /// Whether a problem lies at or below this top-level key.
+    pub(crate) fn concerns(&self, key: &str) -> bool {
+        let pointer = pointer_to(key);
+        let is_below = |rest: &str| rest.is_empty() || rest.starts_with('/');
+        self.problems.iter().any(|problem| problem.path.strip_prefix(&pointer).is_some_and(is_below))
+    }
+
     /// The refusal of a call that ends early.
     pub(crate) fn cut_off(tool: &str) -> Self {
         let advice = "The tool did not run. Send the whole call again, in smaller pieces if it is long.";
         let message = format!("The call to `{}` was cut off before its end. {advice}", clip(tool, 128));
         Self::whole(RefusalKind::Truncated, &message)
     }
+}
+
+fn pointer_to(key: &str) -> String {
+    Path::Key(&Path::Root, key).to_string()
 }

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::clock::Clock;
 use super::effect::EffectCell;
+use super::progress::{Progress, ProgressListener, ToolName};
 
 /// A value that a scope carries. It is found by its type, so the scope need not know what it is for.
 pub(crate) type Attachment = Box<dyn Any + Send + Sync>;
@@ -33,6 +34,8 @@ pub(crate) struct Scope {
     on_cancel: OnceLock<Box<Notify>>,
     /// The parent's cancellation and deadlines do not bind this scope.
     is_detached: bool,
+    /// The scope is one of the runs of a handler under middleware, and has an effect of its own.
+    is_attempt: bool,
     cancelled: AtomicBool,
     slot: OnceLock<Weak<OwnedSemaphorePermit>>,
 }
@@ -64,11 +67,19 @@ impl Scope {
         Arc::new(Self { parent: Some(self.clone()), timeout: Some(timeout), clock, ..Self::default() })
     }
 
-    /// A child that is a call. Its time-out starts when it first waits.
+    /// A child that is a call to `tool`. Its time-out starts when it first waits.
     #[inline]
-    pub(crate) fn call(self: &Arc<Self>, id: Option<String>, timeout: Duration) -> Arc<Self> {
+    pub(crate) fn call(self: &Arc<Self>, tool: &str, id: Option<String>, timeout: Duration) -> Arc<Self> {
         let call_id = Some(id.map_or_else(OnceLock::new, OnceLock::from));
-        Arc::new(Self { parent: Some(self.clone()), call_id, timeout: Some(timeout), ..Self::default() })
+        // Only reports of progress need the name, so other calls are spared the copy.
+        let attachment = self.inherited::<ProgressListener>().map(|_| Box::new(ToolName(tool.to_owned())) as _);
+        Arc::new(Self { parent: Some(self.clone()), attachment, call_id, timeout: Some(timeout), ..Self::default() })
+    }
+
+    /// A child that is one run of the current call's handler.
+    #[inline]
+    pub(crate) fn attempt(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { parent: Some(self.clone()), is_attempt: true, ..Self::default() })
     }
 
     /// A child that inherits attachments, but neither cancellation nor deadlines.
@@ -99,6 +110,7 @@ impl Scope {
     }
 
     /// The nearest attachment of this type.
+    #[inline]
     pub(crate) fn inherited<T: Any>(&self) -> Option<&T> {
         self.lineage().find_map(Self::attached)
     }
@@ -106,6 +118,20 @@ impl Scope {
     /// The same, but only if it was attached to the current call. The calls that it makes do not see it.
     pub(crate) fn own<T: Any>(&self) -> Option<&T> {
         self.lineage().take_while(|scope| scope.call_id.is_none()).find_map(Self::attached)
+    }
+
+    /// Whether this is `other` or descends from it, within the same call.
+    #[inline]
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
+        let end_of_search = self.lineage().find(|scope| std::ptr::eq(*scope, other) || scope.call_id.is_some());
+        end_of_search.is_some_and(|scope| std::ptr::eq(scope, other))
+    }
+
+    /// Tells the nearest listener, and names the current call.
+    pub(crate) fn report_progress(&self, progress: Progress) {
+        let Some(ProgressListener(listener)) = self.inherited() else { return };
+        let tool = self.calls().next().and_then(Self::attached::<ToolName>);
+        listener(progress.of_call(tool, self.call_id()));
     }
 
     /// How many calls enclose this scope.
@@ -128,10 +154,10 @@ impl Scope {
         Some(id.get_or_init(|| format!("call_{}", NEXT.fetch_add(1, Ordering::Relaxed))))
     }
 
-    /// How far the current call has got.
+    /// How far the current call has got, or under middleware its current attempt.
     #[inline]
     pub(crate) fn effect(&self) -> &EffectCell {
-        &self.calls().next().unwrap_or(self).effect
+        &self.lineage().find(|scope| scope.call_id.is_some() || scope.is_attempt).unwrap_or(self).effect
     }
 
     pub(crate) fn hold_slot(&self, slot: &Arc<OwnedSemaphorePermit>) {

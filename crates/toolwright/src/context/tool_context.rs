@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::progress::Progress;
+use super::caller::{Principal, Tenant};
+use super::progress::{Progress, ProgressListener};
 use super::scope::Scope;
 
 /// Who is calling, with what state, and for how long. Cheap to clone.
@@ -28,8 +29,6 @@ pub struct ToolContext<Ctx = ()> {
     pub(crate) scope: Arc<Scope>,
 }
 
-struct Principal(String);
-struct ProgressListener(Box<dyn Fn(Progress) + Send + Sync>);
 pub(crate) struct IdempotencyKey(pub(crate) String);
 
 impl<Ctx> ToolContext<Ctx> {
@@ -48,6 +47,18 @@ impl<Ctx> ToolContext<Ctx> {
         self.in_scope(self.scope.child(Some(Box::new(attachment))))
     }
 
+    /// This context's state, principal and tenant, in a scope from another tree.
+    pub(crate) fn grafted_onto(&self, scope: &Arc<Scope>) -> Self {
+        let mut grafted = self.in_scope(scope.clone());
+        if let Some(principal) = self.principal() {
+            grafted = grafted.with_principal(principal);
+        }
+        if let Some(tenant) = self.tenant() {
+            grafted = grafted.with_tenant(tenant);
+        }
+        grafted
+    }
+
     /// A context that can be cancelled on its own.
     #[must_use]
     pub fn child(&self) -> Self {
@@ -58,6 +69,13 @@ impl<Ctx> ToolContext<Ctx> {
     #[must_use]
     pub fn with_principal(self, principal: impl Into<String>) -> Self {
         self.attach(Principal(principal.into()))
+    }
+
+    /// Names the organisation that the caller belongs to. Waiting calls and cached results are kept apart by it, so
+    /// two tenants may have principals of the same name.
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
+        self.attach(Tenant(tenant.into()))
     }
 
     /// Gives all calls made with the context this long together, from now.
@@ -79,7 +97,12 @@ impl<Ctx> ToolContext<Ctx> {
 
     /// Who is calling.
     pub fn principal(&self) -> Option<&str> {
-        self.scope.inherited::<Principal>().map(|principal| principal.0.as_str())
+        self.scope.principal()
+    }
+
+    /// The organisation that the caller belongs to.
+    pub fn tenant(&self) -> Option<&str> {
+        self.scope.tenant()
     }
 
     /// The id of the call: the model's, or else one that is unique in this process. `None` outside a call.
@@ -122,9 +145,7 @@ impl<Ctx> ToolContext<Ctx> {
 
     /// Tells the caller how far the work has come.
     pub fn report_progress(&self, progress: Progress) {
-        if let Some(ProgressListener(listener)) = self.scope.inherited() {
-            listener(progress);
-        }
+        self.scope.report_progress(progress);
     }
 }
 
@@ -145,6 +166,7 @@ impl<Ctx> fmt::Debug for ToolContext<Ctx> {
         formatter
             .debug_struct("ToolContext")
             .field("principal", &self.principal())
+            .field("tenant", &self.tenant())
             .field("call_id", &self.call_id())
             .finish_non_exhaustive()
     }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::driver::{CallRow, CheckedWrites, Driver, Statement};
-use crate::approval::{JournalError, Record, Store};
+use crate::approval::{JournalError, Record, Store, Tenancy};
 use crate::stored::record::{Body, State};
 use crate::stored::step::Step;
 
@@ -31,10 +31,25 @@ impl Database {
         Self { driver: Box::new(driver) }
     }
 
-    pub(super) async fn list(&self, state: State, after: Option<&Record>) -> Result<Vec<Record>, JournalError> {
+    pub(super) async fn list(
+        &self,
+        tenancy: &Tenancy,
+        state: State,
+        after: Option<&Record>,
+    ) -> Result<Vec<Record>, JournalError> {
         let (time, id) = after.map_or((i64::MIN, ""), |record| (record.created_at, record.id()));
-        let query = calls_where!("state = $1 AND (created_at, id) > ($2, $3) ORDER BY created_at, id LIMIT $4");
-        self.records(query.text(state.to_string()).integer(time).text(id).integer(PAGE as i64)).await
+        let page = |query: Statement| query.text(state.to_string()).integer(time).text(id).integer(PAGE as i64);
+        let query = match tenancy {
+            Tenancy::Any => {
+                page(calls_where!("state = $1 AND (created_at, id) > ($2, $3) ORDER BY created_at, id LIMIT $4"))
+            }
+            Tenancy::Only(tenant) => page(calls_where!(
+                "tenant = $5 AND state = $1 AND (created_at, id) > ($2, $3) ORDER BY created_at, id LIMIT $4"
+            ))
+            .text(tenant),
+            Tenancy::None => return Ok(Vec::new()),
+        };
+        self.records(query).await
     }
 
     pub(super) async fn overdue(&self, now: i64) -> Result<Vec<Record>, JournalError> {
@@ -43,10 +58,16 @@ impl Database {
 
     /// Removes what was over by one time, and the paused scripts that nothing has touched since the other.
     /// A script's calls and steps go with it, and not before.
-    pub(super) async fn prune(&self, over_before: i64, abandoned_before: i64) -> Result<u64, JournalError> {
+    pub(super) async fn prune(
+        &self,
+        tenancy: &Tenancy,
+        over_before: i64,
+        abandoned_before: i64,
+    ) -> Result<u64, JournalError> {
         const BATCH: &str = "DELETE FROM toolwright_calls WHERE id IN (
             SELECT root.id FROM toolwright_calls AS root
             WHERE root.state IN ('done', 'denied', 'expired', 'paused') AND root.script_id IS NULL
+            AND ($3 IS NULL OR root.tenant = $3)
             AND root.updated_at <= CASE root.state WHEN 'paused' THEN $2 ELSE $1 END
             AND NOT EXISTS (
                 SELECT 1 FROM toolwright_calls AS child WHERE child.script_id = root.id AND (
@@ -54,9 +75,15 @@ impl Database {
                     OR child.state NOT IN ('done', 'denied', 'expired')
                 )
             ) LIMIT 5000)";
+        let tenant = match tenancy {
+            Tenancy::Any => None,
+            Tenancy::Only(tenant) => Some(tenant),
+            Tenancy::None => return Ok(0),
+        };
         let mut removed = 0;
         loop {
-            let batch = Statement::new(BATCH).integer(over_before).integer(abandoned_before);
+            let batch =
+                Statement::new(BATCH).integer(over_before).integer(abandoned_before).optional_text(tenant.cloned());
             match self.driver.execute(batch).await? {
                 0 => return Ok(removed),
                 more => removed += more,
@@ -79,7 +106,8 @@ impl Database {
             .integer(record.due_at)
             .optional_text(record.open_key.clone())
             .optional_text(record.script_id.clone())
-            .text(encode(&record.body)?);
+            .text(encode(&record.body)?)
+            .optional_text(record.body.tenant.clone());
         Ok(self.driver.execute(statement).await? == 1)
     }
 }
@@ -91,8 +119,9 @@ impl Store for Database {
     }
 
     async fn insert(&self, record: &Record) -> Result<bool, JournalError> {
-        let sql = "INSERT INTO toolwright_calls (id, state, version, created_at, updated_at, due_at, open_key, script_id, body)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO toolwright_calls
+            (id, state, version, created_at, updated_at, due_at, open_key, script_id, body, tenant)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING";
         self.write(sql, record).await
     }
 
@@ -106,13 +135,15 @@ impl Store for Database {
 
     async fn get_started(&self, call_key: &str) -> Result<Vec<Record>, JournalError> {
         // Few records are in these states, so the index on the state serves. A key is hexadecimal, and has no wildcard.
-        let query = calls_where!("state IN ('running', 'outcome_unknown') AND open_key LIKE $1");
+        let query = calls_where!(
+            r#"state IN ('running', 'outcome_unknown') AND (open_key LIKE $1 OR body LIKE '%"amended":%')"#
+        );
         self.records(query.text(format!("{call_key}%"))).await
     }
 
     async fn swap(&self, record: &Record) -> Result<bool, JournalError> {
         let sql = "UPDATE toolwright_calls SET state = $2, version = $3, created_at = $4, updated_at = $5, due_at = $6,
-            open_key = $7, script_id = $8, body = $9 WHERE id = $1 AND version = $3 - 1";
+            open_key = $7, script_id = $8, body = $9, tenant = $10 WHERE id = $1 AND version = $3 - 1";
         self.write(sql, record).await
     }
 

@@ -42,9 +42,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use self::database::Database;
-use crate::approval::{Answer, Lifetime, Queue, millis, now};
 pub use crate::approval::{JournalError, JournalErrorKind, Record};
+use crate::approval::{Lifetime, Queue, Tenancy, millis, now};
 pub use crate::stored::record::State;
 use crate::{Effect, ToolContext, ToolRegistry, ToolResult};
 
@@ -100,6 +102,15 @@ impl Journal {
         self
     }
 
+    /// A handle that lists, reads, changes and prunes only the calls of this [tenant](ToolContext::with_tenant). To
+    /// it, any other call does not exist. A registry that is given it queues no other tenant's calls.
+    #[must_use]
+    pub fn for_tenant(&self, tenant: impl AsRef<str>) -> Self {
+        let mut journal = self.clone();
+        journal.queue.tenancy = self.queue.tenancy.narrowed_to(tenant.as_ref());
+        journal
+    }
+
     /// One record.
     ///
     /// # Errors
@@ -109,7 +120,7 @@ impl Journal {
         self.queue.get(id).await
     }
 
-    /// The first page of the calls that wait for a person.
+    /// The first page of the calls that wait for approval, or [for a result](Record::awaits_result).
     ///
     /// # Errors
     ///
@@ -125,25 +136,49 @@ impl Journal {
     /// If the database fails.
     pub async fn list(&self, state: State, after: Option<&Record>) -> Result<Vec<Record>, JournalError> {
         self.move_overdue_records_on().await?;
-        self.database.list(state, after).await
+        self.database.list(&self.queue.tenancy, state, after).await
     }
 
     /// Approves a pending call. Approving it again changes nothing.
     ///
     /// # Errors
     ///
-    /// If there is no such call, or it was denied or has expired.
+    /// If there is no such call, or it was denied, has expired or waits for a result.
     pub async fn approve(&self, id: &str, by: &str) -> Result<Record, JournalError> {
-        self.queue.decide(id, by, Answer::Approve).await
+        self.queue.approve(id, by, None).await
+    }
+
+    /// Approves a pending call with other arguments, which replace all of its own. Bound ones may be left out.
+    ///
+    /// The record keeps both. When the call is resumed, the new arguments meet every check and hook, and the result's
+    /// text tells the model of the change. If they are refused then, the call stays approved until it is denied, so try
+    /// them with [`ToolRegistry::check`] first.
+    ///
+    /// # Errors
+    ///
+    /// As for [`approve`](Self::approve), and if the call is approved with other arguments already, or these are not an
+    /// object or change a bound one.
+    pub async fn approve_with(&self, id: &str, by: &str, arguments: Value) -> Result<Record, JournalError> {
+        self.queue.approve(id, by, Some(&arguments)).await
+    }
+
+    /// Gives a call to an [`ExternalTool`](crate::ExternalTool) its result, which may be a failure. The call is then
+    /// [`State::Approved`], and [`resume`](ToolRegistry::resume) delivers the result through the hooks.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such call, or it does not [wait for a result](Record::awaits_result), as when it has one already.
+    pub async fn complete(&self, id: &str, by: &str, result: ToolResult) -> Result<Record, JournalError> {
+        self.queue.complete(id, by, result).await
     }
 
     /// Denies a call that has not started. The model is told the reason.
     ///
     /// # Errors
     ///
-    /// If there is no such call, or it has started or expired.
+    /// If there is no such call, or it has started, expired or been completed.
     pub async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<Record, JournalError> {
-        self.queue.decide(id, by, Answer::Deny { reason }).await
+        self.queue.deny(id, by, reason).await
     }
 
     /// Says how a call in [`State::OutcomeUnknown`] ended.
@@ -180,15 +215,16 @@ impl Journal {
         self.move_overdue_records_on().await?;
         let over_before = now().saturating_sub(millis(age));
         let abandoned_before = now().saturating_sub(millis(age.max(ABANDONED_AFTER)));
-        self.database.prune(over_before, abandoned_before).await
+        self.database.prune(&self.queue.tenancy, over_before, abandoned_before).await
     }
 
     async fn move_overdue_records_on(&self) -> Result<(), JournalError> {
         let now = now();
+        let queue = Queue { tenancy: Tenancy::Any, ..self.queue.clone() };
         loop {
             let overdue = self.database.overdue(now).await?;
             for record in &overdue {
-                self.queue.get(record.id()).await?;
+                queue.get(record.id()).await?;
             }
             if overdue.len() < Self::PAGE {
                 return Ok(());
@@ -211,7 +247,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         self.with_policy(|policy| policy.queue = Some(Arc::new(journal.queue)))
     }
 
-    /// Runs an approved call, or gives the result that it had. The context's principal must be the one that made it.
+    /// Runs an approved call, or gives the result that it had. The context's principal and tenant must be those that
+    /// made it.
     ///
     /// Resuming is calling again. Resume on the registry that was first called, and the call takes the same way, through
     /// `call_tool` and merges too, and meets every filter, check and hook on it. Only nobody is asked to approve it.

@@ -1,9 +1,11 @@
 //! The door for all the calls of one reply.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
 use futures_util::{StreamExt, stream};
 
+use super::observe::Observation;
 use crate::context::{Effect, ToolContext};
 use crate::registry::ToolRegistry;
 use crate::text::clip;
@@ -20,11 +22,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         while let Some(next) = calls.get(results.len()) {
             let start = results.len();
             // This is looked up anew each time, because an earlier call may have changed the tools.
-            let readers = calls[start..].iter().take_while(|call| !self.has_effects(call)).count();
+            let readers = calls[start..].iter().take_while(|call| !self.has_effects(ctx, call)).count();
             if readers > 0 {
                 results.extend(self.overlap(ctx, &calls[start..start + readers]).await);
             } else if is_waiting {
-                results.push(skipped(next));
+                results.push(self.skip(ctx, next));
             } else {
                 results.push(self.call(ctx, next).await);
             }
@@ -33,10 +35,21 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         results
     }
 
-    fn has_effects(&self, call: &ToolCall) -> bool {
-        let has_effects = || self.spec(call.name()).is_some_and(|spec| spec.has_effects());
-        // The filter is the user's code, and the call itself will report its panic.
+    fn has_effects(&self, ctx: &ToolContext<Ctx>, call: &ToolCall) -> bool {
+        let tools = self.snapshot();
+        let Some(named) = tools.get(call.name()) else { return false };
+        let has_effects = || self.shows(named, Some(ctx)) && named.spec().has_effects();
+        // A filter is the user's code, and the call itself will report its panic.
         catch_unwind(AssertUnwindSafe(has_effects)).unwrap_or(true)
+    }
+
+    /// A skipped call takes only the last step.
+    fn skip(&self, ctx: &ToolContext<Ctx>, call: &ToolCall) -> ToolResult {
+        let result = skipped(call);
+        let tools = self.snapshot();
+        let entry = tools.get(call.name()).map(|registered| &registered.entry);
+        Observation::begin(&self.policy, entry, ctx, call, &OnceLock::new()).end(&result);
+        result
     }
 
     async fn overlap(&self, ctx: &ToolContext<Ctx>, calls: &[ToolCall]) -> impl Iterator<Item = ToolResult> {

@@ -1,13 +1,16 @@
-//! The check step: reads and mends the arguments, then holds them to the schema, the input type and the validators.
+//! The check step: reads and mends the arguments and adds the bound ones, then holds them to the schema, the input type
+//! and the validators.
 
 use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::bind::Binder;
 use super::find::find;
 use super::in_flight::{CallInFlight, Origin, unless_panic};
 use crate::arguments::{Input, Mend, RawArguments, Refusal, RefusalKind, Rules};
-use crate::registry::{Entry, ToolRegistry};
+use crate::context::ToolContext;
+use crate::registry::{Entry, Policy, ToolRegistry};
 use crate::tool::{Arguments, ToolCall, ToolError};
 
 /// Tools that call tools use the stack, so a cycle must end before that does.
@@ -34,6 +37,7 @@ impl Checked {
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Finds the tool and checks the arguments as [`call`](Self::call) would, but asks no hook and runs nothing.
+    /// Visibility and bound arguments need a caller, so for those, check on a [`view`](Self::view).
     ///
     /// # Errors
     ///
@@ -41,8 +45,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     pub fn check<'a>(&self, call: impl Into<Cow<'a, ToolCall>>) -> Result<Checked, ToolError> {
         let mut request = call.into();
         let tools = self.snapshot();
-        let entry = find(self, &tools, &Origin::default(), &request)?.entry;
-        let (checked, _input) = unless_panic(|| check_in_full(entry, &mut request, rules(self, entry)))?;
+        let entry = find(self, tools.get(request.name()), &Origin::default(), None, &request)?.entry;
+        let (checked, _input) = unless_panic(|| check_in_full(entry, &self.policy, self.viewers.last(), &mut request))?;
         Ok(checked)
     }
 }
@@ -56,20 +60,20 @@ pub(super) fn check<'a, Ctx: Send + Sync + 'static>(
     if call.ctx.scope.nesting() > MAX_NESTING {
         return Err(ToolError::failed(format!("Tool calls are nested more than {MAX_NESTING} deep.")));
     }
-    let rules = rules(call.registry, call.entry);
-    if let Some(input) = unless_panic(|| Ok(check_in_one_pass(call.entry, request, rules)))? {
+    let policy = &call.registry.policy;
+    if let Some(input) = unless_panic(|| Ok(check_in_one_pass(call.entry, policy, request)))? {
         let text = request.text().unwrap_or_default();
         return Ok((Arguments::from_text(text, input), Vec::new()));
     }
-    let (checked, input) = unless_panic(|| check_in_full(call.entry, request, rules))?;
+    let (checked, input) = unless_panic(|| check_in_full(call.entry, policy, Some(&call.ctx), request))?;
     Ok((Arguments::from_value(checked.arguments, input), checked.mends))
 }
 
 /// The strictest rules of the tool and of the registries that it passes through.
 #[inline]
-fn rules<Ctx>(registry: &ToolRegistry<Ctx>, entry: &Entry<Ctx>) -> Rules {
+fn rules<Ctx>(entry: &Entry<Ctx>, policy: &Policy<Ctx>) -> Rules {
     let mut rules = Rules { max_bytes: usize::MAX, max_depth: usize::MAX, mending: entry.spec.mending };
-    for layer in entry.layers(&registry.policy) {
+    for layer in entry.layers(policy) {
         let of_layer = layer.policy.settings.rules;
         rules.max_bytes = rules.max_bytes.min(of_layer.max_bytes);
         rules.max_depth = rules.max_depth.min(of_layer.max_depth);
@@ -80,18 +84,19 @@ fn rules<Ctx>(registry: &ToolRegistry<Ctx>, entry: &Entry<Ctx>) -> Rules {
 
 /// Checks text while it is read into the input type. It only ever accepts: `None` leaves the verdict to the full check.
 #[inline]
-fn check_in_one_pass<Ctx>(entry: &Entry<Ctx>, request: &ToolCall, rules: Rules) -> Option<Input> {
+fn check_in_one_pass<Ctx>(entry: &Entry<Ctx>, policy: &Policy<Ctx>, request: &ToolCall) -> Option<Input> {
     let has_respelled_keys = request.respelling.as_ref().is_some_and(|respelling| !respelling.keys.is_empty());
-    if has_respelled_keys {
+    if has_respelled_keys || entry.has_bindings(policy) {
         return None;
     }
-    entry.checker.read_in_one_pass(entry.spec.handler.input_type?, request.text()?, rules)
+    entry.checker.read_in_one_pass(entry.spec.handler.input_type?, request.text()?, rules(entry, policy))
 }
 
 fn check_in_full<Ctx>(
     entry: &Entry<Ctx>,
+    policy: &Policy<Ctx>,
+    ctx: Option<&ToolContext<Ctx>>,
     request: &mut Cow<'_, ToolCall>,
-    rules: Rules,
 ) -> Result<(Checked, Option<Input>), ToolError> {
     let invalid = |message: &str| ToolError::refused(Refusal::whole(RefusalKind::Invalid, message));
 
@@ -101,8 +106,11 @@ fn check_in_full<Ctx>(
         _ => None,
     };
     let raw = given_away.map_or(Cow::Borrowed(&request.arguments), Cow::Owned);
-    let checked = entry.checker.check(entry.spec.name(), raw, request.respelling.as_deref(), rules);
-    let (arguments, mends) = checked.map_err(ToolError::refused)?;
+    let (respelling, rules) = (request.respelling.as_deref(), rules(entry, policy));
+    let (arguments, mends) = match entry.split(policy) {
+        Some(split) => Binder { entry, policy, split: &split, ctx }.check(raw, respelling, rules)?,
+        None => entry.checker.check(entry.spec.name(), raw, respelling, rules).map_err(ToolError::refused)?,
+    };
 
     // The type may be stricter than its schema. Nobody should be asked to approve a call that it will refuse.
     let input = match entry.spec.handler.input_type {

@@ -1,4 +1,4 @@
-//! The claim step: takes the call's record, if it has one, so that nobody else runs it. An unapproved call is queued.
+//! The claim step: takes the call's record, if it has one, so that nobody else runs it. A call that must wait is queued.
 
 use super::entrance::{Entrance, outermost_queue};
 use super::in_flight::{Admission, CallInFlight, Stage};
@@ -10,7 +10,8 @@ pub(super) async fn claim<Ctx: Send + Sync + 'static>(
     call: &mut CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
 ) -> Result<(), ToolError> {
-    let is_plain = call.origin.recorder.is_none() && call.entry.spec.handler.door.is_none();
+    let handler = &call.entry.spec.handler;
+    let is_plain = call.origin.recorder.is_none() && handler.door.is_none() && !handler.is_external;
     if is_plain && matches!(call.verdict, Verdict::Allowed) {
         return Ok(());
     }
@@ -30,7 +31,7 @@ async fn admit<Ctx: Send + Sync + 'static>(
     let candidate = call.candidate(arguments);
     let permit = match call.recorder(&candidate) {
         Some(recorder) => recorder.claim(&candidate, verdict).await?,
-        None if matches!(verdict, Verdict::Unapproved { .. }) => return Err(verdict.refusal(call.entry.spec.name())),
+        None if verdict.must_wait(&call.entry.spec) => return Err(verdict.refusal(&call.entry.spec)),
         None => Permit::default(),
     };
 

@@ -4,8 +4,8 @@ use std::pin::pin;
 
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::Stop;
-use crate::registry::{Approval, Approver, CheckedCall, Decision, Layer, Recorder, Requester, Verdict};
-use crate::tool::{Arguments, Tier, ToolError};
+use crate::registry::{Approval, Approver, Decision, Layer, Recorder, Requester, Verdict};
+use crate::tool::{Arguments, CheckedCall, Tier, ToolError};
 
 /// A demand for approval, by a hook or by the tool's tier.
 struct Ask {
@@ -42,7 +42,7 @@ async fn consult_hooks<Ctx: Send + Sync + 'static>(
 ) -> Result<(), ToolError> {
     for number in (0..call.entry.layer_count()).rev() {
         let layer = call.layer(number);
-        let checked = CheckedCall { spec: layer.spec, arguments, ask_reason: None };
+        let checked = CheckedCall::new(layer.spec, arguments);
         for hook in &layer.policy.hooks {
             match hook.before(&call.ctx, &checked).await {
                 Decision::Continue => {}
@@ -76,6 +76,7 @@ async fn seek_approval<Ctx: Send + Sync + 'static>(
         }
     }
 
+    let bound = call.bound_names();
     let mut open: Vec<&Ask> = asks.iter().collect();
     for (number, approver) in approvers {
         let answerable: Vec<&Ask> = open.iter().copied().filter(|ask| ask.layer <= number).collect();
@@ -84,7 +85,7 @@ async fn seek_approval<Ctx: Send + Sync + 'static>(
         }
         let layer = call.layer(number);
         let reason = join_reasons(answerable);
-        let question = CheckedCall { spec: layer.spec, arguments, ask_reason: reason.as_deref() };
+        let question = CheckedCall { spec: layer.spec, arguments, ask_reason: reason.as_deref(), bound: &bound };
         match ask(call, &layer, approver, &question).await? {
             Approval::Granted => open.retain(|ask| ask.layer > number),
             Approval::Refused(reason) => return Err(ToolError::denied(layer.spec.name(), &reason)),

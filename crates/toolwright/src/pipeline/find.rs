@@ -1,16 +1,19 @@
-//! The find step: looks the name up among the tools that this handle shows.
+//! The find step: looks the name up among the tools that this handle shows and this caller may see.
 
 use super::in_flight::{Found, Origin, unless_panic};
 use crate::arguments::{Refusal, RefusalKind};
-use crate::registry::{Snapshot, ToolRegistry};
+use crate::context::ToolContext;
+use crate::registry::{Registered, ToolRegistry};
 use crate::text::{clip, did_you_mean, quote};
-use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec, Withheld};
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, Withheld};
 
+/// `named` is the tool that has the call's name, if any has.
 #[inline]
 pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
-    tools: &'a Snapshot<Ctx>,
+    named: Option<&'a Registered<Ctx>>,
     origin: &Origin<'a, Ctx>,
+    caller: Option<&ToolContext<Ctx>>,
     request: &ToolCall,
 ) -> Result<Found<'a, Ctx>, ToolError> {
     // Even the name of a call that was cut off may be only the start of one.
@@ -20,11 +23,11 @@ pub(super) fn find<'a, Ctx: Send + Sync + 'static>(
     if let Some(&Found { entry, tool }) = origin.unregistered {
         return Ok(Found { entry, tool });
     }
-    unless_panic(|| match tools.get(&request.name) {
-        Some(registered) if registry.shows(registered) => {
+    unless_panic(|| match named {
+        Some(registered) if registry.shows(registered, caller) => {
             Ok(Found { entry: &registered.entry, tool: &*registered.tool })
         }
-        _ => Err(unknown_tool(registry, &request.name)),
+        _ => Err(unknown_tool(registry, caller, &request.name)),
     })
 }
 
@@ -47,9 +50,14 @@ fn refusal_of_truncated(request: &ToolCall) -> Refusal {
 }
 
 #[cold]
-fn unknown_tool<Ctx: Send + Sync + 'static>(registry: &ToolRegistry<Ctx>, name: &str) -> ToolError {
-    let specs = registry.specs();
-    let hint = did_you_mean(name, specs.iter().map(ToolSpec::name));
+fn unknown_tool<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    caller: Option<&ToolContext<Ctx>>,
+    name: &str,
+) -> ToolError {
+    let mut tools = registry.unfiltered_entries();
+    tools.retain(|registered| registry.shows(registered, caller));
+    let hint = did_you_mean(name, tools.iter().map(|registered| registered.spec().name()));
     let message = format!("There is no tool named {}.{hint}", quote(name));
     let mut error = ToolError::refused(Refusal::whole(RefusalKind::Invalid, &message));
     error.relabel(ErrorKind::UnknownTool, None);

@@ -1,10 +1,10 @@
 //! The one value that the steps of a call share.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::entrance::{Entrance, choose_queue};
-use crate::context::{Effect, Stop, ToolContext};
+use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::registry::{Candidate, Claim, Entry, Layer, Recorder, Route, ToolRegistry, Verdict};
 use crate::text::{clip, panic_message};
 use crate::tool::{Arguments, ErrorKind, Tool, ToolCall, ToolError, ToolResult};
@@ -23,12 +23,14 @@ pub(crate) struct Origin<'a, Ctx> {
     pub(crate) entrance: Option<&'a Entrance>,
     /// A tool that is in no table.
     pub(crate) unregistered: Option<&'a Found<'a, Ctx>>,
+    /// Where the observe step wants the call's scope, which tells it how far a dropped call got.
+    pub(crate) observed_scope: Option<&'a OnceLock<Arc<Scope>>>,
 }
 
 impl<Ctx> Default for Origin<'_, Ctx> {
     #[inline]
     fn default() -> Self {
-        Self { recorder: None, entrance: None, unregistered: None }
+        Self { recorder: None, entrance: None, unregistered: None, observed_scope: None }
     }
 }
 
@@ -59,6 +61,7 @@ pub(super) enum Stage {
     Check,
     HookBefore,
     Approver,
+    Middleware,
     Handler,
     HookAfter,
 }
@@ -73,8 +76,11 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         request: &ToolCall,
     ) -> Self {
         let timeout = registry.policy.timeout_of(&entry.spec);
-        let ctx = caller.in_scope(caller.scope.call(request.id.clone(), timeout));
-        let has_hooks = entry.layers(&registry.policy).any(|layer| !layer.policy.hooks.is_empty());
+        let ctx = caller.in_scope(caller.scope.call(&request.name, request.id.clone(), timeout));
+        if let Some(observed_scope) = origin.observed_scope {
+            observed_scope.get_or_init(|| ctx.scope.clone());
+        }
+        let has_hooks = entry.any_layer(&registry.policy, |policy| !policy.hooks.is_empty());
         Self { registry, entry, tool, origin, ctx, has_hooks, verdict: Verdict::Allowed, admission: None }
     }
 
@@ -94,6 +100,34 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         self.admission.as_ref().map_or(&self.ctx, |admission| &admission.handler_ctx)
     }
 
+    #[inline]
+    pub(super) fn has_middleware(&self) -> bool {
+        self.entry.any_layer(&self.registry.policy, |policy| !policy.middleware.is_empty())
+    }
+
+    /// The handler's share of the arguments, if it is run only once.
+    #[inline]
+    pub(super) fn hand_over<'b>(&self, arguments: &'b mut Arguments<'_>) -> Arguments<'b> {
+        if self.has_hooks { arguments.lend() } else { arguments.take() }
+    }
+
+    /// Adds to the result what only the call's door knows.
+    #[inline]
+    pub(super) fn annotate(&self, result: &mut ToolResult) {
+        if let Some(notice) = self.origin.recorder.and_then(Recorder::notice) {
+            result.details_mut().notice = Some(notice);
+        }
+        // Whoever cuts the text for a model knows only the tool that passed the call on.
+        if let (Some(_), Some(limit)) = (self.origin.entrance, self.entry.spec.max_result_bytes) {
+            result.details_mut().max_bytes = Some(limit);
+        }
+    }
+
+    /// The names of the arguments that the host has bound, sorted.
+    pub(super) fn bound_names(&self) -> Vec<String> {
+        self.entry.split(&self.registry.policy).map(|split| split.bound.clone()).unwrap_or_default()
+    }
+
     /// The call as a recorder sees it.
     pub(super) fn candidate<'b>(&'b self, arguments: &'b Arguments<'b>) -> Candidate<'b> {
         let queue = choose_queue(self.registry, Some(self.entry), self.origin.entrance, &self.ctx);
@@ -102,7 +136,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         Candidate {
             spec: &self.entry.spec,
             arguments,
-            principal: self.ctx.principal(),
+            bound: self.bound_names(),
             scope: &self.ctx.scope,
             queue,
             queued_as,
@@ -134,8 +168,16 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         result
     }
 
+    /// The result of a call that ends at the check step.
+    #[cold]
+    pub(super) fn failed_check(&self, refusal: ToolError) -> ToolResult {
+        let mut result = self.refused(refusal);
+        self.annotate(&mut result);
+        result
+    }
+
     pub(super) fn hides_errors(&self) -> bool {
-        self.layers().any(|layer| layer.policy.settings.hides_errors)
+        self.entry.any_layer(&self.registry.policy, |policy| policy.settings.hides_errors)
     }
 
     /// Makes an error fit to leave the pipeline.
@@ -152,12 +194,18 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
     /// Words a panic, a time-out or a cancellation, and says what became of the work.
     #[cold]
     pub(super) fn stopped(&self, stage: Stage, stop: Stop) -> ToolError {
+        self.stopped_after(self.ctx.scope.effect().get(), stage, stop)
+    }
+
+    /// The same for one of several attempts, which has got as far as `effect`.
+    #[cold]
+    pub(super) fn stopped_after(&self, effect: Effect, stage: Stage, stop: Stop) -> ToolError {
         let (kind, what) = match stop {
             Stop::Panicked(message) => return ToolError::panicked(stage.actor(), &clip(&message, 2000)),
             Stop::TimedOut => (ErrorKind::TimedOut, "timed out"),
             Stop::Cancelled => (ErrorKind::Cancelled, "was cancelled"),
         };
-        let consequence = match self.ctx.scope.effect().get() {
+        let consequence = match effect {
             Effect::NotStarted => " The tool did not run.",
             Effect::Finished => " The tool ran, but its result was withheld or lost.",
             Effect::Unknown if self.entry.spec.has_effects() => {
@@ -175,6 +223,7 @@ impl Stage {
             Self::Check => "A check",
             Self::HookBefore => "A hook",
             Self::Approver => "The approver",
+            Self::Middleware => "A middleware",
             Self::Handler => "The tool",
             Self::HookAfter => "A hook, after the call,",
         }

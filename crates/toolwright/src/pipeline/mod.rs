@@ -5,17 +5,23 @@
 //! ```
 //!
 //! [`take_steps`] is the only copy of that order, and each step has a file of its name. To add a step, write its file,
-//! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step is a span around
+//! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step goes around
 //! all the others, so it stands just above, in `call_from`.
+//!
+//! Three steps have a second file: `bind` is part of check, `attempts` is run with middleware, and `span` is part of
+//! observe.
 //!
 //! A call through `call_tool` takes the steps twice: as the call of that tool, and inside it as the call of the tool
 //! that it names. Only its record is written once, by the outer call, when the hooks of both have reviewed the result.
 
+mod attempts;
 mod batch;
+mod bind;
 mod check;
 mod claim;
 mod decide;
 mod entrance;
+mod facts;
 mod find;
 mod host;
 mod in_flight;
@@ -23,17 +29,19 @@ mod observe;
 mod record;
 mod review;
 mod run;
+mod span;
 
 use std::borrow::Cow;
-use std::pin::pin;
+use std::sync::OnceLock;
 
 pub use self::check::Checked;
 pub(crate) use self::entrance::{Entrance, choose_queue};
 pub use self::host::{execute_native, execute_native_with};
 use self::in_flight::CallInFlight;
 pub(crate) use self::in_flight::Origin;
+use self::observe::Observation;
 use crate::context::ToolContext;
-use crate::registry::ToolRegistry;
+use crate::registry::{Registered, ToolRegistry};
 use crate::tool::{ToolCall, ToolResult};
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
@@ -61,12 +69,19 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         caller: &ToolContext<Ctx>,
         mut call: Cow<'_, ToolCall>,
     ) -> ToolResult {
-        let span = observe::open_span(self, caller, &call);
-        let steps = pin!(take_steps(self, &origin, caller, &mut call));
-        match span {
-            Some(span) => observe::within(span, steps).await,
-            None => steps.await,
+        let tools = self.snapshot();
+        let named = tools.get(call.name());
+        let entry = origin.unregistered.map(|found| found.entry).or(named.map(|registered| &registered.entry));
+        if !observe::is_wanted(&self.policy, entry) {
+            return take_steps(self, named, &origin, caller, &mut call).await;
         }
+        Box::pin(async {
+            let scope = OnceLock::new();
+            let observation = Observation::begin(&self.policy, entry, caller, &call, &scope);
+            let origin = Origin { observed_scope: Some(&scope), ..origin };
+            observation.around(take_steps(self, named, &origin, caller, &mut Cow::Borrowed(&call))).await
+        })
+        .await
     }
 }
 
@@ -74,19 +89,19 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 #[inline]
 async fn take_steps<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
+    named: Option<&Registered<Ctx>>,
     origin: &Origin<'_, Ctx>,
     caller: &ToolContext<Ctx>,
     request: &mut Cow<'_, ToolCall>,
 ) -> ToolResult {
     // A call that fails these two steps is not a call to any tool yet, so no hook sees it.
-    let tools = registry.snapshot();
-    let mut call = match find::find(registry, &tools, origin, request) {
+    let mut call = match find::find(registry, named, origin, Some(caller), request) {
         Ok(found) => CallInFlight::new(registry, found, origin, caller, request),
         Err(refusal) => return find::not_found(registry, refusal),
     };
     let (mut arguments, mends) = match check::check(&call, request) {
         Ok(checked) => checked,
-        Err(refusal) => return call.refused(refusal),
+        Err(refusal) => return call.failed_check(refusal),
     };
 
     // A step that may refuse the call goes in here. Its refusal is reviewed and recorded like any result.
@@ -96,9 +111,12 @@ async fn take_steps<Ctx: Send + Sync + 'static>(
     };
     let mut result = ToolResult::default();
     match admission.await {
-        Ok(()) => run::run(&call, &mut arguments, &mut result).await,
+        Ok(()) if call.has_middleware() => Box::pin(attempts::run_middleware(&call, &arguments, &mut result)).await,
+        Ok(()) => run::run_handler(&call, call.handler_ctx(), call.hand_over(&mut arguments), &mut result).await,
         Err(refusal) => result = call.refused(refusal),
     }
+
+    call.annotate(&mut result);
 
     // Review comes first, so that what a hook redacts is never stored.
     review::review(&call, &arguments, &mut result).await;

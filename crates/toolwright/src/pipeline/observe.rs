@@ -1,68 +1,101 @@
-//! The observe step: one span for each call, however it ends.
+//! The observe step: one event and one span for each call, however it ends.
 
-use tracing::field::{Empty, display};
-use tracing::level_filters::LevelFilter;
-use tracing::{Instrument, Level, Span};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
 
-use crate::context::ToolContext;
-use crate::registry::ToolRegistry;
-use crate::text::clip;
-use crate::tool::{ErrorKind, ToolCall, ToolResult};
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
 
-/// `None` if no subscriber could want the span.
+use super::span;
+use crate::context::{Effect, Scope, ToolContext};
+use crate::registry::{CallEvent, Entry, Policy};
+use crate::text::{clip, panic_message};
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
+
+/// Whether a subscriber or an observer could want to know of the call.
 #[inline]
-pub(super) fn open_span<Ctx>(registry: &ToolRegistry<Ctx>, caller: &ToolContext<Ctx>, call: &ToolCall) -> Option<Span> {
-    if LevelFilter::current() < Level::INFO {
-        return None;
-    }
-    let arguments = registry.policy.settings.traces_arguments.then(|| call.arguments());
-    Some(new_span(call, caller.principal(), arguments.as_deref()))
+pub(super) fn is_wanted<Ctx>(policy: &Policy<Ctx>, entry: Option<&Entry<Ctx>>) -> bool {
+    span::is_wanted() || has_observers(policy, entry)
 }
 
-fn new_span(call: &ToolCall, principal: Option<&str>, arguments: Option<&str>) -> Span {
-    tracing::info_span!(
-        "tool_call",
-        tool = &*clip(call.name(), 128),
-        call_id = call.id(),
-        principal,
-        arguments,
-        mended = Empty,
-        outcome = Empty,
-    )
+#[inline]
+fn has_observers<Ctx>(policy: &Policy<Ctx>, entry: Option<&Entry<Ctx>>) -> bool {
+    let has_any = |policy: &Policy<Ctx>| !policy.observers.is_empty();
+    entry.map_or(has_any(policy), |entry| entry.any_layer(policy, has_any))
 }
 
-/// Takes the other steps inside the span, and notes how they ended.
-pub(super) async fn within(span: Span, steps: impl Future<Output = ToolResult>) -> ToolResult {
-    let mut observation = Observation { span: &span, has_ended: false };
-    let result = steps.instrument(span.clone()).await;
-    observation.end(&result);
-    result
-}
-
-struct Observation<'a> {
-    span: &'a Span,
+/// A call from its start. If it is dropped before it has ended, it reports the call as cancelled.
+pub(super) struct Observation<'a, Ctx> {
+    policy: &'a Policy<Ctx>,
+    /// The tool of that name, even if this caller cannot see it.
+    entry: Option<&'a Entry<Ctx>>,
+    caller: &'a Scope,
+    call: &'a ToolCall,
+    /// The call's own scope, from when its tool is found.
+    scope: &'a OnceLock<Arc<Scope>>,
+    span: Span,
+    /// Absent if there is no observer.
+    started: Option<Instant>,
     has_ended: bool,
 }
 
-impl Observation<'_> {
-    fn end(&mut self, result: &ToolResult) {
+impl<'a, Ctx> Observation<'a, Ctx> {
+    pub(super) fn begin(
+        policy: &'a Policy<Ctx>,
+        entry: Option<&'a Entry<Ctx>>,
+        caller: &'a ToolContext<Ctx>,
+        call: &'a ToolCall,
+        scope: &'a OnceLock<Arc<Scope>>,
+    ) -> Self {
+        let span = span::open(call, entry.map(|entry| &entry.spec), &caller.scope, &policy.settings);
+        let started = has_observers(policy, entry).then(Instant::now);
+        Self { policy, entry, caller: &caller.scope, call, scope, span, started, has_ended: false }
+    }
+
+    /// Takes the other steps inside the span.
+    pub(super) async fn around(mut self, steps: impl Future<Output = ToolResult>) -> ToolResult {
+        let result = steps.instrument(self.span.clone()).await;
+        self.end(&result);
+        result
+    }
+
+    pub(super) fn end(&mut self, result: &ToolResult) {
         self.has_ended = true;
-        for mend in result.mends() {
-            tracing::debug!(parent: self.span, path = mend.path(), kind = %mend.kind(), "mended");
-        }
-        self.span.record("mended", result.mends().len());
-        match result.error_kind() {
-            Some(kind) => self.span.record("outcome", display(kind)),
-            None => self.span.record("outcome", "ok"),
+        span::close(&self.span, result, &self.policy.settings);
+        let Some(started) = self.started else { return };
+        let _entered = self.span.enter();
+        let mut event = CallEvent {
+            tool: self.call.name(),
+            call: self.call,
+            caller: self.caller,
+            scope: self.scope.get().map(Arc::as_ref),
+            duration: started.elapsed(),
+            result,
         };
+        let Some(entry) = self.entry else { return tell_observers(self.policy, &event) };
+        for layer in entry.layers(self.policy) {
+            event.tool = layer.spec.name();
+            tell_observers(layer.policy, &event);
+        }
     }
 }
 
-impl Drop for Observation<'_> {
+impl<Ctx> Drop for Observation<'_, Ctx> {
     fn drop(&mut self) {
-        // Dropping a call's future cancels it.
-        if !self.has_ended {
-            self.span.record("outcome", display(ErrorKind::Cancelled));
+        if self.has_ended {
+            return;
+        }
+        let effect = self.scope.get().map_or(Effect::NotStarted, |scope| scope.effect().get());
+        let message = format!("The caller left before the call to `{}` had ended.", clip(self.call.name(), 128));
+        self.end(&ToolError::new(ErrorKind::Cancelled, message).with_effect(effect).into());
+    }
+}
+
+/// The call is over, so an observer's panic cannot fail it, and must not keep the other observers from hearing of it.
+fn tell_observers<Ctx>(policy: &Policy<Ctx>, event: &CallEvent<'_>) {
+    for observer in &policy.observers {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observer(event))) {
+            tracing::error!(panic = panic_message(&*panic), "an observer panicked");
         }
     }
 }

@@ -4,10 +4,10 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use super::facts::Facts;
 use super::in_flight::{CallInFlight, Stage};
-use crate::context::{Effect, poll_once};
-use crate::registry::CheckedCall;
-use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult};
+use crate::context::poll_once;
+use crate::tool::{Arguments, CheckedCall, ToolResult};
 
 /// The hooks get this long, or the tool's time-out if that is longer.
 const LEAST_REVIEW_TIME: Duration = Duration::from_secs(5);
@@ -53,70 +53,10 @@ async fn show_to_hooks<Ctx: Send + Sync + 'static>(
 ) {
     for number in 0..call.entry.layer_count() {
         let layer = call.layer(number);
-        let checked = CheckedCall { spec: layer.spec, arguments, ask_reason: None };
+        let checked = CheckedCall::new(layer.spec, arguments);
         for hook in layer.policy.hooks.iter().rev() {
             hook.after(&call.ctx, &checked, result).await;
             facts.restore(result);
         }
-    }
-}
-
-/// What happened to a call, as opposed to what is shown of it.
-struct Facts {
-    effect: Effect,
-    /// The call's error, if it says that the call is not over: it waits for a person, or its record could not be
-    /// stored. Whoever is not told so would drop the call's id.
-    still_open: Option<ToolError>,
-}
-
-impl Facts {
-    #[inline]
-    fn of(result: &ToolResult) -> Self {
-        let still_open = result.as_error().filter(|error| is_pause(error) || error.is_storage_failure());
-        Self { effect: result.effect(), still_open: still_open.cloned() }
-    }
-
-    /// Puts the facts back into whatever a hook has left, and keeps its words.
-    #[inline]
-    fn restore(&self, result: &mut ToolResult) {
-        match (&self.still_open, result.error_mut()) {
-            (Some(open), Some(error)) => *error = open.with_words_of(error),
-            (Some(open), None) => result.replace_parts_with(open.reworded(result.text().into_owned())),
-            // The hook has put another call's pause in its place. This call waits for nothing.
-            (None, Some(error)) if is_pause(error) => error.relabel(ErrorKind::Failed, None),
-            (None, _) => {}
-        }
-        result.set_effect(self.effect);
-    }
-}
-
-fn is_pause(error: &ToolError) -> bool {
-    error.kind() == ErrorKind::ApprovalRequired || error.pending_id().is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn waiting() -> ToolResult {
-        ToolError::new(ErrorKind::ApprovalRequired, "wait").with_pending_id("7").with_effect(Effect::NotStarted).into()
-    }
-
-    #[test]
-    fn a_pause_outlives_any_replacement() {
-        for mut replacement in [ToolResult::success("hidden"), ToolResult::error("hidden")] {
-            Facts::of(&waiting()).restore(&mut replacement);
-            assert_eq!(replacement.text(), "hidden");
-            assert_eq!(replacement.error_kind(), Some(ErrorKind::ApprovalRequired));
-            assert_eq!((replacement.pending_id(), replacement.effect()), (Some("7"), Effect::NotStarted));
-        }
-    }
-
-    #[test]
-    fn a_hook_cannot_invent_a_pause() {
-        let mut replacement = waiting();
-        Facts::of(&ToolResult::success("paid")).restore(&mut replacement);
-        assert_eq!(replacement.error_kind(), Some(ErrorKind::Failed));
-        assert_eq!((replacement.pending_id(), replacement.effect()), (None, Effect::Finished));
     }
 }

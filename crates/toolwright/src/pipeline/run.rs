@@ -6,25 +6,24 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::in_flight::{CallInFlight, Stage};
-use crate::context::{Effect, Scope, Stop};
+use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::tool::{Arguments, ToolError, ToolResult};
 
 /// Fills in `result`. Returning it through each future around the handler would copy it each time.
 #[inline]
-pub(super) async fn run<Ctx: Send + Sync + 'static>(
+pub(super) async fn run_handler<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
-    arguments: &mut Arguments<'_>,
+    ctx: &ToolContext<Ctx>,
+    arguments: Arguments<'_>,
     result: &mut ToolResult,
 ) {
-    let ctx = call.handler_ctx();
-    let effect = call.ctx.scope.effect();
+    let effect = ctx.scope.effect();
     let mut failure = None;
     let work = async {
         let mut _slot = None;
         if let Some(slots) = &call.entry.slots {
             _slot = Box::pin(take_slot(slots, &ctx.scope)).await;
         }
-        let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
         effect.handler_started();
         match call.tool.execute(ctx, arguments).await {
             Ok(returned) => *result = returned,
@@ -35,7 +34,7 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
     let ending = ctx.scope.run(pin!(work)).await;
     // The usual result is a bare success, which already says all that there is to say.
     if ending.is_err() || failure.is_some() || result.details().is_some() || effect.get() != Effect::Finished {
-        explain(call, ending, failure, result);
+        explain(call, &ctx.scope, ending, failure, result);
     }
 }
 
@@ -50,18 +49,19 @@ async fn take_slot(slots: &Arc<Semaphore>, scope: &Scope) -> Option<Arc<OwnedSem
 #[cold]
 fn explain<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
+    scope: &Scope,
     ending: Result<(), Stop>,
     failure: Option<anyhow::Error>,
     result: &mut ToolResult,
 ) {
+    let effect = scope.effect();
     if let Err(stop) = ending {
-        *result = call.stopped(Stage::Handler, stop).into();
+        *result = call.stopped_after(effect.get(), Stage::Handler, stop).into();
     } else if let Some(error) = failure {
         *result = ToolError::from_handler(error, call.hides_errors()).into();
     }
     // A handler that passes up a nested call's unknown outcome does not know its own. It did start, though, even if
     // the nested call did not.
-    let effect = call.ctx.scope.effect();
     if result.effect() == Effect::Unknown {
         effect.report(Effect::Unknown);
     }

@@ -50,7 +50,7 @@ use self::export::Mode;
 pub use self::offer::{Loss, Offer};
 #[cfg(feature = "agent")]
 pub(crate) use self::read::Progress;
-pub use self::read::ReplyStream;
+pub use self::read::{OfferedTool, ReplyStream};
 pub use self::reply::Reply;
 pub use self::usage::Usage;
 use crate::ToolRegistry;
@@ -100,12 +100,12 @@ impl Provider {
     }
 
     /// Describes the tools that the registry has now. The same tools always give the same bytes.
+    /// If it has rules of visibility, pass the caller's [`view`](ToolRegistry::view).
     ///
     /// # Errors
     ///
     /// None yet: a tool that does not fit is sent in a looser form, and [`Offer::losses`] says so.
     pub fn offer<Ctx: Send + Sync + 'static>(self, registry: &ToolRegistry<Ctx>) -> Result<Offer, ProviderError> {
-        let max_result_bytes = registry.policy.settings.max_result_bytes;
-        Ok(Offer::new(self.api, self.mode, &registry.specs(), max_result_bytes))
+        Ok(Offer::new(self.api, self.mode, registry))
     }
 }

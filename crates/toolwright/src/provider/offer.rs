@@ -1,6 +1,5 @@
 //! A registry's tools as one provider is told of them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,7 +9,9 @@ use super::error::ProviderError;
 use super::export::{Mode, export_tools};
 use super::read::{Offered, OfferedTool, ReplyStream};
 use super::reply::Reply;
-use crate::tool::ToolSpec;
+use super::wire::plain_text;
+use crate::registry::ToolRegistry;
+use crate::tool::{ToolCall, ToolResult};
 
 /// A registry's tools as one provider is told of them. It also reads that provider's replies, because it knows
 /// which names and keys had to be spelt differently. Cheap to clone.
@@ -41,19 +42,24 @@ impl Loss {
 }
 
 impl Offer {
-    pub(super) fn new(api: Api, mode: Mode, specs: &[ToolSpec], max_result_bytes: usize) -> Self {
+    pub(super) fn new<Ctx: Send + Sync + 'static>(api: Api, mode: Mode, registry: &ToolRegistry<Ctx>) -> Self {
+        let specs = registry.specs();
         let mut definitions = Vec::new();
         let mut losses = Vec::new();
-        let mut tools = BTreeMap::new();
-        for tool in export_tools(api, mode, specs) {
+        let mut tools = Vec::new();
+        for mut tool in export_tools(api, mode, &specs) {
             definitions.push(api.format().definition(&tool));
-            for detail in tool.losses {
+            for detail in tool.losses.drain(..) {
                 losses.push(Loss { tool: tool.own_name.clone(), detail });
             }
-            tools.insert(tool.name, OfferedTool { own_name: tool.own_name, respelling: tool.respelling });
+            tools.push(tool.into());
+        }
+        for tool in registry.listed_unasked() {
+            let detail = "it is offered whoever the caller is, because the offer was not made from a view".to_owned();
+            losses.push(Loss { tool, detail });
         }
         Self {
-            offered: Arc::new(Offered { api, max_result_bytes, tools }),
+            offered: Arc::new(Offered::new(api, registry.policy.settings.max_result_bytes, &specs, tools)),
             definitions: api.format().tools(definitions).into(),
             losses: losses.into(),
         }
@@ -62,6 +68,24 @@ impl Offer {
     /// The request's `tools` array.
     pub fn definitions(&self) -> &[Value] {
         &self.definitions
+    }
+
+    /// The same tools in plain parts, for a framework that speaks to the model itself. Turn each of the model's calls
+    /// into ours with [`call`](Self::call), and give the framework the [`result_text`](Self::result_text).
+    pub fn tools(&self) -> &[OfferedTool] {
+        &self.offered.tools
+    }
+
+    /// A call as the model made it to one of the [`tools`](Self::tools), with the provider's spellings undone.
+    /// Pass the arguments' text unparsed if the framework has it, since more can then be mended and refused.
+    pub fn call(&self, name: &str, arguments: impl Into<String>) -> ToolCall {
+        self.offered.call(name, arguments.into())
+    }
+
+    /// A call's result as a model should get it: cut to its limit, never empty, and after `Error: ` if it is a failure.
+    /// Images and audio are only mentioned.
+    pub fn result_text(&self, call: &ToolCall, result: &ToolResult) -> String {
+        plain_text(result, self.offered.own_limit(call).unwrap_or(self.offered.max_result_bytes))
     }
 
     /// What the definitions do not say, or say differently.

@@ -40,6 +40,11 @@ impl Reply {
         &self.calls
     }
 
+    #[cfg(feature = "agent")]
+    pub(crate) fn calls_mut(&mut self) -> &mut [ToolCall] {
+        &mut self.calls
+    }
+
     /// What the model said, without its thinking.
     pub fn text(&self) -> &str {
         &self.text

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::hook::CheckedCall;
 use crate::context::ToolContext;
+use crate::tool::CheckedCall;
 
 /// Answers, while the call waits, for tools of tier [`Confirm`](crate::Tier::Confirm) and calls that a hook asks
 /// about. No deadline counts the wait.

@@ -1,9 +1,11 @@
 //! A registered tool: its spec, its compiled schema, and the registries that it was merged through.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::Semaphore;
 
+use super::binding::{Binding, Split, Splits};
 use super::policy::Policy;
 use crate::arguments::Checker;
 use crate::tool::{DefinitionError, ToolSpec};
@@ -12,6 +14,7 @@ use crate::tool::{DefinitionError, ToolSpec};
 pub(crate) struct Entry<Ctx> {
     pub(crate) spec: ToolSpec,
     pub(crate) checker: Arc<Checker>,
+    splits: Arc<Splits>,
     /// One permit for each call that may run at once.
     pub(crate) slots: Option<Arc<Semaphore>>,
     /// The registries that the tool was merged from, the innermost first.
@@ -30,19 +33,20 @@ pub(crate) struct Layer<'a, Ctx> {
 }
 
 impl<Ctx> Entry<Ctx> {
-    pub(crate) fn new(spec: ToolSpec) -> Result<Self, DefinitionError> {
+    pub(crate) fn new(mut spec: ToolSpec) -> Result<Self, DefinitionError> {
+        static REGISTRATIONS: AtomicU64 = AtomicU64::new(0);
+        spec.handler.registration = REGISTRATIONS.fetch_add(1, Ordering::Relaxed);
         vet(&spec)?;
         let refuse = |cause| DefinitionError::new(spec.name(), cause);
         // Validators need a `Value`, which is what reading in one pass saves.
         let reads_in_one_pass = spec.handler.input_type.is_some() && spec.validators.is_empty();
-        let derive_schema = spec.handler.input_type.and_then(|input_type| input_type.derive_schema);
-        let enforced = crate::schema::enforced_schema(spec.name(), spec.input_schema(), derive_schema);
+        let enforced = crate::schema::enforced_schema(spec.name(), spec.input_schema(), spec.handler.derive_schema());
         let checker = Checker::new(&enforced, reads_in_one_pass).map_err(refuse)?.into();
         if let Some(output) = spec.output_schema() {
             crate::schema::compile(output).map_err(|cause| refuse(format!("its output schema is broken: {cause}")))?;
         }
         let slots = spec.max_concurrency.map(|calls| Semaphore::new(calls.min(Semaphore::MAX_PERMITS)).into());
-        Ok(Self { spec, checker, slots, sources: Vec::new() })
+        Ok(Self { spec, checker, splits: Arc::default(), slots, sources: Vec::new() })
     }
 
     /// This entry of the registry whose policy is `source`, as another registry holds it after a merge.
@@ -54,13 +58,44 @@ impl<Ctx> Entry<Ctx> {
         vet(&spec)?;
         let mut sources = self.sources.clone();
         sources.push(Source { policy: source.clone(), spec: self.spec.clone() });
-        Ok(Self { spec, checker: self.checker.clone(), slots: self.slots.clone(), sources })
+        Ok(Self {
+            spec,
+            checker: self.checker.clone(),
+            splits: self.splits.clone(),
+            slots: self.slots.clone(),
+            sources,
+        })
     }
 
     /// The layers from the registry where the tool was first registered, out to the handle with this `policy`.
     #[inline]
-    pub(crate) fn layers<'a>(&'a self, policy: &'a Policy<Ctx>) -> impl DoubleEndedIterator<Item = Layer<'a, Ctx>> {
+    pub(crate) fn layers<'a>(
+        &'a self,
+        policy: &'a Policy<Ctx>,
+    ) -> impl DoubleEndedIterator<Item = Layer<'a, Ctx>> + Clone {
         (0..self.layer_count()).map(move |depth| self.layer(depth, policy))
+    }
+
+    /// Whether `test` holds for the policy of any of the [`layers`](Self::layers).
+    #[inline]
+    pub(crate) fn any_layer(&self, policy: &Policy<Ctx>, test: impl Fn(&Policy<Ctx>) -> bool) -> bool {
+        test(policy) || self.sources.iter().any(|source| test(&source.policy))
+    }
+
+    /// The bindings of all the [`layers`](Self::layers), the innermost first.
+    pub(crate) fn bindings<'a>(&'a self, policy: &'a Policy<Ctx>) -> impl Iterator<Item = &'a Binding<Ctx>> + Clone {
+        self.layers(policy).flat_map(|layer| &layer.policy.bindings).map(Arc::as_ref)
+    }
+
+    #[inline]
+    pub(crate) fn has_bindings(&self, policy: &Policy<Ctx>) -> bool {
+        self.any_layer(policy, |policy| !policy.bindings.is_empty())
+    }
+
+    /// Which arguments are the host's to give. `None` if no layer binds any name.
+    pub(crate) fn split(&self, policy: &Policy<Ctx>) -> Option<Arc<Split>> {
+        let names = self.bindings(policy).map(|binding| &binding.name);
+        self.has_bindings(policy).then(|| self.splits.get(&self.spec, names))
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! A handle on a table of tools: registering, merging and filtering.
+//! A handle on a table of tools: registering and merging.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::entry::Entry;
 use super::policy::Policy;
 use super::table::{Registered, Snapshot, Table};
-use crate::tool::{ClosureTool, DefinitionError, Tool, ToolSpec};
+use crate::context::ToolContext;
+use crate::tool::{ClosureTool, DefinitionError, Tool, ToolSpec, Toolset};
 
 type Filter = Arc<dyn Fn(&ToolSpec) -> bool + Send + Sync>;
 
 /// A set of tools, and the rules under which they are called. `Ctx` is the application's state.
 ///
-/// It is a handle: clones share their tools. Hooks, the approver, limits and filters belong to one handle, so a
+/// It is a handle: clones share their tools. Hooks, middleware, limits and all other rules belong to one handle, so a
 /// `with_*` method leaves earlier clones as they were.
 ///
 /// ```
@@ -36,13 +37,20 @@ type Filter = Arc<dyn Fn(&ToolSpec) -> bool + Send + Sync>;
 pub struct ToolRegistry<Ctx = ()> {
     table: Arc<Table<Ctx>>,
     pub(crate) policy: Arc<Policy<Ctx>>,
-    filter: Option<Filter>,
+    pub(super) filter: Option<Filter>,
+    /// The callers whose view this is, the latest last. It shows only what all of them may see.
+    pub(crate) viewers: Vec<ToolContext<Ctx>>,
 }
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// An empty registry.
     pub fn new() -> Self {
-        Self { table: Arc::new(Table::holding(Vec::new())), policy: Arc::new(Policy::new()), filter: None }
+        Self {
+            table: Arc::new(Table::holding(Vec::new())),
+            policy: Arc::new(Policy::new()),
+            filter: None,
+            viewers: Vec::new(),
+        }
     }
 
     /// Adds a tool and compiles its schema.
@@ -71,6 +79,22 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         self.writable(spec.name())?.add(vec![Registered { entry: Entry::new(spec)?, tool: Arc::new(tool) }])
     }
 
+    /// Adds the tools of a [`#[toolset]`](macro@crate::toolset): all of them, or none. To keep a handle on the
+    /// toolset, pass it in an `Arc`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`register`](Self::register).
+    pub fn register_all(&self, toolset: impl Toolset<Ctx>) -> Result<(), DefinitionError> {
+        let mut new = Vec::new();
+        for tool in Toolset::tools(Arc::new(toolset)) {
+            let spec = tool.spec();
+            self.writable(spec.name())?;
+            new.push(Registered { entry: Entry::new(spec)?, tool: Arc::from(tool) });
+        }
+        self.table.add(new)
+    }
+
     /// Adds a tool, in place of any with its name. Calls in flight finish with the old one.
     ///
     /// # Errors
@@ -93,8 +117,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
     /// Adds the tools that `source` has now, each with `prefix` before its name: all of them, or none.
     ///
-    /// They keep their source's hooks, approver, journal, time-outs and limits on arguments, which see the names that
-    /// they had there. This registry's apply as well, and if it has a journal, their calls wait in that one.
+    /// They keep all their source's rules but its limit on results, and those rules see the names that they had
+    /// there. This registry's apply as well, and if it has a journal, their calls wait in that one.
     ///
     /// # Errors
     ///
@@ -109,28 +133,9 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         table.add(merged)
     }
 
-    /// A view that neither lists nor runs the tools that `keep` refuses. It follows later changes to the tools,
-    /// and nothing can be registered through it.
-    #[must_use]
-    pub fn filtered(&self, keep: impl Fn(&ToolSpec) -> bool + Send + Sync + 'static) -> Self {
-        let earlier = self.filter.clone();
-        let both = move |spec: &ToolSpec| earlier.as_ref().is_none_or(|earlier| earlier(spec)) && keep(spec);
-        Self { filter: Some(Arc::new(both)), ..self.clone() }
-    }
-
-    /// The spec of one tool.
-    pub fn spec(&self, name: &str) -> Option<ToolSpec> {
-        self.table.snapshot().get(name).filter(|entry| self.shows(entry)).map(|entry| entry.spec().clone())
-    }
-
-    /// The specs of all tools, in the order of their names.
-    pub fn specs(&self) -> Vec<ToolSpec> {
-        self.entries().iter().map(|entry| entry.spec().clone()).collect()
-    }
-
     /// A registry with the same rules and, for now, the same tools, whose changes are its own.
     pub(crate) fn forked(&self) -> Self {
-        Self { table: Arc::new(Table::holding(self.entries())), filter: None, ..self.clone() }
+        Self { table: Arc::new(Table::holding(self.entries())), filter: None, viewers: Vec::new(), ..self.clone() }
     }
 
     /// Signals each change to the set of tools, with a number that only grows.
@@ -149,22 +154,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         self.table.sorted()
     }
 
-    #[inline]
-    pub(crate) fn shows(&self, entry: &Registered<Ctx>) -> bool {
-        self.filter.as_ref().is_none_or(|keep| keep(entry.spec()))
-    }
-
-    fn entries(&self) -> Vec<Arc<Registered<Ctx>>> {
-        let mut entries = self.table.sorted();
-        entries.retain(|entry| self.shows(entry));
-        entries
-    }
-
     fn writable(&self, name: &str) -> Result<&Table<Ctx>, DefinitionError> {
-        match self.filter {
-            Some(_) => Err(DefinitionError::new(name, "a filtered view cannot change the tools; use its registry")),
-            None => Ok(&self.table),
+        if self.filter.is_some() || !self.viewers.is_empty() {
+            return Err(DefinitionError::new(name, "a filtered view cannot change the tools; use its registry"));
         }
+        Ok(&self.table)
     }
 }
 
@@ -176,13 +170,18 @@ impl<Ctx: Send + Sync + 'static> Default for ToolRegistry<Ctx> {
 
 impl<Ctx> Clone for ToolRegistry<Ctx> {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), policy: self.policy.clone(), filter: self.filter.clone() }
+        Self {
+            table: self.table.clone(),
+            policy: self.policy.clone(),
+            filter: self.filter.clone(),
+            viewers: self.viewers.clone(),
+        }
     }
 }
 
 impl<Ctx: Send + Sync + 'static> fmt::Debug for ToolRegistry<Ctx> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_set().entries(self.specs().iter().map(ToolSpec::name)).finish()
+        formatter.debug_set().entries(self.entries().iter().map(|registered| registered.spec().name())).finish()
     }
 }
 

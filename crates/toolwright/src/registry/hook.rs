@@ -3,38 +3,7 @@
 use async_trait::async_trait;
 
 use crate::context::ToolContext;
-use crate::tool::{Arguments, ToolResult, ToolSpec};
-
-/// A call that has passed the schema, the input type and the validators.
-#[derive(Debug)]
-pub struct CheckedCall<'a> {
-    pub(crate) spec: &'a ToolSpec,
-    pub(crate) arguments: &'a Arguments<'a>,
-    pub(crate) ask_reason: Option<&'a str>,
-}
-
-impl CheckedCall<'_> {
-    /// The tool's name.
-    pub fn name(&self) -> &str {
-        self.spec.name()
-    }
-
-    /// The tool's spec.
-    pub fn spec(&self) -> &ToolSpec {
-        self.spec
-    }
-
-    /// The arguments, exactly as the handler gets them.
-    pub fn arguments(&self) -> &Arguments<'_> {
-        self.arguments
-    }
-
-    /// For an [`Approver`](crate::Approver), why hooks asked for approval, with one reason on each line.
-    /// `None` if only the tool's tier asks.
-    pub fn ask_reason(&self) -> Option<&str> {
-        self.ask_reason
-    }
-}
+use crate::tool::{CheckedCall, ToolResult};
 
 /// Sees each checked call before it runs, and its result afterwards.
 ///

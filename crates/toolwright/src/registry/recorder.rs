@@ -17,6 +17,11 @@ pub(crate) trait Recorder: Any + Send + Sync {
         false
     }
 
+    /// What the model must be told of the call beside its result, as that a person has changed its arguments.
+    fn notice(&self) -> Option<String> {
+        None
+    }
+
     /// Refuses a call that could not run whatever an approver said, so that nobody is asked in vain.
     async fn vet(&self, _call: &Candidate<'_>) -> Result<(), ToolError> {
         Ok(())
@@ -59,10 +64,29 @@ impl Verdict {
         }
     }
 
-    /// What the model is told of an unapproved call that has nowhere to wait.
-    pub(crate) fn refusal(&self, tool: &str) -> ToolError {
-        let reason = self.ask_reason().unwrap_or_default();
-        let message = format!("`{}` needs approval and did not run. {reason}", clip(tool, 128));
+    /// Whether a new call to this tool has to wait, for approval or for its result.
+    pub(crate) fn must_wait(&self, spec: &ToolSpec) -> bool {
+        spec.handler.is_external || matches!(self, Self::Unapproved { .. })
+    }
+
+    /// What the model is told of a call that [must wait](Self::must_wait), and has nowhere to do so.
+    pub(crate) fn refusal(&self, spec: &ToolSpec) -> ToolError {
+        if !spec.handler.is_external {
+            return self.pause(spec);
+        }
+        let cause = "its result comes from outside, and there is no journal in which this call could wait for it";
+        ToolError::failed(format!("`{}` did not run: {cause}.", clip(spec.name(), 128)))
+    }
+
+    /// The error of a call that must wait, before it has an id to wait under.
+    pub(crate) fn pause(&self, spec: &ToolSpec) -> ToolError {
+        let tool = clip(spec.name(), 128);
+        let message = match self {
+            Self::Unapproved { ask_reason } => {
+                format!("`{tool}` needs approval and did not run. {}", ask_reason.as_deref().unwrap_or_default())
+            }
+            Self::Allowed | Self::Approved { .. } => format!("`{tool}` waits for its result."),
+        };
         ToolError::new(ErrorKind::ApprovalRequired, message.trim_end())
     }
 }
@@ -72,8 +96,9 @@ pub(crate) struct Candidate<'a> {
     /// The tool's spec in the registry that was called.
     pub(crate) spec: &'a ToolSpec,
     pub(crate) arguments: &'a Arguments<'a>,
-    pub(crate) principal: Option<&'a str>,
-    /// The call's own scope, which knows how far the handler has got.
+    /// The names of those arguments that the host has bound.
+    pub(crate) bound: Vec<String>,
+    /// The call's own scope, which knows who is calling and how far the handler has got.
     pub(crate) scope: &'a Arc<Scope>,
     /// The queue that holds this call if it has to wait.
     pub(crate) queue: Option<&'a Arc<dyn Recorder>>,

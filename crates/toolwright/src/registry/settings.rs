@@ -3,10 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::approver::Approver;
+use super::binding::Binding;
+use super::event::CallEvent;
 use super::handle::ToolRegistry;
 use super::hook::Hook;
 use super::policy::Policy;
+use crate::context::ToolContext;
+use crate::middleware::Middleware;
+use crate::tool::ToolSpec;
 
 /// Checking recurses, and must fit a thread's stack.
 const DEPTH_CEILING: usize = 256;
@@ -15,6 +22,47 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     pub(crate) fn with_policy(mut self, change: impl FnOnce(&mut Policy<Ctx>)) -> Self {
         change(Arc::make_mut(&mut self.policy));
         self
+    }
+
+    /// Adds a rule for who may see a tool. To a caller whom any rule refuses, the tool does not exist: it is not
+    /// listed, found by a search or declared to a script, and a call to it is [`UnknownTool`](crate::ErrorKind).
+    ///
+    /// Agents, MCP servers and scripts apply the rules themselves. To list tools yourself, use a [`view`](Self::view).
+    #[must_use]
+    pub fn with_visibility(self, rule: impl Fn(&ToolContext<Ctx>, &ToolSpec) -> bool + Send + Sync + 'static) -> Self {
+        self.with_policy(|policy| policy.visibility.push(Arc::new(rule)))
+    }
+
+    /// Has the host set the argument of exactly this name, for each tool whose schema lists it at the top level.
+    ///
+    /// The parameter is left out of the specs that this handle gives, and a call that supplies it is refused.
+    /// Validators, hooks, the journal and the handler all see the value. A waiting call resumes only with a context that
+    /// gives the same value, so bind what lasts, such as an account, and not a token or a request's id.
+    /// Binding a name again replaces the earlier binding.
+    #[must_use]
+    pub fn with_bound_argument(
+        self,
+        name: impl Into<String>,
+        value: impl Fn(&ToolContext<Ctx>) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        let binding = Binding { name: name.into(), value: Box::new(value) };
+        self.with_policy(|policy| {
+            policy.bindings.retain(|earlier| earlier.name != binding.name);
+            policy.bindings.push(Arc::new(binding));
+        })
+    }
+
+    /// Adds [middleware](crate::middleware) around each handler. The first one added is the outermost.
+    #[must_use]
+    pub fn with_middleware(self, middleware: impl Middleware<Ctx>) -> Self {
+        self.with_policy(|policy| policy.middleware.push(Arc::new(middleware)))
+    }
+
+    /// Adds an observer, which is told once of each call when it ends: also of one that was refused, that waits, or
+    /// whose future was dropped. It must not block. If it panics, that is logged, and the call's result stands.
+    #[must_use]
+    pub fn with_observer(self, observer: impl Fn(&CallEvent<'_>) + Send + Sync + 'static) -> Self {
+        self.with_policy(|policy| policy.observers.push(Arc::new(observer)))
     }
 
     /// Adds a hook.
@@ -83,5 +131,11 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     #[must_use]
     pub fn with_traced_arguments(self, traced: bool) -> Self {
         self.with_policy(|policy| policy.settings.traces_arguments = traced)
+    }
+
+    /// With `true`, the span of each call that succeeds records its result's text, as the hooks left it.
+    #[must_use]
+    pub fn with_traced_results(self, traced: bool) -> Self {
+        self.with_policy(|policy| policy.settings.traces_results = traced)
     }
 }

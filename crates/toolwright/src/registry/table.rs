@@ -1,6 +1,6 @@
 //! The tools that a registry's handles share. Calls read it without a lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::{ArcSwap, Guard};
@@ -79,8 +79,11 @@ impl<Ctx> Table<Ctx> {
 
     pub(super) fn add(&self, new: Vec<Registered<Ctx>>) -> Result<(), DefinitionError> {
         let mut entries = self.lock();
-        if let Some(entry) = new.iter().find(|entry| entries.contains_key(entry.spec().name())) {
-            return Err(DefinitionError::new(entry.spec().name(), "its name is taken"));
+        let mut new_names = BTreeSet::new();
+        for name in new.iter().map(|entry| entry.spec().name()) {
+            if entries.contains_key(name) || !new_names.insert(name) {
+                return Err(DefinitionError::new(name, "its name is taken"));
+            }
         }
         entries.extend(new.into_iter().map(|entry| (entry.spec().name().to_owned(), Arc::new(entry))));
         self.changed(entries);

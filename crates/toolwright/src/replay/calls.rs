@@ -63,7 +63,7 @@ pub(crate) async fn call_host(
     } else if replay.is_pausing() {
         return Err(Halt::Deferred);
     } else if replay.is_stored() {
-        claim_new(replay, replay.call_record(number, &spec, arguments), &spec, scope).await?
+        claim_new(replay, replay.host_call_record(number, &spec, arguments), &spec, scope).await?
     } else {
         return Ok(work.await);
     };
@@ -97,12 +97,7 @@ struct StepRecorder {
 
 impl StepRecorder {
     fn record_of(&self, call: &Candidate<'_>, verdict: &Verdict) -> Record {
-        let mut record = self.replay.call_record(self.number, call.spec, call.arguments.to_value());
-        record.body.ask_reason = verdict.ask_reason().map(String::from);
-        if matches!(verdict, Verdict::Approved { .. }) {
-            record.sign_as_approver();
-        }
-        record
+        self.replay.adopt(Record::of_call(self.replay.call_id(self.number), call, verdict))
     }
 
     /// Gives the refusal that the hooks see.
@@ -125,16 +120,18 @@ impl Recorder for StepRecorder {
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
         let replay = &self.replay;
         let stopped = || ToolError::new(ErrorKind::Skipped, "The script has stopped.");
-        match verdict {
-            Verdict::Allowed => {}
-            Verdict::Approved { .. } => self.vet(call).await?,
-            Verdict::Unapproved { .. } => {
-                // This comes before any wait, in which a write that was gathered after this call would start.
-                replay.start_pausing();
-                self.vet(call).await?;
-                let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));
-                return Err(self.halt_with(hold, verdict.refusal(call.spec.name())));
-            }
+        if !replay.queue.can_hold(call.spec) {
+            return Err(verdict.refusal(call.spec));
+        }
+        if verdict.must_wait(call.spec) {
+            // This comes before any wait, in which a write that was gathered after this call would start.
+            replay.start_pausing();
+            self.vet(call).await?;
+            let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));
+            return Err(self.halt_with(hold, verdict.pause(call.spec)));
+        }
+        if matches!(verdict, Verdict::Approved { .. }) {
+            self.vet(call).await?;
         }
         if call.spec.has_effects() && replay.is_pausing() {
             return Err(self.halt_with(Halt::Deferred, stopped()));
@@ -163,10 +160,10 @@ impl Recorder for NeverWaits {
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
-        match (verdict, call.queue) {
-            (Verdict::Unapproved { .. }, _) => Err(verdict.refusal(call.spec.name())),
-            (_, Some(queue)) => queue.claim(call, verdict).await,
-            (_, None) => Ok(Permit::default()),
+        match call.queue {
+            _ if verdict.must_wait(call.spec) => Err(verdict.refusal(call.spec)),
+            Some(queue) => queue.claim(call, verdict).await,
+            None => Ok(Permit::default()),
         }
     }
 }

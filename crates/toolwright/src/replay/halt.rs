@@ -8,7 +8,7 @@ pub(crate) const DIVERGED: &str = "The script took another path than before it p
 
 /// It is no exception, so the script cannot catch it.
 pub(crate) enum Halt {
-    /// The call needs approval, and is to be queued once the calls beside it have finished.
+    /// The call must wait, and is to be queued once the calls beside it have finished.
     Hold(Box<Record>),
     /// The call was put off, because another has halted the script.
     Deferred,

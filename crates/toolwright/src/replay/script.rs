@@ -61,7 +61,7 @@ impl Replay {
         arguments: Value,
         route: &[String],
     ) -> Result<Self, JournalError> {
-        let mut script = Record::new(random_id()?, spec, arguments, ctx.principal());
+        let mut script = Record::new(random_id()?, spec, arguments, ctx.scope.caller());
         script.body.is_script = true;
         script.set_route(route);
         let client = ClientName::of(&ctx.scope).map(String::from);
@@ -190,10 +190,15 @@ impl Replay {
         step_id(self.script.id(), number)
     }
 
-    pub(super) fn call_record(&self, number: usize, spec: &ToolSpec, arguments: Value) -> Record {
-        let mut record = Record::new(self.call_id(number), spec, arguments, self.script.principal());
-        record.script_id = Some(self.script.id.clone());
-        record
+    /// The record of a step that is no call to a tool.
+    pub(super) fn host_call_record(&self, number: usize, spec: &ToolSpec, arguments: Value) -> Record {
+        self.adopt(Record::new(self.call_id(number), spec, arguments, self.script.caller()))
+    }
+
+    /// Makes a call's record one of this script's.
+    pub(super) fn adopt(&self, mut call: Record) -> Record {
+        call.script_id = Some(self.script.id.clone());
+        call
     }
 
     /// A script that is too large to store could never be resumed, so it ends here.

@@ -24,12 +24,16 @@ thread_local! {
 /// Derives the input schema of a type.
 pub(crate) type DeriveSchema = fn() -> Value;
 
+pub(super) fn is_deriving_for_checker() -> bool {
+    KEEPS_CONSTRAINTS.get()
+}
+
 /// Writes a constraint into a field's schema if schemars has dropped it, and if constraints are being kept.
 ///
 /// `item_depth` counts the `inner(…)` around the constraint. `minLength` and `maxLength` stand for any `length`.
 pub(crate) fn keep_constraint(field: &mut Schema, item_depth: usize, keyword: &str, value: &Value) {
     // An infinite limit has become null, and limits nothing.
-    if !KEEPS_CONSTRAINTS.get() || value.is_null() {
+    if !is_deriving_for_checker() || value.is_null() {
         return;
     }
     let mut schema = field;
@@ -64,7 +68,9 @@ fn names_type(schema: &Schema, name: &str) -> bool {
 /// A tool's `current` schema, with the constraints that were dropped when it was derived.
 pub(super) fn with_dropped_constraints(current: &Value, derive: DeriveSchema) -> Cow<'_, Value> {
     let mut complete = derive_keeping_constraints(derive);
-    standardise(&mut complete);
+    if complete != *current {
+        standardise(&mut complete);
+    }
     if complete == *current {
         return Cow::Borrowed(current);
     }

@@ -12,15 +12,20 @@ use super::places::{Place, for_each_place};
 use super::types::Types;
 use crate::text::{clip, printable};
 
-/// The input schema of `tool` with all that its Rust type declares. It logs each constraint that can never apply.
+/// An input schema with all that its Rust type declares.
 ///
 /// `derive` is where `exported` came from, if it came from a type. The result is for the checker, and is never shown.
-pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Option<DeriveSchema>) -> Cow<'a, Value> {
+pub(crate) fn complete_schema(exported: &Value, derive: Option<DeriveSchema>) -> Cow<'_, Value> {
     let declared = match derive {
         Some(derive) => with_dropped_constraints(exported, derive),
         None => Cow::Borrowed(exported),
     };
-    let enforced = as_meant(declared);
+    as_meant(declared)
+}
+
+/// The [`complete_schema`] of `tool`. It logs each constraint that can never apply.
+pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Option<DeriveSchema>) -> Cow<'a, Value> {
+    let enforced = complete_schema(exported, derive);
     let ignores_siblings = is_old_draft(&enforced);
     for_each_place(&enforced, |place| {
         let warn = |keyword: &str, reason: &str| {

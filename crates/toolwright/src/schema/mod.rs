@@ -6,10 +6,12 @@
 //! form of it (`flatten`, `variants`, `merge`).
 //!
 //! Calls are held to a little more than the exported schema says: to the constraints that schemars dropped from it
-//! (`declared`, `enforced`), and to ranges on numeric strings (`string_range`, `numeral`).
+//! (`declared`, `enforced`), and to ranges on numeric strings (`string_range`, `numeral`). They may use a
+//! type's `aliases`. Arguments that the host binds are taken out of the schema that a caller sees (`parameters`).
 //!
 //! `keywords`, `draft`, `types`, `walk` and `places` hold what all of these share.
 
+mod aliases;
 mod compile;
 mod correct;
 mod declared;
@@ -21,6 +23,7 @@ mod flatten;
 mod keywords;
 mod merge;
 mod numeral;
+mod parameters;
 mod pattern;
 mod places;
 mod portable;
@@ -29,18 +32,20 @@ mod types;
 mod variants;
 mod walk;
 
+pub(crate) use self::aliases::{KEY_ALIASES, VALUE_ALIASES, keep_field_aliases, keep_variant_aliases};
 pub(crate) use self::compile::{compile, regex};
 pub(crate) use self::correct::standardise;
 pub(crate) use self::declared::{DeriveSchema, keep_constraint};
 pub(crate) use self::derived::{input_schema_of, output_schema_of};
 pub(crate) use self::dialect::allow_null;
 pub(crate) use self::draft::is_old_draft;
-pub(crate) use self::enforced::enforced_schema;
+pub(crate) use self::enforced::{complete_schema, enforced_schema};
 pub(crate) use self::flatten::{Flat, flatten};
 pub(crate) use self::keywords::{
     ANNOTATIONS, Bound, INTEGER_FORMATS, Keywords, add_note, choices, is_number_format, patterns, remove_repeated,
     required_names,
 };
+pub(crate) use self::parameters::{parameter_names, without_parameters};
 pub(crate) use self::pattern::{is_ecma_pattern, is_python_pattern};
 pub(crate) use self::portable::portable;
 pub(crate) use self::string_range::{STRING_RANGE, with_string_ranges};

@@ -18,11 +18,15 @@ pub(crate) fn schema_hash(input_schema: &Value) -> String {
     digest(input_schema.clone())
 }
 
-/// The first half of a record's open key. It is equal for equal calls of one principal, whichever way they came.
+/// The first half of a record's open key. It is equal for equal calls of one principal and tenant, whichever way they came.
 ///
-/// It is also the whole key of a format-1 call outside a script, so such a call bars its twins too.
+/// Without a tenant, it is also the whole key of a format-1 call outside a script, so such a call bars its twins too.
 pub(crate) fn call_key(call: &Body) -> String {
-    format_1_open_key(call, "")
+    let without_tenant = format_1_open_key(call, "");
+    match &call.tenant {
+        Some(tenant) => digest(json!([without_tenant, tenant])),
+        None => without_tenant,
+    }
 }
 
 /// The second half. Equal calls share a record only if they are `within` the same script, or none, and came from the
@@ -31,7 +35,7 @@ pub(crate) fn owner_key(within: &str, client: Option<&str>, prefix: &str) -> Str
     digest(json!([within, client, prefix]))
 }
 
-/// The whole open key of a record that was queued in format 1.
+/// The whole open key of a record that was queued in format 1, which had no tenants.
 pub(crate) fn format_1_open_key(call: &Body, within: &str) -> String {
     digest(json!([call.principal, call.tool, call.schema_hash, call.arguments, within]))
 }

@@ -12,7 +12,7 @@ use crate::tool::ToolResult;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum State {
-    /// It waits for a person.
+    /// It waits for a person's approval or, if it is an external call, for its result.
     Pending,
     /// It waits to be resumed. So does a call that was claimed but never started, and a script whose process died.
     Approved,
@@ -60,6 +60,21 @@ pub(crate) struct Body {
     /// Why hooks asked for approval. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ask_reason: Option<String>,
+    /// Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tenant: Option<String>,
+    /// The names of those `arguments` that the host bound, sorted. Since format 2.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) bound: Vec<String>,
+    /// The arguments that an approval gave in place of the caller's. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) amended: Option<Value>,
+    /// The call is to an external tool, and needs no more approval. Since format 2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) takes_result: bool,
+    /// An external call's result, until the hooks have reviewed it and it becomes `result`. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) external_result: Option<ToolResult>,
     /// The name that was called in each registry on the way, the outermost first. It is empty if that is only `tool`.
     /// Since format 2.
     #[serde(skip_serializing_if = "Vec::is_empty")]

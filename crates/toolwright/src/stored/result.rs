@@ -1,6 +1,7 @@
 //! A result and its error, as JSON.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -39,6 +40,12 @@ struct StoredDetails<'a> {
     /// The effect of a result that is no error, unless it is `Finished`. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     effect: Option<StoredEffect>,
+    /// Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<Cow<'a, str>>,
+    /// Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_bytes: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +59,12 @@ struct StoredError<'a> {
     /// The effect, unless it is the one that [`implied_effect`] gives. Since format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     effect: Option<StoredEffect>,
+    /// Since format 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    transient: bool,
+    /// Since format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_after_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -90,7 +103,8 @@ fn implied_effect(kind: ErrorKind) -> Effect {
         | ErrorKind::Truncated
         | ErrorKind::Denied
         | ErrorKind::ApprovalRequired
-        | ErrorKind::Skipped => Effect::NotStarted,
+        | ErrorKind::Skipped
+        | ErrorKind::Unavailable => Effect::NotStarted,
         ErrorKind::Panicked | ErrorKind::TimedOut | ErrorKind::Cancelled | ErrorKind::OutcomeUnknown => Effect::Unknown,
         // A handler that has run can give these too, and to say that it did not would invite a repeat.
         ErrorKind::InvalidArguments | ErrorKind::TooLarge | ErrorKind::Failed => Effect::Finished,
@@ -105,6 +119,8 @@ impl Serialize for ToolError {
             problems: self.problems().into(),
             pending_id: self.pending_id().map(Cow::Borrowed),
             effect: StoredEffect::unless_implied(self.effect(), implied_effect(self.kind())),
+            transient: self.is_transient(),
+            retry_after_ms: self.retry_after().map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)),
         };
         stored.serialize(serializer)
     }
@@ -114,11 +130,17 @@ impl<'de> Deserialize<'de> for ToolError {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let stored = StoredError::deserialize(deserializer)?;
         let effect = stored.effect.map_or(implied_effect(stored.kind), StoredEffect::read);
-        let error = Self::new(stored.kind, stored.message).with_problems(stored.problems.into()).with_effect(effect);
-        Ok(match stored.pending_id {
-            Some(id) => error.with_pending_id(id),
-            None => error,
-        })
+        let mut error = Self::new(stored.kind, stored.message)
+            .with_problems(stored.problems.into())
+            .with_effect(effect)
+            .with_transient(stored.transient);
+        if let Some(id) = stored.pending_id {
+            error = error.with_pending_id(id);
+        }
+        if let Some(millis) = stored.retry_after_ms {
+            error = error.with_retry_after(Duration::from_millis(millis));
+        }
+        Ok(error)
     }
 }
 
@@ -133,6 +155,8 @@ impl Serialize for ToolResult {
             meta: details.meta.as_ref().map(Cow::Borrowed),
             part_extras: Cow::Borrowed(&details.part_extras),
             effect: details.effect.and_then(|effect| StoredEffect::unless_implied(effect, Effect::Finished)),
+            notice: details.notice.as_deref().map(Cow::Borrowed),
+            max_bytes: details.max_bytes,
         });
         StoredResult { parts: self.parts().into(), details }.serialize(serializer)
     }
@@ -150,6 +174,8 @@ impl<'de> Deserialize<'de> for ToolResult {
             meta: details.meta.map(Cow::into_owned),
             part_extras: details.part_extras.into_owned(),
             effect: details.effect.map(StoredEffect::read),
+            notice: details.notice.map(Cow::into_owned),
+            max_bytes: details.max_bytes,
         });
         Ok(Self::from_parts(stored.parts.into_owned(), details))
     }

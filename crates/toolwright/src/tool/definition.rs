@@ -61,6 +61,9 @@ impl Serialize for ToolSpec {
         if self.tier() == Tier::Confirm {
             annotations.insert("destructiveHint".into(), true.into());
         }
+        if self.is_idempotent() {
+            annotations.insert("idempotentHint".into(), true.into());
+        }
         let mut input = portable(self.input_schema());
         input["type"] = "object".into();
         let mut definition = json!({

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +26,7 @@ pub enum ErrorKind {
     TooLarge,
     /// A hook or an approver refused. Nothing ran.
     Denied,
-    /// The call needs an approval that it does not have.
+    /// The call needs an approval that it does not have, or waits for a result from outside.
     ApprovalRequired,
     /// An earlier call of the same batch waits for approval. Nothing ran.
     Skipped,
@@ -39,6 +40,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A call with effects started, and how it ended is not known. In a journal, a person must settle it.
     OutcomeUnknown,
+    /// A rate limit or a circuit breaker turned the call away. [`ToolError::retry_after`] says for how long.
+    Unavailable,
 }
 
 impl fmt::Display for ErrorKind {
@@ -66,6 +69,8 @@ struct Details {
     problems: Vec<Problem>,
     pending_id: Option<String>,
     source: Option<Arc<anyhow::Error>>,
+    is_transient: bool,
+    retry_after: Option<Duration>,
     /// It is the outcome of a whole call, so a handler that returns it is passing it up.
     is_concluded: bool,
     /// The message was not written for a model.
@@ -85,6 +90,8 @@ impl ToolError {
             problems: Vec::new(),
             pending_id: None,
             source: None,
+            is_transient: false,
+            retry_after: None,
             is_concluded: false,
             is_internal: false,
             is_storage_failure: false,
@@ -99,6 +106,29 @@ impl ToolError {
     /// The work failed. The model sees the message even where internal errors are hidden.
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, message)
+    }
+
+    /// The same as [`failed`](Self::failed), for a cause that may pass, such as a busy service.
+    /// Only such a failure is tried again by [`Retry`](crate::middleware::Retry).
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self::failed(message).with_transient(true)
+    }
+
+    /// Says how long to wait before trying again, as a service's `Retry-After` header does.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Whether the cause may pass. It does not say that calling again is safe, which the result's effect does.
+    pub fn is_transient(&self) -> bool {
+        self.0.is_transient
+    }
+
+    /// How long to wait before trying again, if that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
     }
 
     /// Why the call gave no result.
@@ -134,6 +164,11 @@ impl ToolError {
         let mut error = self.reworded(other.0.message.clone());
         error.0.is_internal = other.0.is_internal;
         error
+    }
+
+    pub(crate) fn with_transient(mut self, is_transient: bool) -> Self {
+        self.0.is_transient = is_transient;
+        self
     }
 
     pub(crate) fn with_problems(mut self, problems: Vec<Problem>) -> Self {
@@ -208,9 +243,11 @@ impl ToolError {
     }
 
     /// Makes a nested call's error the handler's own. Its kind was about that call: `InvalidArguments`, say, would have
-    /// the model correct arguments that were right. Only a wait and an unknown outcome hold for both calls.
+    /// the model correct arguments that were right. Only a wait, an unknown outcome and being unavailable hold
+    /// for both calls.
     pub(crate) fn pass_up(&mut self) {
-        let holds_for_both = matches!(self.0.kind, ErrorKind::ApprovalRequired | ErrorKind::OutcomeUnknown);
+        let holds_for_both =
+            matches!(self.0.kind, ErrorKind::ApprovalRequired | ErrorKind::OutcomeUnknown | ErrorKind::Unavailable);
         if self.0.is_concluded && !holds_for_both {
             self.0.kind = ErrorKind::Failed;
             self.0.problems.clear();

@@ -60,6 +60,10 @@ pub(crate) struct ResultDetails {
     pub(crate) part_extras: Vec<Option<Json>>,
     /// The effect of a result that is no error, unless it is [`Effect::Finished`]. An error carries its own.
     pub(crate) effect: Option<Effect>,
+    /// What the model must be told about the call itself. It follows the result's text, and is no part of its value.
+    pub(crate) notice: Option<String>,
+    /// The limit on the text, if the result came through `call_tool` from a tool that has its own.
+    pub(crate) max_bytes: Option<usize>,
 }
 
 impl ResultDetails {
@@ -141,15 +145,18 @@ impl ToolResult {
     }
 
     /// The whole result as text: a failure's message, then each part on a new line. A JSON string is unquoted.
+    ///
+    /// If an approval changed the call's arguments, a last line says so.
     #[inline]
     pub fn text(&self) -> Cow<'_, str> {
-        match (self.as_error(), self.parts()) {
-            (None, [part]) => part.text(),
-            (Some(error), []) => error.message().into(),
-            (error, parts) => {
+        match (self.as_error(), self.parts(), self.notice()) {
+            (None, [part], None) => part.text(),
+            (Some(error), [], None) => error.message().into(),
+            (error, parts, notice) => {
                 let mut lines: Vec<Cow<'_, str>> = Vec::new();
                 lines.extend(error.map(|error| error.message().into()));
                 lines.extend(parts.iter().map(Part::text));
+                lines.extend(notice.map(Cow::Borrowed));
                 lines.join("\n").into()
             }
         }
@@ -181,6 +188,9 @@ impl ToolResult {
         let Some(details) = &mut self.details else { return };
         if let Some(error) = &mut details.error {
             error.map_text(&mut map);
+        }
+        if let Some(notice) = &mut details.notice {
+            *notice = map(notice);
         }
         for json in details.json_beside_parts_mut() {
             json.map_text(&mut map);
@@ -269,7 +279,7 @@ impl ToolResult {
         self.details.as_deref()
     }
 
-    fn details_mut(&mut self) -> &mut ResultDetails {
+    pub(crate) fn details_mut(&mut self) -> &mut ResultDetails {
         self.details.get_or_insert_default()
     }
 
@@ -322,6 +332,20 @@ impl ToolResult {
         if !mends.is_empty() {
             self.details_mut().mends.splice(..0, mends);
         }
+    }
+
+    #[inline]
+    pub(crate) fn notice(&self) -> Option<&str> {
+        self.details.as_ref()?.notice.as_deref()
+    }
+
+    pub(crate) fn take_notice(&mut self) -> Option<String> {
+        self.details.as_mut()?.notice.take()
+    }
+
+    /// Where to cut the text on its way to a model, given the limit of the tool that was called.
+    pub(crate) fn max_bytes_or(&self, limit: usize) -> usize {
+        self.details.as_ref().and_then(|details| details.max_bytes).unwrap_or(limit)
     }
 
     pub(crate) fn text_may_be_json(&self) -> bool {

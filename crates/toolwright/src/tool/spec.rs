@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::error::ToolError;
 use crate::arguments::InputType;
-use crate::schema::{required_names, standardise};
+use crate::schema::{DeriveSchema, required_names, standardise};
 
 /// How much a tool can do, and so how it is treated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -46,7 +46,8 @@ impl<F: Fn(&Value) -> Result<(), ToolError> + Send + Sync + 'static> ToolValidat
 /// All that a registry knows of a tool. Cheap to clone.
 ///
 /// It deserialises from the definitions of OpenAI (flat or under `function`), Anthropic, Gemini and MCP, and
-/// serialises as MCP's. No such definition holds validators, limits or [`Tier::Confirm`], so set those after reading.
+/// serialises as MCP's. Validators, limits, tags, idempotence and [`Tier::Confirm`] are not read from any, so set those
+/// afterwards.
 ///
 /// ```
 /// use toolwright::prelude::*;
@@ -63,10 +64,15 @@ impl<F: Fn(&Value) -> Result<(), ToolError> + Send + Sync + 'static> ToolValidat
 pub struct ToolSpec {
     name: Arc<str>,
     description: Arc<str>,
+    /// Present if each caller gets a description of their own. It holds a `registry::Describe`.
+    pub(crate) describe: Option<Arc<dyn Any + Send + Sync>>,
     input_schema: Arc<Value>,
     output_schema: Option<Arc<Value>>,
     tier: Tier,
+    is_idempotent: bool,
+    tags: Vec<Arc<str>>,
     timeout: Option<Duration>,
+    pub(crate) max_result_bytes: Option<usize>,
     pub(crate) max_concurrency: Option<usize>,
     pub(crate) mending: bool,
     pub(crate) validators: Vec<Arc<dyn ToolValidator>>,
@@ -85,6 +91,17 @@ pub(crate) struct HandlerTraits {
     pub(crate) input_type: Option<InputType>,
     /// Present if the tool leads to the tools of another registry. It holds an `approval::Door`.
     pub(crate) door: Option<Arc<dyn Any + Send + Sync>>,
+    /// The result comes from outside, so a call waits for it in a journal.
+    pub(crate) is_external: bool,
+    /// Set when the tool is registered, to a number that no other registration has.
+    pub(crate) registration: u64,
+}
+
+impl HandlerTraits {
+    /// Where the input schema came from, if it came from a type.
+    pub(crate) fn derive_schema(&self) -> Option<DeriveSchema> {
+        self.input_type?.derive_schema
+    }
 }
 
 impl ToolSpec {
@@ -96,10 +113,14 @@ impl ToolSpec {
         Self {
             name: name.into().into(),
             description: description.into().into(),
+            describe: None,
             input_schema: standardised(input_schema),
             output_schema: None,
             tier: Tier::default(),
+            is_idempotent: false,
+            tags: Vec::new(),
             timeout: None,
+            max_result_bytes: None,
             max_concurrency: None,
             mending: true,
             validators: Vec::new(),
@@ -113,6 +134,13 @@ impl ToolSpec {
     /// Notes the type that the handler reads, which lets the registry check and read in one pass.
     pub(crate) fn reading<T: DeserializeOwned + Send + 'static>(mut self) -> Self {
         self.handler.input_type = Some(InputType::of::<T>());
+        self
+    }
+
+    /// The spec for a caller who gives only some of the arguments. The handler does not read just those.
+    pub(crate) fn with_shown_schema(mut self, schema: Arc<Value>) -> Self {
+        self.input_schema = schema;
+        self.handler.input_type = None;
         self
     }
 
@@ -132,6 +160,7 @@ impl ToolSpec {
     #[must_use]
     pub fn with_description(mut self, description: impl Into<String>) -> Self {
         self.description = description.into().into();
+        self.describe = None;
         self
     }
 
@@ -155,6 +184,33 @@ impl ToolSpec {
     #[must_use]
     pub fn with_tier(mut self, tier: Tier) -> Self {
         self.tier = tier;
+        self
+    }
+
+    /// With `true`, says that making a call twice has the effect of making it once, as when the handler passes an
+    /// idempotency key on. [Middleware](crate::middleware) may then start the handler again.
+    #[must_use]
+    pub fn with_idempotent(mut self, is_idempotent: bool) -> Self {
+        self.is_idempotent = is_idempotent;
+        self
+    }
+
+    /// Adds labels for your own filters, hooks and middleware to go by. No model or client is told of them.
+    #[must_use]
+    pub fn with_tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        for tag in tags.into_iter().map(Into::into) {
+            if !self.has_tag(&tag) {
+                self.tags.push(tag.into());
+            }
+        }
+        self
+    }
+
+    /// Sets where this tool's result text is cut on its way to a model or an MCP client, in place of the registry's
+    /// limit. Host code and scripts always get it whole.
+    #[must_use]
+    pub fn with_max_result_bytes(mut self, bytes: usize) -> Self {
+        self.max_result_bytes = Some(bytes);
         self
     }
 
@@ -234,6 +290,21 @@ impl ToolSpec {
         self.tier
     }
 
+    /// Whether the tool was [declared idempotent](Self::with_idempotent).
+    pub fn is_idempotent(&self) -> bool {
+        self.is_idempotent
+    }
+
+    /// The tags, in the order that they were added.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.tags.iter().map(|tag| &**tag)
+    }
+
+    /// Whether the tool has exactly this tag.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags().any(|own| own == tag)
+    }
+
     /// Whether calls must keep their order and never be repeated. Those of any other tool may overlap.
     pub(crate) fn has_effects(&self) -> bool {
         self.tier != Tier::Observe
@@ -260,6 +331,7 @@ impl fmt::Debug for ToolSpec {
             .field("input_schema", &self.input_schema)
             .field("output_schema", &self.output_schema)
             .field("tier", &self.tier)
+            .field("tags", &self.tags)
             .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }

@@ -5,7 +5,9 @@
 mod agent;
 #[cfg(feature = "agent")]
 mod agent_turns;
+mod aliases;
 mod bad_input;
+mod callers;
 #[cfg(all(feature = "python", target_os = "linux"))]
 mod confinement;
 mod constraints;
@@ -21,6 +23,7 @@ mod endings;
 #[cfg(feature = "python")]
 mod engines;
 mod fast_path;
+mod frameworks;
 mod generate;
 #[cfg(feature = "sqlite")]
 mod journal;
@@ -48,8 +51,13 @@ mod mcp_mock;
 mod mcp_results;
 mod meanings;
 mod mending;
+mod middleware;
+mod middleware_stacks;
+#[cfg(feature = "agent")]
+mod models;
 #[cfg(feature = "python")]
 mod monty;
+mod observers;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod postgres;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
@@ -58,7 +66,13 @@ mod public_data;
 #[cfg(feature = "python")]
 mod python;
 mod replies;
+#[cfg(feature = "sqlite")]
+mod review;
+#[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
+mod service_doors;
+mod spans;
 #[cfg(all(feature = "sqlite", feature = "python"))]
 mod stored;
 mod streams;
 mod support;
+mod toolsets;

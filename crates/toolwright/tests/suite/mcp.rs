@@ -92,8 +92,12 @@ pub(crate) struct Wire(DuplexStream, Lines<BufReader<DuplexStream>>);
 
 impl Wire {
     pub(crate) fn to(server: McpServer) -> Self {
+        Self::for_caller(server, ctx())
+    }
+
+    pub(crate) fn for_caller(server: McpServer, ctx: ToolContext) -> Self {
         let ((input, its_input), (output, its_output)) = (tokio::io::duplex(1 << 20), tokio::io::duplex(1 << 20));
-        tokio::spawn(server.serve(its_input, its_output, ctx()));
+        tokio::spawn(server.serve(its_input, its_output, ctx));
         Self(input, BufReader::new(output).lines())
     }
 

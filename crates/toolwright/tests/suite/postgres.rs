@@ -24,6 +24,10 @@ async fn migrated_for_a_role() -> Database {
     database
 }
 
+async fn go_back_to_format_1(database: &Database) {
+    database.execute("DELETE FROM toolwright_format WHERE version = 2; ALTER TABLE toolwright_calls DROP tenant").await;
+}
+
 async fn set_for_role(database: &Database, setting: &str) {
     database.execute(&format!("ALTER ROLE {} SET {setting}", database.name())).await;
 }
@@ -81,21 +85,18 @@ async fn a_role_that_cannot_create_the_tables_is_told_what_to_do() {
 
 #[tokio::test]
 #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
-async fn format_1_is_upgraded_by_any_role_that_may_write_its_rows() {
+async fn format_1_is_upgraded_by_its_owner_and_any_other_role_is_told_so() {
     let (database, log) = (Database::pooled("single", "").await, Log::default());
     let journal = database.open().await;
     let id = approved_call(&journal, &desk(&journal, &log)).await;
-    let name = database.name();
-    database.execute("DELETE FROM toolwright_format WHERE version = 2").await;
-
-    database.execute(&format!("REVOKE INSERT ON toolwright_format FROM {name}")).await;
+    go_back_to_format_1(&database).await;
     let message = refusal(&database.url).await;
-    assert!(message.contains("upgraded from format 1 to 2") && message.contains("Open the journal once"), "{message}");
+    assert!(message.contains("upgraded from format 1 to 2") && message.contains("as their owner"), "{message}");
 
-    database.execute(&format!("GRANT INSERT ON toolwright_format TO {name}")).await;
-    let journals = join_all((0..8).map(|_| database.open())).await;
+    let upgrades = join_all((0..8).map(|_| Journal::open(&database.owner_url))).await;
+    assert!(upgrades.iter().all(Result::is_ok));
     assert_eq!(count(&database, "toolwright_format").await, 2);
-    assert_eq!(desk(&journals[0], &log).resume(&ctx(), &id).await.text(), "1");
+    assert_eq!(desk(&database.open().await, &log).resume(&ctx(), &id).await.text(), "1");
 }
 
 #[tokio::test]
@@ -115,7 +116,6 @@ async fn a_journal_further_along_the_search_path_serves_a_role_that_cannot_make_
     let name = database.name();
     let front = format!(r#""Front {name}""#);
     database.execute(&format!("CREATE SCHEMA {front}; GRANT USAGE ON SCHEMA {front} TO {name}")).await;
-    database.execute("DELETE FROM toolwright_format WHERE version = 2").await;
     set_for_role(&database, &format!("search_path = missing, {front}, {name}")).await;
     assert_eq!(database.open().await.pending().await.unwrap().len(), 1);
 
@@ -150,7 +150,8 @@ async fn first_opens_and_resumes_race_behind_the_pooler_at_every_isolation_level
 #[ignore = "needs TOOLWRIGHT_TEST_PGBOUNCER"]
 async fn the_next_client_of_a_pooled_connection_finds_nothing_left() {
     let database = Database::pooled("single", "").await;
-    database.execute("DELETE FROM toolwright_format WHERE version = 2").await;
+    database.execute("DROP TABLE toolwright_steps, toolwright_calls, toolwright_format").await;
+    database.execute(&format!("GRANT CREATE ON SCHEMA {0} TO {0}", database.name())).await;
     set_for_role(&database, "statement_timeout = '7s'").await;
     let journal = database.open().await;
     let registry = desk(&journal, &Log::default());

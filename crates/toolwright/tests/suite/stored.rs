@@ -123,6 +123,7 @@ fn kinds_and_states_keep_their_stored_names() {
         (ErrorKind::TimedOut, "timed_out"),
         (ErrorKind::Cancelled, "cancelled"),
         (ErrorKind::OutcomeUnknown, "outcome_unknown"),
+        (ErrorKind::Unavailable, "unavailable"),
     ];
     for (kind, name) in kinds {
         assert_eq!(json!(kind), name);
@@ -313,6 +314,38 @@ async fn the_fields_of_format_2_keep_their_stored_form() {
     assert_eq!(script.body["engine"], json!({ "name": "monty" }));
 
     assert_eq!(row(&database, &queue(&tools, numbered("read", 1)).await).await.body["is_read"], true);
+}
+
+#[tokio::test]
+async fn tenants_amendments_and_external_results_keep_their_stored_form() {
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    let registry = desk(&journal, &Log::default());
+    let north = ctx().with_tenant("north");
+
+    let bound = registry.clone().with_bound_argument("n", |_| json!(7)).call(&north, call("pay")).await;
+    journal.approve_with(bound.pending_id().unwrap(), "me", json!({ "note": "a" })).await.unwrap();
+    let payment = row(&database, bound.pending_id().unwrap()).await;
+    let fields = ["tenant", "bound", "amended"].map(|field| &payment.body[field]);
+    assert_eq!(json!(fields), json!(["north", ["n"], { "note": "a" }]));
+    let without_tenant = digest(&format!(r#"[null,"pay","{}",{{"n":7}},""]"#, digest(PAY_SCHEMA)));
+    assert_eq!(
+        payment.open_key,
+        Some(digest(&format!(r#"["{without_tenant}","north"]"#)) + &digest(r#"["",null,""]"#))
+    );
+
+    crate::review::add_external(&registry, Tier::Act);
+    let id = queue(&registry, call("ask")).await;
+    let busy = ToolError::transient("busy").with_retry_after(std::time::Duration::from_secs(2));
+    journal.complete(&id, "me", busy.into()).await.unwrap();
+    let question = row(&database, &id).await;
+    let error = json!({ "kind": "failed", "message": "busy", "transient": true, "retry_after_ms": 2000 });
+    assert_eq!(question.body["takes_result"], true);
+    assert_eq!(question.body["external_result"], json!({ "parts": [], "details": { "error": error } }));
+
+    let noted = json!({ "parts": [{ "text": "paid" }], "details": { "notice": "changed", "max_bytes": 100 } });
+    let result: ToolResult = serde_json::from_value(noted.clone()).unwrap();
+    assert_eq!((&*result.text(), json!(result)), ("paid\nchanged", noted));
 }
 
 #[tokio::test]

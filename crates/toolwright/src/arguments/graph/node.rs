@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::choices::Choices;
-use crate::schema::{self, Keywords, STRING_RANGE, Types};
+use crate::schema::{self, KEY_ALIASES, Keywords, STRING_RANGE, Types, VALUE_ALIASES};
 use crate::text::folded;
 
 /// A position in the list of nodes. The root is the first.
@@ -50,6 +50,8 @@ const CONSTRAINTS: [&str; 28] = [
 pub(super) struct Node {
     pub(super) types: Types,
     pub(super) choices: Option<Choices>,
+    /// From each alias to the choice that it stands for.
+    pub(super) value_aliases: BTreeMap<String, String>,
     pub(super) object: ObjectKeywords,
     pub(super) array: ArrayKeywords,
     pub(super) constraints: Constraints,
@@ -71,6 +73,8 @@ impl Node {
 /// What a node says of an object's members.
 pub(super) struct ObjectKeywords {
     pub(super) properties: BTreeMap<String, NodeId>,
+    /// From each alias to the key that it stands for.
+    pub(super) aliases: BTreeMap<String, String>,
     patterns: Vec<PatternProperty>,
     /// In the schema's order, which is the order of the problems.
     pub(super) required: Vec<String>,
@@ -178,6 +182,11 @@ impl Constraints {
     }
 }
 
+fn value_aliases(schema: &Value) -> BTreeMap<String, String> {
+    let written = schema[VALUE_ALIASES].as_object().into_iter().flatten();
+    written.filter_map(|(alias, real)| Some((alias.clone(), real.as_str()?.to_owned()))).collect()
+}
+
 fn has_reference(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(has_reference),
@@ -250,6 +259,7 @@ impl<'a> Builder<'a> {
         Node {
             types: Types::declared_by(schema) & choices.map_or(Types::ANY, Types::of_all),
             choices: choices.map(Choices::new),
+            value_aliases: value_aliases(schema),
             object: self.object_keywords(schema, base),
             array: self.array_keywords(schema, base),
             constraints: Constraints::of(schema),
@@ -275,8 +285,12 @@ impl<'a> Builder<'a> {
 
     fn object_keywords(&mut self, schema: &'a Value, base: &'a Value) -> ObjectKeywords {
         let mut properties = BTreeMap::new();
+        let mut aliases = BTreeMap::new();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             properties.insert(name.clone(), self.id(property, base));
+            for alias in property[KEY_ALIASES].as_array().into_iter().flatten().filter_map(Value::as_str) {
+                aliases.insert(alias.to_owned(), name.clone());
+            }
         }
         let mut patterns = Vec::new();
         for (pattern, property) in schema["patternProperties"].as_object().into_iter().flatten() {
@@ -287,6 +301,7 @@ impl<'a> Builder<'a> {
         let unevaluated = if schema["if"].is_null() { schema.get("unevaluatedProperties") } else { None };
         ObjectKeywords {
             properties,
+            aliases,
             patterns,
             required_set: required.iter().cloned().collect(),
             required,

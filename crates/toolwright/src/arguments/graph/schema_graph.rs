@@ -19,6 +19,7 @@ pub(crate) struct SchemaGraph {
     /// The root's `$schema`, and its definitions if any constraint needs them.
     context: Keywords,
     has_open_objects: bool,
+    has_aliases: bool,
 }
 
 impl SchemaGraph {
@@ -30,12 +31,33 @@ impl SchemaGraph {
             pick(root, &["$schema"])
         };
         let is_open = |node: &Node| !node.object.properties.is_empty() && node.object.additional.is_none();
-        Self { has_open_objects: nodes.iter().any(is_open), branches: multiply_out(&nodes), context, nodes }
+        let has_aliases = nodes.iter().any(|node| !node.value_aliases.is_empty() || !node.object.aliases.is_empty());
+        Self {
+            has_open_objects: nodes.iter().any(is_open),
+            has_aliases,
+            branches: multiply_out(&nodes),
+            context,
+            nodes,
+        }
     }
 
     /// Whether some object lists keys and says nothing of others, so that a valid call can hide a misspelt one.
     pub(crate) fn has_open_objects(&self) -> bool {
         self.has_open_objects
+    }
+
+    pub(crate) fn has_aliases(&self) -> bool {
+        self.has_aliases
+    }
+
+    /// The listed keys that have this alias.
+    pub(crate) fn keys_aliased_as<'a>(&'a self, branch: &Branch, alias: &str) -> impl Iterator<Item = &'a str> {
+        self.objects(branch).filter_map(move |object| object.aliases.get(alias)).map(String::as_str)
+    }
+
+    /// The choices that have this alias.
+    pub(crate) fn values_aliased_as<'a>(&'a self, branch: &Branch, alias: &str) -> impl Iterator<Item = &'a str> {
+        self.nodes(branch).filter_map(move |node| node.value_aliases.get(alias)).map(String::as_str)
     }
 
     /// The branches of the arguments as a whole.

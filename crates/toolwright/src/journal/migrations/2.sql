@@ -1,3 +1,4 @@
--- Format 2 has the tables of format 1. Its records have more fields and longer open keys, which a release that knows
--- only format 1 would drop or miss, so the new number keeps such a release out. The fields are in src/stored/.
-SELECT 1;
+-- A copy of the tenant in the body, so that listing one tenant's calls reads no other's. The records of format 2 also
+-- have more fields and longer open keys, which are in src/stored/.
+ALTER TABLE toolwright_calls ADD COLUMN tenant TEXT;
+CREATE INDEX toolwright_calls_by_tenant ON toolwright_calls (tenant, state, created_at, id) WHERE tenant IS NOT NULL;

@@ -36,11 +36,12 @@ pub(super) async fn migrate(connection: &Connection) -> Result<(), Error> {
         return Ok(());
     }
     upgrade(connection).await.map_err(|error| {
-        let need = match found {
-            0 => "have to be created".to_owned(),
-            _ => format!("have to be upgraded from format {found} to {}", format::CURRENT),
-        };
-        with_advice(error, &schema, &need, "Open the journal once as a role that may create tables there")
+        if found == 0 {
+            let remedy = "Open the journal once as a role that may create tables there";
+            return with_advice(error, &schema, "have to be created", remedy);
+        }
+        let need = format!("have to be upgraded from format {found} to {}", format::CURRENT);
+        with_advice(error, &schema, &need, "Open the journal once as their owner")
     })
 }
 

@@ -76,6 +76,15 @@ impl Failure {
         }
     }
 
+    /// Whether the cause may pass by itself.
+    pub(super) fn is_transient(&self) -> bool {
+        match self {
+            Self::Down(_) | Self::NotSent(_) | Self::Lost(_) => true,
+            Self::Status(refusal) => matches!(refusal.status.as_u16(), 408 | 429 | 502..=504),
+            Self::Rpc(_) | Self::Unreadable(_) | Self::Unfinished(_) => false,
+        }
+    }
+
     /// Only a call that did not run has one.
     pub(super) fn remedy(&self) -> Option<Remedy> {
         let Self::Status(refusal) = self else { return None };

@@ -95,7 +95,7 @@ impl RemoteTool {
             Effect::Unknown => ToolError::failed(format!("{message}. The call was not sent again.")),
             Effect::NotStarted | Effect::Finished => ToolError::failed(message),
         };
-        error.with_effect(failure.effect())
+        error.with_effect(failure.effect()).with_transient(failure.is_transient())
     }
 }
 

@@ -17,13 +17,14 @@ use serde_json::{Value, json};
 
 use super::export::Generation;
 use super::question::{Choice, question, read_answer};
-use crate::approval::{Answer, ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
+use crate::approval::{ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
 use crate::context::{Effect, ToolContext};
-use crate::registry::{Approval, Approver, CheckedCall, Requester, ToolRegistry};
+use crate::registry::{Approval, Approver, Requester, ToolRegistry, without_bound};
 use crate::stored::digest::digest;
-use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
+use crate::tool::{CheckedCall, ErrorKind, ToolCall, ToolError, ToolResult};
 
 const QUESTION: &str = "approval";
+const DECIDED_BY: &str = "the MCP client's user";
 const ANSWER_TIME: Duration = Duration::from_secs(3600);
 
 pub(super) struct Asking {
@@ -60,7 +61,8 @@ impl Asking {
         cx: &RequestContext<RoleServer>,
     ) -> Result<Outcome, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
-        let binding = digest(json!([request.name, arguments, ctx.principal(), ClientName::of(&ctx.scope)]));
+        let binding =
+            digest(json!([request.name, arguments, ctx.principal(), ctx.tenant(), ClientName::of(&ctx.scope)]));
         let call = ToolCall::from_value(request.name, arguments);
         if Generation::of(cx) == Generation::Handshake {
             let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
@@ -81,8 +83,9 @@ impl Asking {
         if result.awaits_approval()
             && let Some(id) = result.pending_id()
             && let Ok(Located::Found(_, record)) = locate(registry, &ctx, id).await
+            && !record.body.takes_result
         {
-            let form = question(record.tool(), record.arguments(), record.ask_reason());
+            let form = question(record.tool(), &record.callers_arguments(), record.ask_reason());
             let questions = BTreeMap::from([(QUESTION.into(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
             return Ok(Outcome::Question(InputRequiredResult::new(Some(questions), Some(self.seal(id, &binding)))));
         }
@@ -112,12 +115,12 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
             return ToolError::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted).into();
         }
         (Ok(Located::Found(queue, _)), Some(answer)) => {
-            let answer = match read_answer(answer) {
-                Choice::Once => Answer::Approve,
-                Choice::Refused(reason) => Answer::Deny { reason },
+            let decided = match read_answer(answer) {
+                Choice::Once => queue.approve(id, DECIDED_BY, None).await,
+                Choice::Refused(reason) => queue.deny(id, DECIDED_BY, reason).await,
             };
             // If the call was decided already, that decision stands.
-            if let Err(error) = queue.decide(id, "the MCP client's user", answer).await {
+            if let Err(error) = decided {
                 tracing::debug!(%error, id, "an answer was not recorded");
             }
         }
@@ -132,7 +135,7 @@ struct InPlace(Peer<RoleServer>);
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Approver<Ctx> for InPlace {
     async fn approve(&self, _: &ToolContext<Ctx>, call: &CheckedCall<'_>) -> Approval {
-        let form = question(call.name(), &call.arguments().to_value(), call.ask_reason());
+        let form = question(call.name(), &without_bound(call.arguments().to_value(), call.bound), call.ask_reason());
         let Ok(answer) = self.0.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await else {
             return Approval::Deferred;
         };

@@ -33,11 +33,10 @@ impl Generation {
 }
 
 /// What the client was promised, and can take.
-pub(super) struct Audience<'a> {
+pub(super) struct Audience {
     pub(super) generation: Generation,
     pub(super) max_text_bytes: usize,
-    /// It is asked only where it matters, since it costs a look-up.
-    pub(super) has_output_schema: &'a dyn Fn() -> bool,
+    pub(super) has_output_schema: bool,
 }
 
 pub(super) fn export_definition(spec: &ToolSpec) -> Tool {
@@ -55,7 +54,7 @@ pub(super) fn export_definition(spec: &ToolSpec) -> Tool {
     tool
 }
 
-pub(super) fn export_result(result: &ToolResult, audience: &Audience<'_>) -> CallToolResult {
+pub(super) fn export_result(result: &ToolResult, audience: &Audience) -> CallToolResult {
     let mut room = Room(audience.max_text_bytes);
     let mut content = Vec::new();
     if result.is_error() {
@@ -68,6 +67,7 @@ pub(super) fn export_result(result: &ToolResult, audience: &Audience<'_>) -> Cal
         let extras = result.details().map(|details| details.extras_of(position)).unwrap_or_default();
         content.push(export_part(part, &extras, &mut room));
     }
+    content.extend(result.notice().map(ContentBlock::text));
 
     let mut exported =
         if result.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
@@ -103,20 +103,20 @@ fn failure_text(result: &ToolResult) -> String {
     text
 }
 
-fn structured_content(result: &ToolResult, audience: &Audience<'_>) -> Option<Value> {
+fn structured_content(result: &ToolResult, audience: &Audience) -> Option<Value> {
     let takes_any_value = audience.generation == Generation::Stateless;
     // An output schema is a promise of structured content, which cannot be cut and stay valid.
-    let is_promised = || !result.is_error() && (audience.has_output_schema)();
+    let is_promised = !result.is_error() && audience.has_output_schema;
     let json = match (result.structured(), result.parts()) {
         (Some(json), _) => json,
         (None, [Part::Json(json)]) if !result.is_error() => json,
-        (None, [Part::Text(text)]) if takes_any_value && !result.text_may_be_json() && is_promised() => {
+        (None, [Part::Text(text)]) if takes_any_value && !result.text_may_be_json() && is_promised => {
             return Some(cut_for_model(text, audience.max_text_bytes).into());
         }
         _ => return None,
     };
     let is_wanted = takes_any_value || json.as_str().starts_with('{');
-    if is_wanted && (json.as_str().len() <= audience.max_text_bytes || is_promised()) {
+    if is_wanted && (json.as_str().len() <= audience.max_text_bytes || is_promised) {
         json.to_value().ok()
     } else {
         None
@@ -176,7 +176,7 @@ fn field<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
 mod tests {
     use super::*;
 
-    fn export(result: &ToolResult, generation: Generation, has_output_schema: &dyn Fn() -> bool) -> Value {
+    fn export(result: &ToolResult, generation: Generation, has_output_schema: bool) -> Value {
         json!(export_result(result, &Audience { generation, max_text_bytes: 10, has_output_schema }))
     }
 
@@ -192,7 +192,7 @@ mod tests {
     #[test]
     fn the_parts_share_one_limit() {
         let result = ToolResult::success("123456").with_part(Part::Text("789012".into()));
-        let content = &export(&result, Generation::Stateless, &|| false)["content"];
+        let content = &export(&result, Generation::Stateless, false)["content"];
         assert_eq!(content[0]["text"], "123456");
         assert!(content[1]["text"].as_str().unwrap().starts_with("7890\n[cut"));
     }
@@ -200,12 +200,12 @@ mod tests {
     #[test]
     fn structured_content_goes_where_it_fits_or_was_promised() {
         let list = ToolResult::json(&[1]).unwrap();
-        assert_eq!(export(&list, Generation::Stateless, &|| false)["structuredContent"], json!([1]));
-        assert_eq!(export(&list, Generation::Handshake, &|| true).get("structuredContent"), None);
+        assert_eq!(export(&list, Generation::Stateless, false)["structuredContent"], json!([1]));
+        assert_eq!(export(&list, Generation::Handshake, true).get("structuredContent"), None);
 
         let large = json!({ "key": "a long value" });
         let result = ToolResult::json(&large).unwrap();
-        assert_eq!(export(&result, Generation::Handshake, &|| true)["structuredContent"], large);
-        assert_eq!(export(&result, Generation::Handshake, &|| false).get("structuredContent"), None);
+        assert_eq!(export(&result, Generation::Handshake, true)["structuredContent"], large);
+        assert_eq!(export(&result, Generation::Handshake, false).get("structuredContent"), None);
     }
 }

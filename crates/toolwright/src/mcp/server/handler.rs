@@ -48,14 +48,13 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         }
     }
 
-    fn context_of(&self, cx: &RequestContext<RoleServer>) -> Option<ToolContext<Ctx>> {
-        let ctx = match &self.ctx {
-            Some(ctx) => ctx,
-            None => cx.extensions.get::<http::request::Parts>()?.extensions.get::<ToolContext<Ctx>>()?,
-        };
+    fn context_of(&self, cx: &RequestContext<RoleServer>) -> Result<ToolContext<Ctx>, ErrorData> {
+        let of_request = || cx.extensions.get::<http::request::Parts>()?.extensions.get::<ToolContext<Ctx>>();
+        let ctx = self.ctx.as_ref().or_else(of_request);
+        let ctx = ctx.ok_or_else(|| ErrorData::internal_error("the request has no context", None))?;
         match cx.client_info() {
-            Some(client) => Some(ctx.attach(ClientName(client.name))),
-            None => Some(ctx.clone()),
+            Some(client) => Ok(ctx.attach(ClientName(client.name))),
+            None => Ok(ctx.clone()),
         }
     }
 
@@ -82,10 +81,13 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         if result.error_kind() == Some(ErrorKind::UnknownTool) {
             return Err(ErrorData::invalid_params(result.text().into_owned(), None));
         }
+        let tools = registry.snapshot();
+        let spec = tools.get(&name).map(|registered| registered.spec());
+        let limit = spec.and_then(|spec| spec.max_result_bytes).unwrap_or(registry.policy.settings.max_result_bytes);
         let audience = Audience {
             generation: Generation::of(cx),
-            max_text_bytes: registry.policy.settings.max_result_bytes,
-            has_output_schema: &|| registry.spec(&name).is_some_and(|spec| spec.output_schema().is_some()),
+            max_text_bytes: result.max_bytes_or(limit),
+            has_output_schema: spec.is_some_and(|spec| spec.output_schema().is_some()),
         };
         Ok(export_result(&result, &audience).into())
     }
@@ -109,10 +111,11 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        cx: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        let ctx = self.context_of(&cx)?;
         // A registry's filters are the user's code.
-        let specs = std::panic::catch_unwind(AssertUnwindSafe(|| self.server.registry.specs()));
+        let specs = std::panic::catch_unwind(AssertUnwindSafe(|| self.server.registry.view(&ctx).specs()));
         let specs = specs.map_err(|_| ErrorData::internal_error("listing the tools panicked", None))?;
         Ok(ListToolsResult::with_all_items(specs.iter().map(export_definition).collect()))
     }
@@ -122,7 +125,7 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
         request: CallToolRequestParams,
         cx: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let ctx = self.context_of(&cx).ok_or_else(|| ErrorData::internal_error("the request has no context", None))?;
+        let ctx = self.context_of(&cx)?;
         let work = async {
             match cx.meta.get_progress_token() {
                 Some(token) => with_progress(&ctx, &cx.peer, token, |ctx| Box::pin(self.run(request, ctx, &cx))).await,

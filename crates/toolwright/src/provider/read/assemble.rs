@@ -6,7 +6,6 @@ use super::offered::Offered;
 use super::prose::has_call_in_prose;
 use super::repeats::settle_repeats;
 use super::verdict::{JudgedBlock, JudgedCall, judge};
-use crate::arguments::Respelling;
 use crate::provider::api::Api;
 use crate::provider::ending::{Finish, Vouched};
 use crate::provider::export::{fit_name, restricted};
@@ -14,7 +13,7 @@ use crate::provider::partial::PartialReply;
 use crate::provider::reply::Reply;
 use crate::provider::wire::{OutgoingCall, OutgoingMessage, Slot};
 use crate::spelling::fingerprint;
-use crate::tool::{ToolCall, Withheld};
+use crate::tool::Withheld;
 
 pub(super) fn assemble(mut partial: PartialReply, offered: &Offered) -> Reply {
     let format = offered.api.format();
@@ -31,14 +30,21 @@ pub(super) fn assemble(mut partial: PartialReply, offered: &Offered) -> Reply {
     for (position, JudgedBlock { mut fields, call }) in judged.into_iter().enumerate() {
         if let Some(call) = call {
             let id_was_given = is_valid_id(&call.id, offered.api) && taken_ids.insert(call.id.clone());
-            let slot = Slot {
+            let mut slot = Slot {
                 id: if id_was_given { call.id.clone() } else { made_up_id(&partial.id, position, &call) },
                 name: fit_name(offered.api, &call.name),
                 id_was_given,
                 is_custom: call.withheld == Some(Withheld::NotAFunction),
+                max_result_bytes: None,
             };
             format.write_call(&mut fields, OutgoingCall::new(&slot, &call.arguments, call.withheld));
-            calls.push(tool_call(call, &slot.id, offered));
+
+            let mut tool_call = offered.call(&call.name, call.arguments).with_id(&slot.id);
+            if let Some(reason) = call.withheld {
+                tool_call.withhold(reason);
+            }
+            slot.max_result_bytes = offered.own_limit(&tool_call);
+            calls.push(tool_call);
             slots.push(slot);
         }
         blocks.push(fields);
@@ -69,7 +75,7 @@ fn finish_of(partial: &PartialReply, offered: &Offered) -> Finish {
     if partial.has_calls() {
         return Finish::Calls;
     }
-    let is_tool = |name: &str| offered.tools.contains_key(name);
+    let is_tool = |name: &str| offered.has_tool(name);
     let has_lost_call = stated == Finish::Calls
         || partial.has_lost_call
         || partial.has_stray_arguments
@@ -85,18 +91,4 @@ fn is_valid_id(id: &str, api: Api) -> bool {
 fn made_up_id(reply_id: &str, position: usize, call: &JudgedCall) -> String {
     let seed = format!("{reply_id} {position} {} {}", call.name, call.arguments);
     format!("c{:08x}", fingerprint(&seed) as u32)
-}
-
-/// The call in the registry's terms.
-fn tool_call(call: JudgedCall, id: &str, offered: &Offered) -> ToolCall {
-    let tool = offered.tools.get(&call.name);
-    let own_name = tool.map_or(call.name, |tool| tool.own_name.clone());
-    let mut tool_call = ToolCall::new(own_name, call.arguments).with_id(id);
-    if let Some(tool) = tool.filter(|tool| tool.respelling != Respelling::default()) {
-        tool_call.respelling = Some(Box::new(tool.respelling.clone()));
-    }
-    if let Some(reason) = call.withheld {
-        tool_call.withhold(reason);
-    }
-    tool_call
 }

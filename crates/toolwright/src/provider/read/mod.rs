@@ -15,7 +15,8 @@ mod repeats;
 mod stream;
 mod verdict;
 
-pub(super) use self::offered::{Offered, OfferedTool};
+pub(super) use self::offered::Offered;
+pub use self::offered::OfferedTool;
 #[cfg(feature = "agent")]
 pub(crate) use self::progress::Progress;
 pub use self::stream::ReplyStream;

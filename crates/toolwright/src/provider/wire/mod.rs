@@ -10,7 +10,7 @@ mod responses;
 mod strings;
 
 use self::format::WireFormat;
-pub(super) use self::outgoing::{OutgoingCall, OutgoingMessage, OutgoingResult, Slot};
+pub(super) use self::outgoing::{OutgoingCall, OutgoingMessage, OutgoingResult, Slot, plain_text};
 use super::api::Api;
 
 impl Api {

@@ -21,6 +21,9 @@ pub(in crate::provider) struct Slot {
     /// A call to a custom tool has shapes of its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(in crate::provider) is_custom: bool,
+    /// The limit on the result's text, if the tool has one of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::provider) max_result_bytes: Option<usize>,
 }
 
 /// A call whose arguments are one JSON object, whatever the model wrote.
@@ -65,9 +68,8 @@ impl<'a> OutgoingResult<'a> {
         max_bytes: usize,
         image_limits: Option<ImageLimits>,
     ) -> Self {
-        let text = result.text();
-        let text = if text.trim().is_empty() { NOTHING.into() } else { cut_for_model(&text, max_bytes) };
-        let mut outgoing = Self { slot, text: text.into_owned(), images: Vec::new(), is_error: result.is_error() };
+        let text = fitted_text(result, slot.max_result_bytes.unwrap_or(max_bytes));
+        let mut outgoing = Self { slot, text, images: Vec::new(), is_error: result.is_error() };
         if let Some(limits) = image_limits.filter(|_| !result.is_error()) {
             outgoing.add_images(result.parts(), limits);
         }
@@ -86,6 +88,20 @@ impl<'a> OutgoingResult<'a> {
 
     /// The text for APIs that have no flag for a failure.
     pub(super) fn marked_text(&self) -> String {
-        if self.is_error { format!("Error: {}", self.text) } else { self.text.clone() }
+        marked(self.text.clone(), self.is_error)
     }
+}
+
+/// A result as one text, for whoever can send neither images nor a flag.
+pub(in crate::provider) fn plain_text(result: &ToolResult, max_bytes: usize) -> String {
+    marked(fitted_text(result, max_bytes), result.is_error())
+}
+
+fn fitted_text(result: &ToolResult, max_bytes: usize) -> String {
+    let text = result.text();
+    if text.trim().is_empty() { NOTHING.into() } else { cut_for_model(&text, result.max_bytes_or(max_bytes)).into() }
+}
+
+fn marked(text: String, is_error: bool) -> String {
+    if is_error { format!("Error: {text}") } else { text }
 }

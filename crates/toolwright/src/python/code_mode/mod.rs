@@ -1,7 +1,7 @@
 //! Three tools that stand in for any number.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use crate::ToolRegistry;
 use crate::approval::{Door, relay, with_door};
 use crate::context::ToolContext;
-use crate::python::functions::catalog::Catalog;
 use crate::python::functions::stubs::declare;
 use crate::python::host::Executor;
-use crate::search::{Ranker, ToolIndex};
+use crate::search::Ranker;
 use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, ToolResult, ToolSpec};
 
 /// Puts `search_tools`, `call_tool` and `run_python` in front of an executor's tools, so that a model reads only the
@@ -35,14 +34,12 @@ pub struct CodeMode<Ctx = ()> {
     executor: Executor<Ctx>,
     sources: Vec<String>,
     ranker: Option<Box<dyn Ranker>>,
-    /// With the catalog that it was made from.
-    index: Mutex<Option<(Arc<Catalog>, Arc<ToolIndex>)>>,
 }
 
 impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
     /// Code mode over the registry that the executor was given.
     pub fn new(executor: Executor<Ctx>) -> Self {
-        Self { executor, sources: Vec::new(), ranker: None, index: Mutex::new(None) }
+        Self { executor, sources: Vec::new(), ranker: None }
     }
 
     /// Names where the tools come from, so that the model knows what is worth searching for.
@@ -110,17 +107,11 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         Ok(front)
     }
 
-    fn index(&self, catalog: &Arc<Catalog>) -> Arc<ToolIndex> {
-        let mut cached = self.index.lock().unwrap_or_else(PoisonError::into_inner);
-        cached.take_if(|(made_from, _)| !Arc::ptr_eq(made_from, catalog));
-        cached.get_or_insert_with(|| (catalog.clone(), Arc::new(ToolIndex::new(catalog.specs())))).1.clone()
-    }
-
-    async fn search(&self, query: &str, limit: usize) -> anyhow::Result<String> {
-        let catalog = self.executor.sandbox.catalog();
+    async fn search(&self, ctx: &ToolContext<Ctx>, query: &str, limit: usize) -> anyhow::Result<String> {
+        let catalog = self.executor.sandbox.catalog(ctx);
         let ranked = match &self.ranker {
             Some(ranker) => ranker.rank(query, &catalog.specs(), limit).await?,
-            None => self.index(&catalog).search(query, limit).into_iter().map(|spec| spec.name().to_owned()).collect(),
+            None => catalog.index().search(query, limit).into_iter().map(|spec| spec.name().to_owned()).collect(),
         };
         let mut found: Vec<_> = catalog.find(query.trim()).into_iter().collect();
         for function in ranked.iter().filter_map(|name| catalog.find(name)) {
@@ -128,7 +119,7 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         }
         found.truncate(limit);
         if found.is_empty() {
-            return Ok(format!("None of the {} tools matches. Try other words.", catalog.0.len()));
+            return Ok(format!("None of the {} tools matches. Try other words.", catalog.functions.len()));
         }
         let mut text = declare(found);
         if let Some(details) = self.executor.sandbox.engine_details().await {
@@ -152,10 +143,10 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for SearchTools<Ctx> {
         self.1.clone()
     }
 
-    async fn execute(&self, _: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
+    async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
         let args = args.to_value();
         let (query, limit) = (args["query"].as_str().unwrap_or_default(), args["limit"].as_u64().unwrap_or(5));
-        Ok(ToolResult::success(self.0.search(query, limit as usize).await?))
+        Ok(ToolResult::success(self.0.search(ctx, query, limit as usize).await?))
     }
 }
 
@@ -172,7 +163,7 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
         let kwargs = args["arguments"].as_object_mut().map(std::mem::take).unwrap_or_default();
         let name = args["name"].as_str().unwrap_or_default();
         // The model has seen only the Python spellings, of the name and of the parameters.
-        let bind = || match sandbox.catalog().find(name) {
+        let bind = || match sandbox.catalog(ctx).find(name) {
             Some((name, function)) => {
                 let call = crate::python::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
                 function.bind(call).map_err(|raise| ToolError::invalid(raise.message))

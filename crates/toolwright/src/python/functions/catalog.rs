@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::python::protocol::{Call, Raise};
 use crate::schema::{flatten, merge_variants, required_names};
+use crate::search::ToolIndex;
 use crate::spelling::{identifier, spell};
 use crate::text::count;
 use crate::tool::{ToolCall, ToolSpec};
@@ -42,8 +43,12 @@ fn fit(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     }
 }
 
-/// By Python name.
-pub(crate) struct Catalog(pub(crate) BTreeMap<String, Function>);
+pub(crate) struct Catalog {
+    /// By Python name.
+    pub(crate) functions: BTreeMap<String, Function>,
+    /// Made at the first search.
+    index: OnceLock<ToolIndex>,
+}
 
 pub(crate) struct Function {
     pub(crate) spec: ToolSpec,
@@ -71,16 +76,22 @@ impl Catalog {
             spell(specs.iter().map(ToolSpec::name), MAX_NAME_BYTES, |name| fit(name, |plain| is_among(TAKEN, plain)));
         let function =
             |spec: ToolSpec| Some((names.remove(spec.name())?, Function { spec, signature: OnceLock::new() }));
-        Self(specs.into_iter().filter_map(function).collect())
+        Self { functions: specs.into_iter().filter_map(function).collect(), index: OnceLock::new() }
     }
 
     pub(crate) fn specs(&self) -> Vec<ToolSpec> {
-        self.0.values().map(|function| function.spec.clone()).collect()
+        self.functions.values().map(|function| function.spec.clone()).collect()
+    }
+
+    pub(crate) fn index(&self) -> &ToolIndex {
+        self.index.get_or_init(|| ToolIndex::new(self.specs()))
     }
 
     /// A function by its Python name, or else by its tool's own.
     pub(crate) fn find(&self, name: &str) -> Option<(&String, &Function)> {
-        self.0.get_key_value(name).or_else(|| self.0.iter().find(|(_, function)| function.spec.name() == name))
+        self.functions
+            .get_key_value(name)
+            .or_else(|| self.functions.iter().find(|(_, function)| function.spec.name() == name))
     }
 }
 

@@ -30,7 +30,7 @@ impl<Ctx: Send + Sync + 'static> FunctionNames<Ctx> {
         let version = Some(*self.registry.changes().borrow());
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         if cache.registry_version != version {
-            let functions = Catalog::new(self.registry.specs()).0.into_iter();
+            let functions = Catalog::new(self.registry.specs()).functions.into_iter();
             cache.by_tool = functions.map(|(name, function)| (function.spec.name().to_owned(), name)).collect();
             cache.registry_version = version;
         }

@@ -26,6 +26,7 @@ const SHOWN_LIMITS: [&str; 11] = [
 ];
 
 /// A Python module that declares each of the registry's tools as a script sees it.
+/// For one caller's tools, pass a [`view`](ToolRegistry::view).
 ///
 /// ```
 /// use toolwright::prelude::*;
@@ -43,7 +44,7 @@ const SHOWN_LIMITS: [&str; 11] = [
 /// # anyhow::Ok(())
 /// ```
 pub fn stubs<Ctx: Send + Sync + 'static>(registry: &ToolRegistry<Ctx>) -> String {
-    format!("{IMPORTS}\n{}", declare(&Catalog::new(registry.specs()).0))
+    format!("{IMPORTS}\n{}", declare(&Catalog::new(registry.specs()).functions))
 }
 
 pub(crate) fn declare<'a>(functions: impl IntoIterator<Item = (&'a String, &'a Function)>) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -21,6 +21,7 @@ use crate::ToolRegistry;
 use crate::python::cpython::Setup;
 use crate::python::files::{Access, Mounts};
 use crate::python::functions::catalog::{Catalog, is_identifier, is_reserved};
+use crate::python::functions::catalogs::Catalogs;
 use crate::python::monty::Launch;
 use crate::python::protocol::Limits;
 
@@ -258,7 +259,7 @@ impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
             pool: Pool::new(max_workers),
             paused: PausedScripts::new(max_workers),
             settings,
-            catalog: Mutex::new(None),
+            catalogs: Catalogs::new(),
         })
     }
 }
@@ -274,7 +275,7 @@ fn by_name<Ctx: Send + Sync + 'static>(
         if !is_identifier(&name) {
             return Err(BuildError(format!("the function name {name:?} is a Python keyword or no ASCII identifier")));
         }
-        if is_reserved(&name) || tools.0.contains_key(&name) || by_name.contains_key(&name) {
+        if is_reserved(&name) || tools.functions.contains_key(&name) || by_name.contains_key(&name) {
             return Err(BuildError(format!("the function name {name:?} is taken")));
         }
         by_name.insert(name, function);

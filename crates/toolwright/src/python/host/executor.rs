@@ -62,7 +62,13 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
 
     /// Tells a model what it can call, what it was granted and what this Python lacks.
     pub fn prompt_snippet(&self) -> String {
-        self.sandbox.prompt(false)
+        self.sandbox.prompt(false, None)
+    }
+
+    /// The same as [`prompt_snippet`](Self::prompt_snippet), with only the tools that are
+    /// [visible](crate::ToolRegistry::with_visibility) to this caller.
+    pub fn prompt_snippet_for(&self, ctx: &ToolContext<Ctx>) -> String {
+        self.sandbox.prompt(false, Some(ctx))
     }
 }
 

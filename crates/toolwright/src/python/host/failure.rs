@@ -39,7 +39,7 @@ pub(super) fn explain<Ctx>(failure: Failure, steps: &Steps<'_, Ctx>, tool_errors
 }
 
 fn traceback<Ctx>(frames: &str, mut raise: Raise, steps: &Steps<'_, Ctx>, tool_errors: &VecDeque<String>) -> String {
-    let functions = steps.sandbox.functions.keys().chain(steps.catalog.0.keys()).map(String::as_str);
+    let functions = steps.sandbox.functions.keys().chain(steps.catalog.functions.keys()).map(String::as_str);
     let hint = if steps.flavour == Flavour::CPython {
         cpython::hints::hint(&raise, functions)
     } else {

@@ -97,7 +97,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         if script.code.len() > max_source_bytes {
             return Err(over_limit(format!("its source is over the limit of {max_source_bytes} bytes")));
         }
-        let catalog = self.catalog();
+        let catalog = self.catalog(ctx);
         let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
         if let Some(continuation) = continuation
             && let Some(paused) = self.paused.take(continuation, &catalog)
@@ -165,7 +165,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             }
             _ => Replay::new(queue, ctx, &run_python_spec(String::new()), json!({ "code": script.code }), &[])?,
         };
-        let is_write = |name: &&str| catalog.0.get(*name).is_some_and(|tool| tool.spec.has_effects());
+        let is_write = |name: &&str| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects());
         let writes: BTreeSet<&str> = words(script.code).filter(is_write).collect();
         Ok(Some(replay.with_engine(engine.cloned()).with_writes(writes.into_iter().map(String::from).collect())))
     }
@@ -173,7 +173,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
 
 /// The rest of the script would call such a tool unasked and unrecorded, and a later replay would call it again.
 fn refuse_relabelled_writes(continuation: &Continuation, catalog: &Catalog) -> Result<(), ToolError> {
-    let is_read_now = |name: &&String| catalog.0.get(*name).is_some_and(|tool| !tool.spec.has_effects());
+    let is_read_now = |name: &&String| catalog.functions.get(*name).is_some_and(|tool| !tool.spec.has_effects());
     match continuation.record.body.writes.iter().find(is_read_now) {
         Some(name) => Err(ToolError::failed(format!(
             "The script stays paused, because {name} had effects when it began, and is now marked read-only."
@@ -189,7 +189,8 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
 
 fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>, engine: Option<ScriptEngine>) -> Result<Job, ToolError> {
     let sandbox = steps.sandbox;
-    let is_function = |word: &&str| sandbox.functions.contains_key(*word) || steps.catalog.0.contains_key(*word);
+    let is_function =
+        |word: &&str| sandbox.functions.contains_key(*word) || steps.catalog.functions.contains_key(*word);
     let functions: BTreeSet<&str> = words(script.code).filter(is_function).collect();
     let surroundings = match engine {
         Some(ScriptEngine::CPython { seed, utc_offset, .. }) => {

@@ -36,6 +36,8 @@ pub(super) struct Trace {
     pub(super) stdout: String,
     pub(super) stderr: String,
     pub(super) calls: Vec<HostCall>,
+    /// What the model must be told of those calls, as that an approval changed their arguments.
+    pub(super) notices: Vec<String>,
     /// The name of the engine, once the script has one.
     pub(super) engine: Option<&'static str>,
 }
@@ -93,7 +95,7 @@ pub struct ScriptError {
 impl ScriptError {
     /// [`ErrorKind::Failed`] for an exception, [`ErrorKind::TimedOut`] for the time limit, [`ErrorKind::TooLarge`] for
     /// any other limit, [`ErrorKind::Cancelled`], or for a pause [`ErrorKind::ApprovalRequired`] or
-    /// [`ErrorKind::OutcomeUnknown`].
+    /// [`ErrorKind::OutcomeUnknown`]. A script whose approved call is turned away stays paused, with that call's kind.
     pub fn kind(&self) -> ErrorKind {
         self.error.kind()
     }
@@ -143,6 +145,9 @@ pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResul
             (result.with_metadata("error", error.message()), trace)
         }
     };
+    if !trace.notices.is_empty() {
+        result.details_mut().notice = Some(trace.notices.join("\n"));
+    }
     if let Some(engine) = trace.engine {
         result = result.with_metadata("engine", engine);
     }

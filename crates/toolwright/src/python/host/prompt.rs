@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::choice::Choice;
 use super::engines::ReadyEngine;
 use super::sandbox::Sandbox;
+use crate::context::ToolContext;
 use crate::python::files::Access;
 use crate::python::functions::stubs::{declare, docstring};
 use crate::python::monty::hints::AVAILABLE_MODULES;
@@ -16,11 +17,12 @@ const MONTY_LACKS: &str = "Missing: yield, match, class inheritance, method deco
     `del name`, gather(return_exceptions=), sleep, and given functions inside key=.";
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    pub(super) fn prompt(&self, keeps_state: bool) -> String {
+    /// The rules, and the tools that `caller` may see.
+    pub(super) fn prompt(&self, keeps_state: bool, caller: Option<&ToolContext<Ctx>>) -> String {
         let mut text = self.rules(keeps_state);
-        let catalog = self.catalog();
-        if !catalog.0.is_empty() {
-            let _ = write!(text, "\n\nTools:\n\n{}", declare(&catalog.0).trim_end());
+        let catalog = self.catalogs.get(&self.registry, caller);
+        if !catalog.functions.is_empty() {
+            let _ = write!(text, "\n\nTools:\n\n{}", declare(&catalog.functions).trim_end());
         }
         text
     }

@@ -52,7 +52,13 @@ impl<Ctx: Send + Sync + 'static> Repl<Ctx> {
 
     /// Tells a model what it can call, what it was granted and what this Python lacks.
     pub fn prompt_snippet(&self) -> String {
-        self.sandbox.prompt(true)
+        self.sandbox.prompt(true, None)
+    }
+
+    /// The same as [`prompt_snippet`](Self::prompt_snippet), with only the tools that are
+    /// [visible](crate::ToolRegistry::with_visibility) to this caller.
+    pub fn prompt_snippet_for(&self, ctx: &ToolContext<Ctx>) -> String {
+        self.sandbox.prompt(true, Some(ctx))
     }
 }
 

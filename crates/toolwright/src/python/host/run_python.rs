@@ -10,6 +10,7 @@ use super::sandbox::run_python_spec;
 use crate::ToolRegistry;
 use crate::approval::{Door, with_door};
 use crate::context::ToolContext;
+use crate::registry::with_description_by_caller;
 use crate::tool::{Arguments, Tool, ToolResult, ToolSpec};
 
 /// How many calls, one after another, may each use all of their time before `run_python` has used its own.
@@ -17,16 +18,27 @@ const SLOW_CALLS: u32 = 10;
 
 impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
     /// A tool named `run_python`, described by the [`prompt_snippet`](Self::prompt_snippet). Register it in another
-    /// registry than the one that its scripts call.
+    /// registry than the one that its scripts call. In a [`view`](ToolRegistry::view) of that registry, the description
+    /// has only the tools that the viewer may see.
     ///
     /// Its result is what the script printed and its value, as text, and then the images and audio in that value.
     /// `value` or `error`, `stdout`, `calls`, `engine` and any `stderr` are also in the metadata. Its time-out is the
     /// script's, plus ten times that of its slowest tool.
     pub fn as_tool(&self) -> impl Tool<Ctx> + use<Ctx> {
-        self.tool_described_as(self.prompt_snippet())
+        let mut tool = self.run_python(self.prompt_snippet());
+        let sandbox = self.sandbox.clone();
+        let describe = move |ctx: &ToolContext<Ctx>| {
+            sandbox.catalogs.depend_on_caller(&sandbox.registry).then(|| sandbox.prompt(false, Some(ctx)))
+        };
+        tool.spec = with_description_by_caller(tool.spec, Box::new(describe));
+        tool
     }
 
     pub(crate) fn tool_described_as(&self, description: String) -> impl Tool<Ctx> + use<Ctx> {
+        self.run_python(description)
+    }
+
+    fn run_python(&self, description: String) -> RunPython<Ctx> {
         let sandbox = &self.sandbox;
         let timeout = sandbox.settings.limits.time.saturating_add(sandbox.slowest_call().saturating_mul(SLOW_CALLS));
         let spec = run_python_spec(description).with_timeout(timeout);

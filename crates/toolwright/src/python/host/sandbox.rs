@@ -1,7 +1,7 @@
 //! What a builder decided, and what all the runs of one executor share.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -12,7 +12,9 @@ use super::grants::Grants;
 use super::paused::PausedScripts;
 use super::pool::Pool;
 use crate::ToolRegistry;
+use crate::context::ToolContext;
 use crate::python::functions::catalog::Catalog;
+use crate::python::functions::catalogs::Catalogs;
 use crate::python::protocol::Limits;
 use crate::tool::ToolSpec;
 
@@ -33,16 +35,13 @@ pub(crate) struct Sandbox<Ctx> {
     pub(super) pool: Pool,
     pub(super) paused: PausedScripts,
     pub(super) settings: Settings,
-    /// With the version of the registry that it was made from.
-    pub(super) catalog: Mutex<Option<(u64, Arc<Catalog>)>>,
+    pub(super) catalogs: Catalogs<Ctx>,
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
-    pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        let version = *self.registry.changes().borrow();
-        let mut cached = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
-        cached.take_if(|(made_from, _)| *made_from != version);
-        cached.get_or_insert_with(|| (version, Arc::new(Catalog::new(self.registry.specs())))).1.clone()
+    /// The tools that this caller's scripts may call.
+    pub(crate) fn catalog(&self, ctx: &ToolContext<Ctx>) -> Arc<Catalog> {
+        self.catalogs.get(&self.registry, Some(ctx))
     }
 
     /// The longest time-out of any tool or host function.

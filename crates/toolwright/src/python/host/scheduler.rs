@@ -371,7 +371,9 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     /// Hands a finished request's result over, with its token.
     fn take(&mut self, number: usize) -> Result<(u32, Reply), Interruption> {
         let conversation = &mut self.conversation;
-        let (token, result) = conversation.finished.remove(&number).ok_or_else(Halt::diverged)?;
+        let (token, mut result) = conversation.finished.remove(&number).ok_or_else(Halt::diverged)?;
+        // It is for the model, and would spoil the value that the script expects.
+        self.trace.notices.extend(result.take_notice());
         conversation.unanswered_bytes -= token.and_then(|token| conversation.unanswered.remove(&token)).unwrap_or(0);
         let reply = to_reply(result, self.steps.flavour);
         if let Err(raise) = &reply {

@@ -41,7 +41,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
 
     /// The name that the host knows a function by.
     pub(super) fn own_name(&self, call: &Call) -> String {
-        let tool = self.catalog.0.get(&call.name).filter(|_| !self.sandbox.functions.contains_key(&call.name));
+        let tool = self.catalog.functions.get(&call.name).filter(|_| !self.sandbox.functions.contains_key(&call.name));
         tool.map_or(call.name.as_str(), |tool| tool.spec.name()).to_owned()
     }
 
@@ -49,7 +49,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
     pub(super) fn has_effects(&self, request: &Request) -> bool {
         match request {
             Request::Call(call) if self.sandbox.functions.contains_key(&call.name) => true,
-            Request::Call(call) => self.catalog.0.get(&call.name).is_some_and(|tool| tool.spec.has_effects()),
+            Request::Call(call) => self.catalog.functions.get(&call.name).is_some_and(|tool| tool.spec.has_effects()),
             Request::System(call) => call.has_effects(),
         }
     }
@@ -87,7 +87,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         if let Some(function) = self.sandbox.functions.get(&call.name) {
             return self.call_function(number, &**function, call).await;
         }
-        let Some(tool) = self.catalog.0.get(&call.name) else {
+        let Some(tool) = self.catalog.functions.get(&call.name) else {
             let message = format!("name '{}' is not defined", crate::text::clip(&call.name, 100));
             return Ok(raised(Raise::new("NameError", message)));
         };
@@ -112,7 +112,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
 
     async fn call_function(&self, number: usize, function: &dyn HostFunction, call: Call) -> Result<ToolResult, Halt> {
         let recorded = self.replay.as_ref().map(|replay| (replay, json!({ "args": call.args, "kwargs": call.kwargs })));
-        let scope = self.host_call_scope();
+        let scope = self.host_call_scope(function.name());
         let work = self.with_timeout(function.name(), &scope, async {
             function.call(call.args, call.kwargs).await.map_err(|error| ToolResult::error(error.to_string()))
         });
@@ -128,7 +128,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         let replay = self.replay.as_ref().filter(|_| call.has_effects());
         let recorded = replay.map(|replay| (replay, stored_system_call(&call).to_value()));
         let grants = self.sandbox.grants.clone();
-        let scope = self.host_call_scope();
+        let scope = self.host_call_scope("file");
         let work = self.with_timeout("the file operation", &scope, async {
             let outcome = tokio::task::spawn_blocking(move || grants.perform(&call)).await;
             outcome.unwrap_or_else(|error| Err(Raise::new("OSError", error.to_string()))).map_err(raised)
@@ -141,8 +141,8 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         }
     }
 
-    fn host_call_scope(&self) -> Arc<Scope> {
-        self.ctx.scope.call(None, self.sandbox.settings.function_timeout)
+    fn host_call_scope(&self, name: &str) -> Arc<Scope> {
+        self.ctx.scope.call(name, None, self.sandbox.settings.function_timeout)
     }
 
     /// Runs work that is no tool's under its time-out, and gives its result an effect.
