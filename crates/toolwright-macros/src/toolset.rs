@@ -157,6 +157,12 @@ impl<'a> Method<'a> {
                 let advice = "an argument cannot be generic or `Self`, because its schema is fixed; name the type";
                 return Err(Error::new_spanned(&argument.name, advice));
             }
+            let (attributes, default) = (&argument.attributes, &argument.default);
+            let options = attributes.iter().filter(|attribute| !attribute.path().is_ident("doc"));
+            if quote!(#(#options)* #default).to_string().contains("Self ::") {
+                let advice = "`Self` has no meaning in an argument's options; write the type's name";
+                return Err(Error::new_spanned(&argument.name, advice));
+            }
         }
         Ok(Self { item, handler, receiver })
     }

@@ -47,6 +47,10 @@ impl<T> Generic<T> {
     /// Keeps an item.
     #[tool]
     fn keep(&self, _items: Vec<T>) {}
+
+    /// Takes a few.
+    #[tool]
+    fn take(&self, #[arg(range(max = Self::MAX))] _count: u8) {}
 }
 
 struct Empty;

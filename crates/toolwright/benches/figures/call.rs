@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 use toolwright::JsonSchema;
+use toolwright::middleware::{Middleware, Next};
 use toolwright::prelude::*;
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
@@ -175,7 +176,16 @@ struct NoObjection;
 
 impl Hook for NoObjection {}
 
-/// A real service has a hook, and logs at the INFO level.
+struct PassesOn;
+
+#[async_trait]
+impl Middleware for PassesOn {
+    async fn around(&self, ctx: &ToolContext, _: &CheckedCall<'_>, next: Next<'_>) -> ToolResult {
+        next.run(ctx).await
+    }
+}
+
+/// What each part of a real service adds to a call.
 pub(crate) fn in_a_service(runtime: &Runtime) -> anyhow::Result<()> {
     compare_setups::<Small>(runtime, "small", SMALL)?;
     compare_setups::<Medium>(runtime, "medium", &medium_text())
@@ -188,10 +198,22 @@ fn compare_setups<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyho
     let call = ToolCall::new("tool_50", text);
     ensure!(runtime.block_on(hooked.call(&ctx, &call)).text() == bare_serde::<I>(text)?);
 
-    let [floor, with_neither, with_hook] = medians([
+    let wrapped = plain.clone().with_middleware(PassesOn);
+    let restricted = plain.clone().with_visibility(|ctx, spec| ctx.principal().is_some() || !spec.has_tag("staff"));
+    let observed = plain.clone().with_observer(|event| _ = black_box(event.duration()));
+    let customer = ToolContext::new(()).with_tenant("north").with_principal("customer-7");
+    for registry in [&wrapped, &restricted, &observed] {
+        ensure!(runtime.block_on(registry.call(&customer, &call)).text() == bare_serde::<I>(text)?);
+    }
+
+    let [floor, with_nothing, with_hook, with_middleware, with_visibility, with_tenant, with_observer] = medians([
         repeat!(runtime, bare_serde::<I>(text)?),
         repeat!(runtime, plain.call(&ctx, black_box(&call)).await.text()),
         repeat!(runtime, hooked.call(&ctx, black_box(&call)).await.text()),
+        repeat!(runtime, wrapped.call(&ctx, black_box(&call)).await.text()),
+        repeat!(runtime, restricted.call(&ctx, black_box(&call)).await.text()),
+        repeat!(runtime, plain.call(&customer, black_box(&call)).await.text()),
+        repeat!(runtime, observed.call(&ctx, black_box(&call)).await.text()),
     ])?;
 
     // A subscriber raises the level for the whole process, so it cannot take turns with the others.
@@ -206,13 +228,19 @@ fn compare_setups<I: Input>(runtime: &Runtime, label: &str, text: &str) -> anyho
     drop(tracing::Dispatch::new(tracing_subscriber::fmt().with_max_level(LevelFilter::OFF).finish()));
     ensure!(LevelFilter::current() == LevelFilter::OFF, "the subscriber would slow the later figures");
 
-    println!(
-        "  {label}: floor {}, with neither {:.2}x, with a hook {:.2}x, with an INFO subscriber too {:.2}x",
-        show(floor),
-        with_neither / floor,
-        with_hook / floor,
-        with_both / logged_floor
-    );
+    println!("  {label}: floor {}", show(floor));
+    let ratios = [
+        ("nothing", with_nothing / floor),
+        ("a hook", with_hook / floor),
+        ("a middleware", with_middleware / floor),
+        ("a rule of visibility", with_visibility / floor),
+        ("a tenant and a principal", with_tenant / floor),
+        ("an observer", with_observer / floor),
+        ("a hook and an INFO subscriber", with_both / logged_floor),
+    ];
+    for (setup, ratio) in ratios {
+        println!("    {label} with {setup}: {ratio:.2}x");
+    }
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use super::event::{Event, Listener};
 use super::model::Model;
 use super::request::{self, Conversation};
 use super::retry::{Failure, Retries};
-use super::scripted::Script;
+use super::scripted::ScriptedReplies;
 use crate::http_client::{client_for, read_error_body};
 use crate::provider::{Finish, Offer, Progress, Reply, ReplyStream};
 use crate::secrets::Secrets;
@@ -24,13 +24,13 @@ const MAX_CONTINUATIONS: usize = 8;
 /// Where an agent's replies come from.
 pub(super) enum Endpoint {
     Server(Box<Server>),
-    Script(Arc<Script>),
+    Scripted(Arc<ScriptedReplies>),
 }
 
 impl Endpoint {
     pub(super) fn new(model: Model, system_prompt: Option<String>) -> Result<Self, String> {
         match model.script {
-            Some(script) => Ok(Self::Script(script)),
+            Some(script) => Ok(Self::Scripted(script)),
             None => Ok(Self::Server(Box::new(Server::new(model, system_prompt)?))),
         }
     }
@@ -38,7 +38,7 @@ impl Endpoint {
     pub(super) async fn ask(&self, offer: &Offer, history: &[Value], listener: &Listener) -> Result<Reply, String> {
         match self {
             Self::Server(server) => server.ask(offer, history, listener).await,
-            Self::Script(script) => script.next_reply(offer, listener),
+            Self::Scripted(script) => script.next_reply(offer, listener),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::scripted::{Script, ScriptedReply};
+use super::scripted::{ScriptedReplies, ScriptedReply};
 use crate::provider::Provider;
 
 /// A model and where it is served.
@@ -22,7 +22,7 @@ pub struct Model {
     pub(super) max_retries: u32,
     pub(super) timeout: Duration,
     /// Present if it needs no server.
-    pub(super) script: Option<Arc<Script>>,
+    pub(super) script: Option<Arc<ScriptedReplies>>,
 }
 
 impl Model {
@@ -47,7 +47,7 @@ impl Model {
     ///
     /// Each reply is given once, over all runs and all clones of the model. A run that needs one more fails.
     pub fn scripted(replies: impl IntoIterator<Item = ScriptedReply>) -> Self {
-        Self { script: Some(Arc::new(Script::new(replies))), ..Self::new(Provider::openai_chat(), "scripted") }
+        Self { script: Some(Arc::new(ScriptedReplies::new(replies))), ..Self::new(Provider::openai_chat(), "scripted") }
     }
 
     /// Uses another server, such as `http://localhost:8080/v1`. It is sent no key unless given one.
@@ -67,8 +67,8 @@ impl Model {
         self
     }
 
-    /// Sends a header with every request, in place of any of that name, the key's included. Its value is kept out of
-    /// error messages, as a key is. One that HTTP does not allow fails when the agent is built.
+    /// Sends a header with every request, in place of any of that name, the key's included. A value that is long
+    /// enough to be a secret is kept out of error messages. One that HTTP does not allow fails when the agent is built.
     #[must_use]
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));

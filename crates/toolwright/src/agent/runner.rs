@@ -149,7 +149,7 @@ impl<Ctx: Send + Sync + 'static> Agent<Ctx> {
                     let resumed = self.registry.resume(ctx, id).await;
                     (self.listener)(Event::Result(call, &resumed));
                     // The call may yet run, or may have run. Only its id can tell, so the run must keep that.
-                    if !journal_failed(&resumed) && !was_turned_away(&resumed) {
+                    if !journal_failed(&resumed) {
                         *result = resumed;
                     }
                 }
@@ -179,11 +179,6 @@ fn model_failed(cause: impl fmt::Display) -> AgentError {
 
 fn was_skipped(result: &ToolResult) -> bool {
     result.error_kind() == Some(ErrorKind::Skipped) && result.effect() == Effect::NotStarted
-}
-
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-fn was_turned_away(result: &ToolResult) -> bool {
-    result.error_kind() == Some(ErrorKind::Unavailable) && result.effect() == Effect::NotStarted
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

@@ -45,12 +45,12 @@ impl ScriptedReply {
 }
 
 /// The replies that a scripted model has yet to give.
-pub(super) struct Script {
+pub(super) struct ScriptedReplies {
     length: usize,
     remaining: Mutex<VecDeque<ScriptedReply>>,
 }
 
-impl Script {
+impl ScriptedReplies {
     pub(super) fn new(replies: impl IntoIterator<Item = ScriptedReply>) -> Self {
         let replies: VecDeque<ScriptedReply> = replies.into_iter().collect();
         Self { length: replies.len(), remaining: Mutex::new(replies) }

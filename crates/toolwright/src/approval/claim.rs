@@ -88,8 +88,8 @@ impl Subject {
         if result.pending_id().is_some() {
             return Release::Done(result.clone());
         }
-        // A door has done its part once it has passed the call on, even if that call was refused.
-        let was_passed_on = self.is_door && self.scope.effect().handler_was_reached();
+        // A door has done its part once it has passed the call on, even if that call was refused for good.
+        let was_passed_on = self.is_door && self.scope.effect().handler_was_reached() && !result.was_turned_away();
         match result.effect() {
             Effect::Finished => Release::Done(result.clone()),
             Effect::Unknown if self.has_effects => Release::OutcomeUnknown,

@@ -26,16 +26,17 @@ impl Queue {
         };
         let record = self.update(id, sign).await?;
 
-        let is_approved =
-            record.state == State::Approved || (record.decided_by().is_some() && record.state != State::Denied);
-        if !is_approved && record.awaits_result() {
-            return Err(JournalError::refused(&record, "approved", "it waits for a result instead"));
+        if record.body.takes_result {
+            return Err(JournalError::refused(&record, "approved", "it takes a result instead"));
         }
-        if !is_approved {
+        if matches!(record.state, State::Denied | State::Expired)
+            || (record.decided_by().is_none() && record.state != State::Approved)
+        {
             return Err(JournalError::wrong_state(&record, "approved"));
         }
         // To say nothing would let a person believe that their arguments are the ones that run.
-        if amended.is_some_and(|amended| amended != record.amended().unwrap_or(record.arguments())) {
+        let will_run = record.amended().unwrap_or(record.arguments());
+        if amended.is_some_and(|amended| amended != will_run) {
             return Err(JournalError::refused(&record, "amended", "it is approved with other arguments already"));
         }
         Ok(record)
@@ -71,6 +72,8 @@ impl Queue {
             }
             record.body.settled_by = Some(by.to_owned());
             record.body.external_result = Some(result.clone());
+            // From now on an equal call is a new question, and must not be given this answer.
+            record.open_key = None;
             if self.advance(&mut record, State::Approved).await? {
                 return Ok(record);
             }

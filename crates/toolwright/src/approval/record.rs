@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::context::Caller;
 use crate::registry::{Candidate, Verdict, without_bound};
 use crate::stored::digest::{call_key, schema_hash};
-use crate::stored::record::{Body, State};
+use crate::stored::record::{Body, CheckedAmendment, State};
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 
 /// A call in a journal.
@@ -139,15 +139,21 @@ impl Record {
         without_bound(self.amended().unwrap_or(self.arguments()).clone(), &self.body.bound)
     }
 
+    /// A copy that also holds what the pipeline has made of its amended arguments, if it has any.
+    pub(super) fn as_checked(&self, call: &Candidate<'_>) -> Self {
+        let mut record = self.clone();
+        if self.amended().is_some() {
+            let as_if_made_so = Body { arguments: call.arguments.to_value(), ..self.body.clone() };
+            let call_key = call_key(&as_if_made_so);
+            record.body.checked = Some(CheckedAmendment { arguments: as_if_made_so.arguments, call_key });
+        }
+        record
+    }
+
     /// Whether a call with this key is equal to this one, as it was made or as it was amended.
     pub(super) fn has_call_key(&self, key: &str) -> bool {
-        if self.open_key.as_ref().is_some_and(|open_key| open_key.starts_with(key)) {
-            return true;
-        }
-        let Some(Value::Object(amended)) = self.amended() else { return false };
-        let mut arguments = amended.clone();
-        arguments.extend(self.body.bound.iter().map(|name| (name.clone(), self.arguments()[name].clone())));
-        call_key(&Body { arguments: arguments.into(), ..self.body.clone() }) == key
+        let as_made = self.open_key.as_ref().is_some_and(|open_key| open_key.starts_with(key));
+        as_made || self.body.checked.as_ref().is_some_and(|checked| checked.call_key == key)
     }
 
     /// The id to approve, deny or resume.
@@ -179,6 +185,12 @@ impl Record {
     /// The arguments that the call was approved with in place of its own, as they were given.
     pub fn amended(&self) -> Option<&Value> {
         self.body.amended.as_ref()
+    }
+
+    /// The arguments that have passed the pipeline, bound ones included. They are the call's own until it has been
+    /// resumed with amended ones. Whoever does the work of a call that [awaits a result](Self::awaits_result) needs these.
+    pub fn checked_arguments(&self) -> &Value {
+        self.body.checked.as_ref().map_or(self.arguments(), |checked| &checked.arguments)
     }
 
     /// Whether it is a call to an [`ExternalTool`](crate::ExternalTool) that now waits for its result, and not for

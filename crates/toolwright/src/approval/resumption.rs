@@ -103,15 +103,9 @@ pub(crate) async fn relay<Ctx: Send + Sync + 'static>(
     ctx: &ToolContext<Ctx>,
     call: impl FnOnce() -> Result<ToolCall, ToolError>,
 ) -> ToolResult {
-    let result = match ctx.scope.own::<Resumption>() {
-        Some(resumption) => {
-            let mut result = resumption.call(behind, ctx).await;
-            // Whoever resumes a call asks about that call, and not about the door, so its error keeps its kind.
-            if let Some(error) = result.error_mut() {
-                error.adopt();
-            }
-            result
-        }
+    let resumption = ctx.scope.own::<Resumption>();
+    let mut result = match resumption {
+        Some(resumption) => resumption.call(behind, ctx).await,
         None => match call() {
             Ok(call) => {
                 let origin = Origin { entrance: Entrance::of(ctx), ..Origin::default() };
@@ -120,6 +114,13 @@ pub(crate) async fn relay<Ctx: Send + Sync + 'static>(
             Err(refusal) => refusal.with_effect(Effect::NotStarted).into(),
         },
     };
+    // Whoever resumes a call asks about that call, and not about the door, so its error keeps its kind. So does one
+    // that was turned away, since the door's own call must be made again later too.
+    if (resumption.is_some() || result.was_turned_away())
+        && let Some(error) = result.error_mut()
+    {
+        error.adopt();
+    }
     ctx.scope.effect().report(result.effect());
     result
 }
@@ -165,14 +166,16 @@ impl Resumption {
         if record.body.is_script {
             Ok(ScriptClaim::take(queue, record.clone(), caller).await?.map(ScriptClaim::into_permit))
         } else {
-            Ok(CallClaim::take(queue, record.clone(), call.spec, call.scope).await?.map(CallClaim::into_permit))
+            Ok(CallClaim::take(queue, record.as_checked(call), call.spec, call.scope)
+                .await?
+                .map(CallClaim::into_permit))
         }
     }
 
     /// An external call that had to be approved has now passed the pipeline, and goes on to wait for its result.
-    async fn wait_for_result(&self) -> ToolError {
+    async fn wait_for_result(&self, call: &Candidate<'_>) -> ToolError {
         let Attempt { queue, record, .. } = &*self.attempt;
-        let mut record = record.clone();
+        let mut record = record.as_checked(call);
         record.body.takes_result = true;
         match queue.advance(&mut record, State::Pending).await {
             Ok(true) => unfinished(queue, &record),
@@ -227,7 +230,7 @@ impl Recorder for Resumption {
             return Err(ToolError::denied(call.spec.name(), reason));
         }
         if call.spec.handler.is_external && approved.external_result.is_none() {
-            return Err(self.wait_for_result().await);
+            return Err(self.wait_for_result(call).await);
         }
         let permit = self.claim_record(call).await.map_err(JournalError::for_model)?;
         permit.ok_or_else(|| self.lost())

@@ -18,8 +18,8 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     async fn get_open(&self, open_key: &str) -> Result<Option<Record>, JournalError>;
 
-    /// The records that are running or whose outcome is unknown, and whose open key starts with `call_key`.
-    /// Those that were amended come too, since their key says nothing of the arguments that they ran with.
+    /// The records that are running or whose outcome is unknown, and that have `call_key` at the start of their open key
+    /// or anywhere in their body.
     async fn get_started(&self, call_key: &str) -> Result<Vec<Record>, JournalError>;
 
     /// Replaces the record whose version is one before this one's. Says whether there was one.

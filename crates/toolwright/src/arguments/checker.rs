@@ -9,6 +9,7 @@ use super::explain::explain;
 use super::findings::Findings;
 use super::graph::SchemaGraph;
 use super::input_type::{Input, InputType};
+use super::keys::Members;
 use super::mend::Mend;
 use super::mender::Mender;
 use super::one_pass::Plan;
@@ -17,6 +18,7 @@ use super::raw::{RawArguments, Respelling};
 use super::read::read;
 use super::refusal::Refusal;
 use super::rules::Rules;
+use super::unions::nearest_branches;
 use super::wording::describe_error;
 use crate::schema::{self, Types};
 use crate::text::describe;
@@ -43,7 +45,7 @@ impl Checker {
         let input = extended.as_ref().unwrap_or(input);
         let graph = SchemaGraph::new(input);
         // In an open object, serde would read an alias that the plan takes for just another key, and does not check.
-        let plan = (reads_in_one_pass && !graph.has_aliases()).then(|| Plan::new(input));
+        let plan = (reads_in_one_pass && !graph.has_alias_in_open_object()).then(|| Plan::new(input));
         Ok(Self { validator, string_ranges, graph, plan })
     }
 
@@ -85,6 +87,14 @@ impl Checker {
         }
         let mends = findings.into_mends(tool)?;
         Ok((value, mends))
+    }
+
+    /// Whether `key` is listed by any variant of the schema that these arguments may be meant as.
+    pub(crate) fn variant_lists(&self, members: &Members, key: &str) -> bool {
+        let variants = nearest_branches(&self.graph, self.graph.root(), members);
+        // Of a union too large to follow, the graph knows no keys at all.
+        let is_known = self.graph.root().iter().any(|branch| self.graph.names(branch, key));
+        !is_known || variants.iter().any(|variant| self.graph.names(variant, key))
     }
 
     fn validators(&self) -> impl Iterator<Item = &Validator> {

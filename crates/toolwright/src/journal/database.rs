@@ -135,10 +135,8 @@ impl Store for Database {
 
     async fn get_started(&self, call_key: &str) -> Result<Vec<Record>, JournalError> {
         // Few records are in these states, so the index on the state serves. A key is hexadecimal, and has no wildcard.
-        let query = calls_where!(
-            r#"state IN ('running', 'outcome_unknown') AND (open_key LIKE $1 OR body LIKE '%"amended":%')"#
-        );
-        self.records(query.text(format!("{call_key}%"))).await
+        let query = calls_where!("state IN ('running', 'outcome_unknown') AND (open_key LIKE $1 OR body LIKE $2)");
+        self.records(query.text(format!("{call_key}%")).text(format!("%{call_key}%"))).await
     }
 
     async fn swap(&self, record: &Record) -> Result<bool, JournalError> {

@@ -143,7 +143,7 @@ impl Journal {
     ///
     /// # Errors
     ///
-    /// If there is no such call, or it was denied, has expired or waits for a result.
+    /// If there is no such call, or it was denied, has expired or takes a result instead.
     pub async fn approve(&self, id: &str, by: &str) -> Result<Record, JournalError> {
         self.queue.approve(id, by, None).await
     }
@@ -181,7 +181,8 @@ impl Journal {
         self.queue.deny(id, by, reason).await
     }
 
-    /// Says how a call in [`State::OutcomeUnknown`] ended.
+    /// Says how a call in [`State::OutcomeUnknown`] ended. It also closes an external call that was completed, and
+    /// whose result cannot be delivered because its tool has changed or gone.
     ///
     /// # Errors
     ///
@@ -198,7 +199,8 @@ impl Journal {
         let mut record = seen.clone();
         record.body.settled_by = Some(by.to_owned());
         record.body.result = result;
-        if seen.state() == State::OutcomeUnknown && self.queue.advance(&mut record, state).await? {
+        let is_undelivered = record.body.external_result.take().is_some() && seen.state() == State::Approved;
+        if (seen.state() == State::OutcomeUnknown || is_undelivered) && self.queue.advance(&mut record, state).await? {
             return Ok(record);
         }
         Err(JournalError::wrong_state(&self.get(id).await?.unwrap_or(seen), "settled"))

@@ -31,7 +31,7 @@ pub struct Cache {
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
-    /// Another tool may come to have the same name, here or in a registry that shares the cache.
+    /// Another tool may come to have the same name.
     registration: u64,
     caller: Caller,
     arguments: String,
@@ -58,8 +58,7 @@ impl Cache {
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for Cache {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
-        // An external call has a result of its own, which somebody has gone to the trouble of giving.
-        if call.spec().has_effects() || call.spec().handler.is_external {
+        if call.spec().has_effects() || !next.would_work() {
             return next.run(ctx).await;
         }
         let key = Arc::new(Key::new(call, ctx.scope.caller()));

@@ -1,7 +1,7 @@
 //! Rests a tool that keeps failing.
 //!
 //! ```text
-//! closed ─ too many failures in a row → open ─ the cool-down ends → one trial call ─ it succeeds → closed
+//! closed ─ too many failures in a row → open ─ the cool-down ends → half open ─ its one call succeeds → closed
 //!                                         ↑                                 │
 //!                                         └──────────── it fails ───────────┘
 //! ```
@@ -16,10 +16,10 @@ use tokio::time::Instant;
 
 use super::traits::{Middleware, Next};
 use super::unavailable::unavailable;
-use crate::context::{Scope, ToolContext};
+use crate::context::ToolContext;
 use crate::tool::{CheckedCall, ErrorKind, ToolResult};
 
-/// How many failing tools are tracked. Only a registry whose tools keep being replaced by others could have more.
+/// How many failing tools are tracked at most. Only a registry whose tools keep being replaced by others could have more.
 const MAX_CIRCUITS: usize = 100_000;
 
 /// Stops calling a tool that has failed several times in a row, so that whatever is behind it can recover.
@@ -27,8 +27,8 @@ const MAX_CIRCUITS: usize = 100_000;
 /// During the cool-down its calls fail at once with [`ErrorKind::Unavailable`], and say when to try again. Then one call
 /// is let through, and its success opens the way for the rest. Each tool has its own circuit, which all callers share.
 ///
-/// Failures, panics, time-outs and unknown outcomes count. A cancelled call does not, nor does a
-/// [`ToolError::invalid`](crate::ToolError::invalid), so use that for a caller's mistakes.
+/// The handler's failures, panics, time-outs and unknown outcomes count. A call that is cancelled or never reaches the
+/// handler does not. Nor does a [`ToolError::invalid`](crate::ToolError::invalid), so use that for a caller's mistakes.
 pub struct CircuitBreaker {
     max_failures: usize,
     cool_down: Duration,
@@ -36,9 +36,18 @@ pub struct CircuitBreaker {
     circuits: Mutex<HashMap<String, Circuit>>,
 }
 
+#[derive(Clone, Copy)]
 enum Circuit {
-    Closed { failures: usize },
-    Open { since: Instant, has_trial: bool },
+    Closed {
+        failures: usize,
+    },
+    Open {
+        since: Instant,
+    },
+    /// A trial call is running.
+    HalfOpen {
+        since: Instant,
+    },
 }
 
 /// What a call showed of its tool's health.
@@ -68,59 +77,66 @@ impl CircuitBreaker {
     /// Lets a call through, or says how long to wait.
     fn admit(&self, tool: &str) -> Result<Admission, Duration> {
         let mut circuits = self.circuits();
-        let Some(Circuit::Open { since, has_trial }) = circuits.get_mut(tool) else { return Ok(Admission::Ordinary) };
-        if *has_trial {
-            return Err(self.cool_down);
+        let Some(circuit) = circuits.get_mut(tool) else { return Ok(Admission::Ordinary) };
+        match *circuit {
+            Circuit::Closed { .. } => Ok(Admission::Ordinary),
+            Circuit::HalfOpen { .. } => Err(self.cool_down),
+            Circuit::Open { since } if since.elapsed() < self.cool_down => {
+                Err(self.cool_down.saturating_sub(since.elapsed()))
+            }
+            Circuit::Open { since } => {
+                *circuit = Circuit::HalfOpen { since };
+                Ok(Admission::Trial)
+            }
         }
-        let wait = self.cool_down.saturating_sub(since.elapsed());
-        if !wait.is_zero() {
-            return Err(wait);
-        }
-        *has_trial = true;
-        Ok(Admission::Trial)
     }
 
     fn note(&self, tool: &str, admission: Admission, health: Health) {
         let mut circuits = self.circuits();
-        let failures = match (circuits.get_mut(tool), health) {
-            // A call that began before the circuit opened says nothing of how things are now.
-            (Some(Circuit::Open { .. }), _) if admission == Admission::Ordinary => return,
-            (Some(Circuit::Open { has_trial, .. }), Health::Untested) => {
-                *has_trial = false;
-                return;
-            }
-            (_, Health::Untested) => return,
-            (_, Health::Well) => {
+        let before = circuits.get(tool).copied().unwrap_or(Circuit::Closed { failures: 0 });
+        // A call that began before the circuit opened says nothing of how things are now.
+        if admission == Admission::Ordinary && !matches!(before, Circuit::Closed { .. }) {
+            return;
+        }
+        let after = match (health, before) {
+            (Health::Well, _) => {
                 circuits.remove(tool);
                 return;
             }
-            (Some(Circuit::Open { .. }), Health::Failing) => self.max_failures,
-            (Some(Circuit::Closed { failures }), Health::Failing) => *failures + 1,
-            (None, Health::Failing) => 1,
+            (Health::Untested, Circuit::HalfOpen { since }) => Circuit::Open { since },
+            (Health::Untested, _) => return,
+            (Health::Failing, Circuit::Closed { failures }) if failures + 1 < self.max_failures => {
+                Circuit::Closed { failures: failures + 1 }
+            }
+            (Health::Failing, _) => {
+                tracing::warn!(tool, cool_down = ?self.cool_down, "a tool keeps failing, and is rested");
+                Circuit::Open { since: Instant::now() }
+            }
         };
-        if circuits.len() >= MAX_CIRCUITS {
+        if circuits.len() >= MAX_CIRCUITS && !circuits.contains_key(tool) {
+            tracing::warn!("a circuit breaker has tracked too many failing tools, and starts afresh");
             circuits.clear();
         }
-        let circuit = if failures < self.max_failures {
-            Circuit::Closed { failures }
-        } else {
-            tracing::warn!(tool, cool_down = ?self.cool_down, "a tool keeps failing, and is rested");
-            Circuit::Open { since: Instant::now(), has_trial: false }
-        };
-        circuits.insert(tool.to_owned(), circuit);
+        circuits.insert(tool.to_owned(), after);
     }
 }
 
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for CircuitBreaker {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
-        let admission = match self.admit(call.name()) {
+        // A failure of `run_python` or `call_tool` is a model's mistake or another tool's failure.
+        if call.spec().handler.door.is_some() || !next.would_work() {
+            return next.run(ctx).await;
+        }
+        let tool = call.name();
+        let admission = match self.admit(tool) {
             Ok(admission) => admission,
-            Err(wait) => return unavailable(call.name(), "it has been failing", wait),
+            Err(wait) => return unavailable(tool, "it has been failing", wait),
         };
-        let mut watch = Watch { breaker: self, tool: call.name(), admission, scope: &ctx.scope, health: None };
+        let mut guard =
+            OutcomeGuard { breaker: self, tool, admission, ctx, next: &next, earlier_runs: next.runs(), health: None };
         let result = next.run(ctx).await;
-        watch.health = Some(health_after(&result));
+        guard.health = Some(health_after(&result));
         result
     }
 }
@@ -136,20 +152,26 @@ fn health_after(result: &ToolResult) -> Health {
 }
 
 /// Notes how a call ended. A call that passes its deadline is dropped, and may give no result to look at.
-struct Watch<'a> {
+struct OutcomeGuard<'a, Ctx: Send + Sync + 'static> {
     breaker: &'a CircuitBreaker,
     tool: &'a str,
     admission: Admission,
-    scope: &'a Scope,
+    ctx: &'a ToolContext<Ctx>,
+    next: &'a Next<'a, Ctx>,
+    earlier_runs: usize,
+    /// Set if there was a result.
     health: Option<Health>,
 }
 
-impl Drop for Watch<'_> {
+impl<Ctx: Send + Sync + 'static> Drop for OutcomeGuard<'_, Ctx> {
     fn drop(&mut self) {
-        let health = self.health.unwrap_or_else(|| {
-            let has_timed_out = self.scope.deadline().is_some_and(|deadline| deadline <= Instant::now());
-            if has_timed_out { Health::Failing } else { Health::Untested }
-        });
+        let has_timed_out = || self.ctx.scope.deadline().is_some_and(|deadline| deadline <= Instant::now());
+        let health = match self.health {
+            _ if self.next.runs() == self.earlier_runs => Health::Untested,
+            Some(health) => health,
+            None if has_timed_out() => Health::Failing,
+            None => Health::Untested,
+        };
         self.breaker.note(self.tool, self.admission, health);
     }
 }

@@ -17,13 +17,16 @@
 //!     .with_middleware(Retry::new());
 //! ```
 
+mod attempts;
 mod cache;
 mod circuit_breaker;
+mod history;
 mod rate_limit;
 mod retry;
 mod traits;
 mod unavailable;
 
+pub(crate) use self::attempts::Attempts;
 pub use self::cache::Cache;
 pub use self::circuit_breaker::CircuitBreaker;
 pub use self::rate_limit::RateLimit;

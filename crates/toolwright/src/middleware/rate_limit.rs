@@ -65,6 +65,9 @@ impl RateLimit {
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for RateLimit {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
+        if !next.would_work() {
+            return next.run(ctx).await;
+        }
         let caller = match self.sharing {
             Sharing::Everyone => Caller::default(),
             Sharing::Tenant => Caller { principal: None, ..ctx.scope.caller() },
@@ -104,15 +107,23 @@ impl Window {
     /// Counts a call, or says how long it is until there is room for one.
     fn admit(&mut self, key: Key, now: Instant) -> Result<(), Duration> {
         self.forget_old_calls(now);
-        let known = self.times.get_key_value(&key);
-        let wait_for = |call: Option<Instant>| self.period.saturating_sub(now - call.unwrap_or(now));
-        if known.map_or(0, |(_, times)| times.len()) >= self.limit {
-            return Err(wait_for(known.and_then(|(_, times)| times.front().copied())));
+        let time_left_of = |call: Instant| self.period.saturating_sub(now - call);
+        if self.limit == 0 {
+            return Err(self.period);
         }
-        if self.order.len() >= self.capacity {
-            return Err(wait_for(self.order.front().map(|(time, _)| *time)));
+        if let Some(recent_calls) = self.times.get(&key)
+            && recent_calls.len() >= self.limit
+        {
+            return Err(time_left_of(recent_calls[0]));
         }
-        let key = known.map_or_else(|| Arc::new(key), |(key, _)| key.clone());
+        if let Some((oldest, _)) = self.order.front()
+            && self.order.len() >= self.capacity
+        {
+            return Err(time_left_of(*oldest));
+        }
+
+        // All of a key's calls share one copy of it.
+        let key = self.times.get_key_value(&key).map_or_else(|| Arc::new(key), |(known, _)| known.clone());
         self.times.entry(key.clone()).or_default().push_back(now);
         self.order.push_back((now, key));
         Ok(())

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::traits::{Middleware, Next};
 use crate::context::ToolContext;
-use crate::tool::{CheckedCall, ToolResult};
+use crate::tool::{CheckedCall, ErrorKind, ToolResult};
 
 /// The back-off stays below this, so that doubling it cannot overflow.
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
@@ -69,12 +69,17 @@ impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for Retry {
         for backoff in self.pauses() {
             let Some(error) = result.as_error().filter(|error| error.is_transient()) else { break };
             let pause = backoff.max(error.retry_after().unwrap_or_default());
-            if !next.may_start_handler() || !has_time_for(ctx, pause) {
+            if !next.would_work() || !has_time_for(ctx, pause) {
                 break;
             }
             tracing::debug!(tool = call.name(), ?pause, "a call will be tried again");
             tokio::time::sleep(pause).await;
-            result = next.run(ctx).await;
+            let retried = next.run(ctx).await;
+            // A limit further in has turned this attempt away, and the tool's own failure says more.
+            if retried.error_kind() == Some(ErrorKind::Unavailable) {
+                break;
+            }
+            result = retried;
         }
         result
     }

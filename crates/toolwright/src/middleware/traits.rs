@@ -1,12 +1,12 @@
 //! The trait that middleware implements, and its way on to the handler.
 
 use std::fmt;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::attempts::Attempts;
 use crate::context::ToolContext;
-use crate::tool::{CheckedCall, ToolResult};
+use crate::tool::{CheckedCall, ToolResult, ToolSpec};
 
 /// Code around the handler of each call that is allowed to run.
 ///
@@ -44,35 +44,22 @@ pub trait Middleware<Ctx: Send + Sync + 'static = ()>: Send + Sync + 'static {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult;
 }
 
-/// Lets several registries share one middleware, and with it one limit or one cache.
-#[async_trait]
-impl<Ctx: Send + Sync + 'static, M: Middleware<Ctx> + ?Sized> Middleware<Ctx> for Arc<M> {
-    async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
-        M::around(self, ctx, call, next).await
-    }
-}
-
 /// The rest of a call: the middleware further in, and then the handler.
 pub struct Next<'a, Ctx = ()> {
     chain: &'a dyn Chain<Ctx>,
     position: usize,
+    attempts: &'a Attempts<'a, Ctx>,
 }
 
-/// One call's middleware and handler, which the pipeline provides.
-#[async_trait]
+/// One call's middleware, which the pipeline provides.
 pub(crate) trait Chain<Ctx>: Sync {
-    /// The middleware at a position, and the call as it sees it. The outermost is at 0.
-    fn middleware_at(&self, position: usize) -> Option<(&dyn Middleware<Ctx>, CheckedCall<'_>)>;
-
-    fn may_start_handler(&self) -> bool;
-
-    /// Starts the handler if it may be started, and otherwise says how its earlier run went.
-    async fn attempt(&self, ctx: &ToolContext<Ctx>) -> ToolResult;
+    /// The middleware at a position, and the tool's spec in its registry. The outermost is at 0.
+    fn middleware_at(&self, position: usize) -> Option<(&dyn Middleware<Ctx>, &ToolSpec)>;
 }
 
 impl<'a, Ctx: Send + Sync + 'static> Next<'a, Ctx> {
-    pub(crate) fn start_of(chain: &'a dyn Chain<Ctx>) -> Self {
-        Self { chain, position: 0 }
+    pub(crate) fn outermost(chain: &'a dyn Chain<Ctx>, attempts: &'a Attempts<'a, Ctx>) -> Self {
+        Self { chain, position: 0, attempts }
     }
 
     /// Passes the call on. The handler's failure, panic or time-out comes back as a result.
@@ -82,20 +69,31 @@ impl<'a, Ctx: Send + Sync + 'static> Next<'a, Ctx> {
     /// there is none yet.
     ///
     /// Pass the context that you were given, or one made from it, such as with a shorter time-out. Of any other
-    /// context, the handler gets only the state, the principal and the tenant.
+    /// context, only the state is used, and the principal and the tenant if it has them.
+    #[inline]
     pub async fn run(&self, ctx: &ToolContext<Ctx>) -> ToolResult {
-        match self.chain.middleware_at(self.position) {
-            Some((middleware, call)) => {
-                let next = Self { chain: self.chain, position: self.position + 1 };
-                middleware.around(ctx, &call, next).await
-            }
-            None => self.chain.attempt(ctx).await,
-        }
+        // What is further in needs the call's own scope. Without it a cache would not know the tenant, and a resumed
+        // script would start afresh.
+        let own_scope = self.attempts.scope;
+        let grafted = (!ctx.scope.is_within(own_scope)).then(|| ctx.grafted_onto(own_scope));
+        let ctx = grafted.as_ref().unwrap_or(ctx);
+
+        let Some((middleware, spec)) = self.chain.middleware_at(self.position) else {
+            return self.attempts.attempt(ctx).await;
+        };
+        let next = Self { position: self.position + 1, ..*self };
+        middleware.around(ctx, &CheckedCall::new(spec, self.attempts.arguments), next).await
     }
 
-    /// Whether [`run`](Self::run) would start the handler.
-    pub(super) fn may_start_handler(&self) -> bool {
-        self.chain.may_start_handler()
+    /// Whether [`run`](Self::run) would do any work. It would not if an earlier result stands in for the handler, or
+    /// if it only delivers a result from outside. There is then nothing to retry, cache or limit.
+    pub(super) fn would_work(&self) -> bool {
+        self.attempts.may_start() && !self.attempts.spec.handler.is_external
+    }
+
+    /// How many runs of the handler have ended so far.
+    pub(super) fn runs(&self) -> usize {
+        self.attempts.runs()
     }
 }
 

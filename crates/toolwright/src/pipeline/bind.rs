@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::arguments::{Mend, RawArguments, Refusal, Respelling, Rules};
 use crate::context::{Effect, ToolContext};
-use crate::registry::{Entry, Policy, Split};
+use crate::registry::{BoundParameters, Entry, Policy};
 use crate::text::quote;
 use crate::tool::ToolError;
 
@@ -14,7 +14,7 @@ use crate::tool::ToolError;
 pub(super) struct Binder<'a, Ctx> {
     pub(super) entry: &'a Entry<Ctx>,
     pub(super) policy: &'a Policy<Ctx>,
-    pub(super) split: &'a Split,
+    pub(super) parameters: &'a BoundParameters,
     /// Absent for a check that is made without a caller.
     pub(super) ctx: Option<&'a ToolContext<Ctx>>,
 }
@@ -28,39 +28,43 @@ impl<Ctx> Binder<'_, Ctx> {
         respelling: Option<&Respelling>,
         rules: Rules,
     ) -> Result<(Value, Vec<Mend>), ToolError> {
-        let Self { entry, split, .. } = self;
+        let Self { entry, parameters, .. } = self;
         let tool = entry.spec.name();
-        let checker = if split.bound.is_empty() {
+        let checker = if parameters.bound.is_empty() {
             &*entry.checker
         } else {
-            split
+            parameters
                 .checker(&entry.spec)
                 .map_err(|cause| self.mistake(&format!("without its bound arguments, {cause}")))?
         };
-        let (mut arguments, mends) = checker.check(tool, raw, respelling, rules).map_err(ToolError::refused)?;
-        let Value::Object(members) = &mut arguments else { return Ok((arguments, mends)) };
-        if let Some(key) = members.keys().find(|key| split.is_reserved(key)) {
+        let (arguments, mends) = checker.check(tool, raw, respelling, rules).map_err(ToolError::refused)?;
+        let Value::Object(members) = &arguments else { return Ok((arguments, mends)) };
+        if let Some(key) = members.keys().find(|key| parameters.is_reserved(key)) {
             return Err(ToolError::refused(Refusal::of_key(tool, key, "unknown key; leave it out")));
         }
-        if split.bound.is_empty() {
+        if parameters.bound.is_empty() {
             return Ok((arguments, mends));
         }
 
         let ctx = self.ctx.ok_or_else(|| self.mistake("its bound arguments need a caller; check it on a `view`"))?;
-        // The innermost binding goes first and stands, since a registry further out does not see that parameter.
-        for binding in entry.bindings(self.policy).filter(|binding| split.bound.contains(&binding.name)) {
-            members.entry(&binding.name).or_insert_with(|| (binding.value)(ctx));
-        }
+        let mut values = entry.bound_values(self.policy, &parameters.bound, ctx);
         let as_they_are = Rules { mending: false, max_bytes: usize::MAX, ..rules };
-        match entry.checker.check(tool, Cow::Owned(RawArguments::Value(arguments)), None, as_they_are) {
-            Ok((arguments, _)) => Ok((arguments, mends)),
-            Err(refusal) => Err(self.explain(refusal)),
+        let check_with = |values: &Map<String, Value>| {
+            let whole: Map<String, Value> = members.clone().into_iter().chain(values.clone()).collect();
+            entry.checker.check(tool, Cow::Owned(RawArguments::Value(whole.into())), None, as_they_are)
+        };
+        let mut checked = check_with(&values);
+        if checked.is_err() {
+            // The arguments may be a variant of a union that does not have all the bound parameters.
+            values.retain(|name, _| entry.checker.variant_lists(members, name));
+            checked = check_with(&values);
         }
+        checked.map(|(whole, _)| (whole, mends)).map_err(|refusal| self.explain(refusal))
     }
 
     /// A problem with a bound argument is nothing that the caller could mend, and may quote a value that is not theirs.
     fn explain(&self, refusal: Refusal) -> ToolError {
-        match self.split.bound.iter().find(|name| refusal.concerns(name)) {
+        match self.parameters.bound.iter().find(|name| refusal.concerns(name)) {
             Some(name) => self.mistake(&format!("the value that is bound to {} does not fit its schema", quote(name))),
             None => ToolError::refused(refusal),
         }

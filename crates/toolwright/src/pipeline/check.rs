@@ -107,8 +107,8 @@ fn check_in_full<Ctx>(
     };
     let raw = given_away.map_or(Cow::Borrowed(&request.arguments), Cow::Owned);
     let (respelling, rules) = (request.respelling.as_deref(), rules(entry, policy));
-    let (arguments, mends) = match entry.split(policy) {
-        Some(split) => Binder { entry, policy, split: &split, ctx }.check(raw, respelling, rules)?,
+    let (arguments, mends) = match entry.bound_parameters(policy) {
+        Some(parameters) => Binder { entry, policy, parameters: &parameters, ctx }.check(raw, respelling, rules)?,
         None => entry.checker.check(entry.spec.name(), raw, respelling, rules).map_err(ToolError::refused)?,
     };
 

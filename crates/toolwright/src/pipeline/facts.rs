@@ -1,7 +1,12 @@
 //! What happened to a call, which neither a hook nor a middleware can change.
 
+use std::time::Duration;
+
 use crate::context::Effect;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
+
+/// Stands in for a notice that a hook has removed, perhaps for the values in it.
+const BARE_NOTICE: &str = "An approval changed the arguments of a call here.";
 
 /// What happened to a call, as opposed to what is shown of it.
 pub(super) struct Facts {
@@ -9,20 +14,29 @@ pub(super) struct Facts {
     /// The call's error, if it says that the call is not over: it waits for a person, or its record could not be
     /// stored. Whoever is not told so would drop the call's id.
     still_open: Option<ToolError>,
+    /// Set if the call was turned away for now. An approval of it is then still to be used.
+    retry_after: Option<Duration>,
+    has_notice: bool,
+    max_bytes: Option<usize>,
 }
 
 impl Facts {
     #[inline]
     pub(super) fn of(result: &ToolResult) -> Self {
-        Self::new(result.effect(), Some(result))
+        let max_bytes = result.details().and_then(|details| details.max_bytes);
+        Self {
+            has_notice: result.notice().is_some(),
+            max_bytes,
+            ..Self::of_handler(result.effect(), result.as_error())
+        }
     }
 
-    /// For a call with this effect, whose handler gave this result, if any.
+    /// For a call with this effect, whose handler last failed in this way, if it did.
     #[inline]
-    pub(super) fn new(effect: Effect, result: Option<&ToolResult>) -> Self {
-        let error = result.and_then(ToolResult::as_error);
-        let still_open = error.filter(|error| is_pause(error) || error.is_storage_failure());
-        Self { effect, still_open: still_open.cloned() }
+    pub(super) fn of_handler(effect: Effect, error: Option<&ToolError>) -> Self {
+        let still_open = error.filter(|error| is_pause(error) || error.is_storage_failure()).cloned();
+        let retry_after = error.and_then(ToolError::retry_after);
+        Self { effect, still_open, retry_after, has_notice: false, max_bytes: None }
     }
 
     /// Puts the facts back into whatever a hook or a middleware has left, and keeps its words.
@@ -36,6 +50,17 @@ impl Facts {
             (None, _) => {}
         }
         result.set_effect(self.effect);
+        if let (Some(wait), Some(error)) = (self.retry_after, result.error_mut())
+            && error.retry_after().is_none()
+        {
+            *error = error.clone().with_retry_after(wait);
+        }
+        if self.has_notice && result.notice().is_none() {
+            result.details_mut().notice = Some(BARE_NOTICE.into());
+        }
+        if self.max_bytes.is_some() {
+            result.details_mut().max_bytes = self.max_bytes;
+        }
     }
 }
 

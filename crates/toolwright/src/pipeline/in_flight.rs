@@ -100,24 +100,17 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         self.admission.as_ref().map_or(&self.ctx, |admission| &admission.handler_ctx)
     }
 
+    /// Adds what the call's door has to tell the model. The hooks then review it with the rest.
     #[inline]
-    pub(super) fn has_middleware(&self) -> bool {
-        self.entry.any_layer(&self.registry.policy, |policy| !policy.middleware.is_empty())
-    }
-
-    /// The handler's share of the arguments, if it is run only once.
-    #[inline]
-    pub(super) fn hand_over<'b>(&self, arguments: &'b mut Arguments<'_>) -> Arguments<'b> {
-        if self.has_hooks { arguments.lend() } else { arguments.take() }
-    }
-
-    /// Adds to the result what only the call's door knows.
-    #[inline]
-    pub(super) fn annotate(&self, result: &mut ToolResult) {
+    pub(super) fn add_notice(&self, result: &mut ToolResult) {
         if let Some(notice) = self.origin.recorder.and_then(Recorder::notice) {
             result.details_mut().notice = Some(notice);
         }
-        // Whoever cuts the text for a model knows only the tool that passed the call on.
+    }
+
+    /// Whoever cuts the text of a call that was passed on knows only the door, and so not this tool's limit.
+    #[inline]
+    pub(super) fn add_result_limit(&self, result: &mut ToolResult) {
         if let (Some(_), Some(limit)) = (self.origin.entrance, self.entry.spec.max_result_bytes) {
             result.details_mut().max_bytes = Some(limit);
         }
@@ -125,7 +118,10 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
 
     /// The names of the arguments that the host has bound, sorted.
     pub(super) fn bound_names(&self) -> Vec<String> {
-        self.entry.split(&self.registry.policy).map(|split| split.bound.clone()).unwrap_or_default()
+        self.entry
+            .bound_parameters(&self.registry.policy)
+            .map(|parameters| parameters.bound.clone())
+            .unwrap_or_default()
     }
 
     /// The call as a recorder sees it.
@@ -172,7 +168,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
     #[cold]
     pub(super) fn failed_check(&self, refusal: ToolError) -> ToolResult {
         let mut result = self.refused(refusal);
-        self.annotate(&mut result);
+        self.add_notice(&mut result);
         result
     }
 

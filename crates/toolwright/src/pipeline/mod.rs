@@ -8,13 +8,11 @@
 //! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step goes around
 //! all the others, so it stands just above, in `call_from`.
 //!
-//! Three steps have a second file: `bind` is part of check, `attempts` is run with middleware, and `span` is part of
-//! observe.
+//! Two steps have a second file: `bind` is part of check, and `span` is part of observe.
 //!
 //! A call through `call_tool` takes the steps twice: as the call of that tool, and inside it as the call of the tool
 //! that it names. Only its record is written once, by the outer call, when the hooks of both have reviewed the result.
 
-mod attempts;
 mod batch;
 mod bind;
 mod check;
@@ -111,15 +109,15 @@ async fn take_steps<Ctx: Send + Sync + 'static>(
     };
     let mut result = ToolResult::default();
     match admission.await {
-        Ok(()) if call.has_middleware() => Box::pin(attempts::run_middleware(&call, &arguments, &mut result)).await,
-        Ok(()) => run::run_handler(&call, call.handler_ctx(), call.hand_over(&mut arguments), &mut result).await,
+        Ok(()) => run::run(&call, &mut arguments, &mut result).await,
         Err(refusal) => result = call.refused(refusal),
     }
 
-    call.annotate(&mut result);
+    call.add_notice(&mut result);
 
     // Review comes first, so that what a hook redacts is never stored.
     review::review(&call, &arguments, &mut result).await;
+    call.add_result_limit(&mut result);
     record::record(&mut call, &mut result).await;
     result.add_mends(mends);
     result

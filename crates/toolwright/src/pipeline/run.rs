@@ -1,48 +1,65 @@
-//! The run step: the handler, under the deadline and the tool's concurrency limit, with panics caught.
+//! The run step: the middleware and the handler, under the deadline, with panics caught.
 
 use std::pin::pin;
-use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
+use super::facts::Facts;
 use super::in_flight::{CallInFlight, Stage};
-use crate::context::{Effect, Scope, Stop, ToolContext};
-use crate::tool::{Arguments, ToolError, ToolResult};
+use crate::context::{Effect, Scope};
+use crate::middleware::{Attempts, Chain, Middleware, Next};
+use crate::text::clip;
+use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult, ToolSpec, Unusual, run_handler};
 
-/// Fills in `result`. Returning it through each future around the handler would copy it each time.
+/// Fills in `result`.
 #[inline]
-pub(super) async fn run_handler<Ctx: Send + Sync + 'static>(
+pub(super) async fn run<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
-    ctx: &ToolContext<Ctx>,
-    arguments: Arguments<'_>,
+    arguments: &mut Arguments<'_>,
     result: &mut ToolResult,
 ) {
-    let effect = ctx.scope.effect();
-    let mut failure = None;
-    let work = async {
-        let mut _slot = None;
-        if let Some(slots) = &call.entry.slots {
-            _slot = Box::pin(take_slot(slots, &ctx.scope)).await;
-        }
-        effect.handler_started();
-        match call.tool.execute(ctx, arguments).await {
-            Ok(returned) => *result = returned,
-            Err(error) => failure = Some(error),
-        }
-        effect.handler_returned();
-    };
-    let ending = ctx.scope.run(pin!(work)).await;
-    // The usual result is a bare success, which already says all that there is to say.
-    if ending.is_err() || failure.is_some() || result.details().is_some() || effect.get() != Effect::Finished {
-        explain(call, &ctx.scope, ending, failure, result);
+    if call.entry.any_layer(&call.registry.policy, |policy| !policy.middleware.is_empty()) {
+        return run_middleware(call, arguments, result).await;
+    }
+    let ctx = call.handler_ctx();
+    let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
+    if let Some(ending) = run_handler(call.tool, call.entry.slots.as_ref(), ctx, arguments, result).await {
+        explain(call, &ctx.scope, ending, result);
     }
 }
 
-/// Waits for a place under the tool's concurrency limit. The semaphore is never closed, so there always is one.
-async fn take_slot(slots: &Arc<Semaphore>, scope: &Scope) -> Option<Arc<OwnedSemaphorePermit>> {
-    let slot = Arc::new(slots.clone().acquire_owned().await.ok()?);
-    scope.hold_slot(&slot);
-    Some(slot)
+async fn run_middleware<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &mut Arguments<'_>,
+    result: &mut ToolResult,
+) {
+    let ctx = call.handler_ctx();
+    let explain = |scope: &Scope, ending, result: &mut ToolResult| explain(call, scope, ending, result);
+    let slots = call.entry.slots.as_ref();
+    let attempts = Attempts::new(call.tool, &call.entry.spec, slots, &ctx.scope, arguments, &explain);
+    let next = Next::outermost(call, &attempts);
+    let ending = ctx.scope.run(pin!(async { *result = next.run(ctx).await })).await;
+    if let Err(stop) = ending {
+        *result = call.stopped(Stage::Middleware, stop).into();
+    }
+
+    let history = attempts.into_history();
+    let effect = history.effect_of(result);
+    if result.details().is_some() || history.last_failure().is_some() || effect != Effect::Finished {
+        if result.effect() == Effect::NotStarted && effect != Effect::NotStarted {
+            correct_refusal(&call.entry.spec, result);
+        }
+        Facts::of_handler(effect, history.last_failure()).restore(result);
+        call.conclude(result);
+    }
+    // The middleware may have answered for a handler that was never reached.
+    if effect != Effect::NotStarted {
+        ctx.scope.effect().report(effect);
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> Chain<Ctx> for CallInFlight<'_, Ctx> {
+    fn middleware_at(&self, position: usize) -> Option<(&dyn Middleware<Ctx>, &ToolSpec)> {
+        self.entry.middleware_at(position, &self.registry.policy)
+    }
 }
 
 /// Turns any other way that a handler can end into a result, and gives it its effect.
@@ -50,15 +67,14 @@ async fn take_slot(slots: &Arc<Semaphore>, scope: &Scope) -> Option<Arc<OwnedSem
 fn explain<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     scope: &Scope,
-    ending: Result<(), Stop>,
-    failure: Option<anyhow::Error>,
+    ending: Unusual,
     result: &mut ToolResult,
 ) {
     let effect = scope.effect();
-    if let Err(stop) = ending {
-        *result = call.stopped_after(effect.get(), Stage::Handler, stop).into();
-    } else if let Some(error) = failure {
-        *result = ToolError::from_handler(error, call.hides_errors()).into();
+    match ending {
+        Unusual::Stopped(stop) => *result = call.stopped_after(effect.get(), Stage::Handler, stop).into(),
+        Unusual::Failed(error) => *result = ToolError::from_handler(error, call.hides_errors()).into(),
+        Unusual::Returned => {}
     }
     // A handler that passes up a nested call's unknown outcome does not know its own. It did start, though, even if
     // the nested call did not.
@@ -70,4 +86,15 @@ fn explain<Ctx: Send + Sync + 'static>(
         error.pass_up();
     }
     call.conclude(result);
+}
+
+/// The middleware has given the refusal of a later attempt. Its words, that the tool did not run, would invite a repeat.
+#[cold]
+fn correct_refusal(spec: &ToolSpec, result: &mut ToolResult) {
+    let Some(error) = result.error_mut() else { return };
+    let kind = if error.kind() == ErrorKind::Unavailable { ErrorKind::Failed } else { error.kind() };
+    let advice = if spec.has_effects() { " It may have taken effect, so check before calling it again." } else { "" };
+    let message =
+        format!("`{}` ran without giving a result, and could not be tried again.{advice}", clip(spec.name(), 128));
+    *error = ToolError::new(kind, message);
 }

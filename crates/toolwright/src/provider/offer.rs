@@ -54,8 +54,10 @@ impl Offer {
             }
             tools.push(tool.into());
         }
-        for tool in registry.listed_unasked() {
-            let detail = "it is offered whoever the caller is, because the offer was not made from a view".to_owned();
+        for tool in registry.listed_without_viewer() {
+            let detail =
+                "it is offered without regard to what the caller may see, because the offer was not made from a view"
+                    .to_owned();
             losses.push(Loss { tool, detail });
         }
         Self {
@@ -85,7 +87,7 @@ impl Offer {
     /// A call's result as a model should get it: cut to its limit, never empty, and after `Error: ` if it is a failure.
     /// Images and audio are only mentioned.
     pub fn result_text(&self, call: &ToolCall, result: &ToolResult) -> String {
-        plain_text(result, self.offered.own_limit(call).unwrap_or(self.offered.max_result_bytes))
+        plain_text(result, result.max_bytes(self.offered.own_limit(call), self.offered.max_result_bytes))
     }
 
     /// What the definitions do not say, or say differently.

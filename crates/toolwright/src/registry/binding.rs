@@ -1,6 +1,6 @@
 //! Arguments that the host sets, and what is left of a tool's arguments for its caller to give.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde_json::Value;
@@ -12,36 +12,41 @@ use crate::text::folded;
 use crate::tool::ToolSpec;
 
 /// How many sets of bound names a tool keeps compiled. A program has few, however many handles it makes.
-const MAX_SPLITS: usize = 8;
+const MAX_CACHED: usize = 8;
 
 type ValueOf<Ctx> = Box<dyn Fn(&ToolContext<Ctx>) -> Value + Send + Sync>;
 
-pub(crate) struct Binding<Ctx> {
-    pub(crate) name: String,
-    pub(crate) value: ValueOf<Ctx>,
+pub(super) struct Binding<Ctx> {
+    pub(super) name: String,
+    pub(super) value: ValueOf<Ctx>,
 }
 
 /// A tool's parameters, split between the host and the caller.
-pub(crate) struct Split {
+pub(crate) struct BoundParameters {
     /// Every name that is bound on the way to the tool, whether or not it has such a parameter.
     names: Vec<String>,
-    /// Those of the names that are its parameters, sorted.
+    /// Those of its parameters that have one of the names, sorted.
     pub(crate) bound: Vec<String>,
-    /// Its other parameters.
-    unbound: BTreeSet<String>,
     /// The input schema that a caller is shown. `None` if that is the tool's own.
     pub(super) shown_schema: Option<Arc<Value>>,
     /// For the caller's part. It is compiled at the first call.
     checker: OnceLock<Result<Checker, String>>,
 }
 
-impl Split {
+impl BoundParameters {
     fn new(spec: &ToolSpec, names: Vec<String>) -> Self {
-        let mut unbound = parameter_names(spec.input_schema());
-        let mut bound: Vec<String> = names.iter().filter_map(|name| unbound.take(name)).collect();
-        bound.sort_unstable();
+        let is_bound = |parameter: &String| names.iter().any(|name| is_same_name(name, parameter));
+        let bound: Vec<String> = parameter_names(spec.input_schema()).into_iter().filter(is_bound).collect();
+        if spec.handler.door.is_some() {
+            let advice = "bind it on the registry behind, before the executor is built";
+            tracing::warn!(
+                tool = spec.name(),
+                ?names,
+                "an argument that is bound here does not reach the tools that this one calls; {advice}"
+            );
+        }
         let shown_schema = (!bound.is_empty()).then(|| Arc::new(without_parameters(spec.input_schema(), &bound)));
-        Self { names, bound, unbound, shown_schema, checker: OnceLock::new() }
+        Self { names, bound, shown_schema, checker: OnceLock::new() }
     }
 
     /// Checks the arguments that the caller gives.
@@ -53,10 +58,15 @@ impl Split {
         self.checker.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
-    /// Whether a caller's key could pass for a bound argument, with a handler that takes unlisted keys or ignores case.
+    /// Whether a caller's key could pass for a bound argument, with a handler that takes unlisted keys.
     pub(crate) fn is_reserved(&self, key: &str) -> bool {
-        !self.unbound.contains(key) && self.names.iter().any(|name| folded(name).eq(folded(key)))
+        self.names.iter().any(|name| is_same_name(name, key))
     }
+}
+
+/// Names are compared as mending does. Otherwise binding `shop_id` would leave `shopId` to the model.
+pub(super) fn is_same_name(left: &str, right: &str) -> bool {
+    folded(left).eq(folded(right))
 }
 
 /// The part of some arguments that a caller gives, and may know of.
@@ -67,22 +77,26 @@ pub(crate) fn without_bound(mut arguments: Value, bound: &[String]) -> Value {
     arguments
 }
 
-/// One tool's splits, the oldest first.
+/// One tool's [`BoundParameters`] for each set of bound names, the oldest first.
 #[derive(Default)]
-pub(super) struct Splits(Mutex<VecDeque<Arc<Split>>>);
+pub(super) struct ParameterCache(Mutex<VecDeque<Arc<BoundParameters>>>);
 
-impl Splits {
-    pub(super) fn get<'a>(&self, spec: &ToolSpec, names: impl Iterator<Item = &'a String> + Clone) -> Arc<Split> {
-        let mut splits = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = splits.iter().find(|split| split.names.iter().eq(names.clone())) {
+impl ParameterCache {
+    pub(super) fn get<'a>(
+        &self,
+        spec: &ToolSpec,
+        names: impl Iterator<Item = &'a String> + Clone,
+    ) -> Arc<BoundParameters> {
+        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache.iter().find(|parameters| parameters.names.iter().eq(names.clone())) {
             return known.clone();
         }
-        let split = Arc::new(Split::new(spec, names.cloned().collect()));
-        if splits.len() == MAX_SPLITS {
-            splits.pop_front();
+        let parameters = Arc::new(BoundParameters::new(spec, names.cloned().collect()));
+        if cache.len() == MAX_CACHED {
+            cache.pop_front();
         }
-        splits.push_back(split.clone());
-        split
+        cache.push_back(parameters.clone());
+        parameters
     }
 }
 
@@ -93,11 +107,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_spelling_of_a_bound_name_is_reserved_unless_it_is_another_parameter() {
-        let spec = ToolSpec::new("t", "", json!({ "properties": { "shop": {}, "userId": {} } }));
-        let split = Split::new(&spec, vec!["shop".into(), "user_id".into()]);
-        assert_eq!(split.bound, ["shop"]);
-        let reserved = ["shop", "SHOP", "user_id", "userId", "other"].map(|key| split.is_reserved(key));
+    fn every_spelling_of_a_bound_name_is_bound_or_reserved() {
+        let spec = ToolSpec::new("t", "", json!({ "properties": { "shop": {}, "userId": {}, "n": {} } }));
+        let parameters = BoundParameters::new(&spec, vec!["shop".into(), "user_id".into(), "desk".into()]);
+        assert_eq!(parameters.bound, ["shop", "userId"]);
+        let reserved = ["shop", "SHOP", "desk", "n", "other"].map(|key| parameters.is_reserved(key));
         assert_eq!(reserved, [true, true, true, false, false]);
     }
 }

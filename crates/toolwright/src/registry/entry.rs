@@ -3,18 +3,21 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
-use super::binding::{Binding, Split, Splits};
+use super::binding::{Binding, BoundParameters, ParameterCache, is_same_name};
 use super::policy::Policy;
 use crate::arguments::Checker;
+use crate::context::ToolContext;
+use crate::middleware::Middleware;
 use crate::tool::{DefinitionError, ToolSpec};
 
 /// All that the pipeline needs of a tool, but its handler.
 pub(crate) struct Entry<Ctx> {
     pub(crate) spec: ToolSpec,
     pub(crate) checker: Arc<Checker>,
-    splits: Arc<Splits>,
+    parameter_cache: Arc<ParameterCache>,
     /// One permit for each call that may run at once.
     pub(crate) slots: Option<Arc<Semaphore>>,
     /// The registries that the tool was merged from, the innermost first.
@@ -46,7 +49,7 @@ impl<Ctx> Entry<Ctx> {
             crate::schema::compile(output).map_err(|cause| refuse(format!("its output schema is broken: {cause}")))?;
         }
         let slots = spec.max_concurrency.map(|calls| Semaphore::new(calls.min(Semaphore::MAX_PERMITS)).into());
-        Ok(Self { spec, checker, splits: Arc::default(), slots, sources: Vec::new() })
+        Ok(Self { spec, checker, parameter_cache: Arc::default(), slots, sources: Vec::new() })
     }
 
     /// This entry of the registry whose policy is `source`, as another registry holds it after a merge.
@@ -61,7 +64,7 @@ impl<Ctx> Entry<Ctx> {
         Ok(Self {
             spec,
             checker: self.checker.clone(),
-            splits: self.splits.clone(),
+            parameter_cache: self.parameter_cache.clone(),
             slots: self.slots.clone(),
             sources,
         })
@@ -82,8 +85,49 @@ impl<Ctx> Entry<Ctx> {
         test(policy) || self.sources.iter().any(|source| test(&source.policy))
     }
 
+    /// The middleware at a position among that of all the layers, and the spec that it sees. The outermost layer's
+    /// comes first, and within a layer the one added first.
+    #[inline]
+    pub(crate) fn middleware_at<'a>(
+        &'a self,
+        position: usize,
+        policy: &'a Policy<Ctx>,
+    ) -> Option<(&'a dyn Middleware<Ctx>, &'a ToolSpec)> {
+        if self.sources.is_empty() {
+            return policy.middleware.get(position).map(|middleware| (&**middleware, &self.spec));
+        }
+        let of_layer = |number: usize| {
+            // Handles that are cloned from one share its middleware. Met twice, a cache would wait for itself.
+            let is_further_in = move |middleware: &Arc<dyn Middleware<Ctx>>| {
+                self.sources[..number]
+                    .iter()
+                    .flat_map(|source| &source.policy.middleware)
+                    .any(|inner| Arc::ptr_eq(inner, middleware))
+            };
+            let layer = self.layer(number, policy);
+            let own = layer.policy.middleware.iter().filter(move |middleware| !is_further_in(middleware));
+            own.map(move |middleware| (&**middleware, layer.spec))
+        };
+        (0..self.layer_count()).rev().flat_map(of_layer).nth(position)
+    }
+
+    /// The values that the host gives these parameters for this caller. The innermost binding of a name stands, since a
+    /// registry further out does not see that parameter.
+    pub(crate) fn bound_values(
+        &self,
+        policy: &Policy<Ctx>,
+        parameters: &[String],
+        ctx: &ToolContext<Ctx>,
+    ) -> Map<String, Value> {
+        let value_of = |parameter: &String| {
+            let binding = self.bindings(policy).find(|binding| is_same_name(&binding.name, parameter))?;
+            Some((parameter.clone(), (binding.value)(ctx)))
+        };
+        parameters.iter().filter_map(value_of).collect()
+    }
+
     /// The bindings of all the [`layers`](Self::layers), the innermost first.
-    pub(crate) fn bindings<'a>(&'a self, policy: &'a Policy<Ctx>) -> impl Iterator<Item = &'a Binding<Ctx>> + Clone {
+    fn bindings<'a>(&'a self, policy: &'a Policy<Ctx>) -> impl Iterator<Item = &'a Binding<Ctx>> + Clone {
         self.layers(policy).flat_map(|layer| &layer.policy.bindings).map(Arc::as_ref)
     }
 
@@ -93,9 +137,9 @@ impl<Ctx> Entry<Ctx> {
     }
 
     /// Which arguments are the host's to give. `None` if no layer binds any name.
-    pub(crate) fn split(&self, policy: &Policy<Ctx>) -> Option<Arc<Split>> {
+    pub(crate) fn bound_parameters(&self, policy: &Policy<Ctx>) -> Option<Arc<BoundParameters>> {
         let names = self.bindings(policy).map(|binding| &binding.name);
-        self.has_bindings(policy).then(|| self.splits.get(&self.spec, names))
+        self.has_bindings(policy).then(|| self.parameter_cache.get(&self.spec, names))
     }
 
     #[inline]

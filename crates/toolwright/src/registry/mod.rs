@@ -13,7 +13,7 @@ mod table;
 mod view;
 
 pub use self::approver::{Approval, Approver};
-pub(crate) use self::binding::{Split, without_bound};
+pub(crate) use self::binding::{BoundParameters, without_bound};
 pub(crate) use self::entry::{Entry, Layer};
 pub use self::event::CallEvent;
 pub use self::handle::{ToolRegistry, ToolRegistryExt};
@@ -21,4 +21,4 @@ pub use self::hook::{Decision, Hook};
 pub(crate) use self::policy::{Policy, Requester, Settings};
 pub(crate) use self::recorder::{Candidate, Claim, Permit, Recorder, Route, Verdict};
 pub(crate) use self::table::Registered;
-pub(crate) use self::view::with_description_by_caller;
+pub(crate) use self::view::{Describe, with_description_by_caller};

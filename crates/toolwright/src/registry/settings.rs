@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::approver::Approver;
-use super::binding::Binding;
+use super::binding::{Binding, is_same_name};
 use super::event::CallEvent;
 use super::handle::ToolRegistry;
 use super::hook::Hook;
@@ -33,7 +33,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         self.with_policy(|policy| policy.visibility.push(Arc::new(rule)))
     }
 
-    /// Has the host set the argument of exactly this name, for each tool whose schema lists it at the top level.
+    /// Has the host set the argument of this name, for each tool whose schema lists it at the top level. Case, `_` and
+    /// `-` do not count, so `shop_id` also binds `shopId`.
     ///
     /// The parameter is left out of the specs that this handle gives, and a call that supplies it is refused.
     /// Validators, hooks, the journal and the handler all see the value. A waiting call resumes only with a context that
@@ -47,7 +48,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     ) -> Self {
         let binding = Binding { name: name.into(), value: Box::new(value) };
         self.with_policy(|policy| {
-            policy.bindings.retain(|earlier| earlier.name != binding.name);
+            policy.bindings.retain(|earlier| !is_same_name(&earlier.name, &binding.name));
             policy.bindings.push(Arc::new(binding));
         })
     }

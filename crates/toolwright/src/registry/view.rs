@@ -2,19 +2,32 @@
 
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
 use super::entry::Entry;
 use super::handle::ToolRegistry;
 use super::table::Registered;
 use crate::context::ToolContext;
 use crate::tool::ToolSpec;
 
-/// Gives a tool's description for one caller, if that is not its usual one.
-type Describe<Ctx> = Box<dyn Fn(&ToolContext<Ctx>) -> Option<String> + Send + Sync>;
+/// The description of a tool that lists other tools, which not every caller may see.
+pub(crate) trait Describe<Ctx>: Send + Sync + 'static {
+    /// Whether callers would be told different things now.
+    fn varies(&self) -> bool;
 
-/// For a tool whose description lists other tools, which not every caller may see.
-pub(crate) fn with_description_by_caller<Ctx: 'static>(mut spec: ToolSpec, describe: Describe<Ctx>) -> ToolSpec {
+    fn describe_for(&self, caller: &ToolContext<Ctx>) -> String;
+}
+
+/// A spec is not generic, so it holds this as `Any`. Its tool can be registered only where the state is `Ctx`.
+pub(crate) fn with_description_by_caller<Ctx: 'static>(mut spec: ToolSpec, describe: impl Describe<Ctx>) -> ToolSpec {
+    let describe: Box<dyn Describe<Ctx>> = Box::new(describe);
     spec.describe = Some(Arc::new(describe));
     spec
+}
+
+fn varying_description<Ctx: 'static>(spec: &ToolSpec) -> Option<&dyn Describe<Ctx>> {
+    let describe = spec.describe.as_ref()?.downcast_ref::<Box<dyn Describe<Ctx>>>()?;
+    describe.varies().then_some(&**describe)
 }
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
@@ -59,20 +72,32 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         if self.filter.as_ref().is_some_and(|keep| !keep(&entry.spec)) {
             return false;
         }
-        !self.is_visible_to_some_only(entry) || self.viewers.iter().chain(caller).all(|ctx| self.is_visible(entry, ctx))
+        !self.has_visibility_rules(entry) || self.viewers.iter().chain(caller).all(|ctx| self.is_visible(entry, ctx))
     }
 
     /// Whether any rule of visibility binds the tool.
     #[inline]
-    pub(crate) fn is_visible_to_some_only(&self, entry: &Entry<Ctx>) -> bool {
+    pub(crate) fn has_visibility_rules(&self, entry: &Entry<Ctx>) -> bool {
         entry.any_layer(&self.policy, |policy| !policy.visibility.is_empty())
     }
 
-    /// The names of the tools that this handle lists without having asked a rule of visibility that binds them.
-    pub(crate) fn listed_unasked(&self) -> Vec<String> {
+    /// The names of the tools that this handle would list otherwise, or not at all, if it knew who was asking.
+    pub(crate) fn listed_without_viewer(&self) -> Vec<String> {
         let mut entries = if self.viewers.is_empty() { self.entries() } else { Vec::new() };
-        entries.retain(|registered| self.is_visible_to_some_only(&registered.entry));
+        entries.retain(|registered| {
+            self.has_visibility_rules(&registered.entry) || varying_description::<Ctx>(registered.spec()).is_some()
+        });
         entries.iter().map(|registered| registered.spec().name().to_owned()).collect()
+    }
+
+    /// The arguments that the host would add to this caller's call of a tool.
+    pub(crate) fn bound_values(&self, tool: &str, ctx: &ToolContext<Ctx>) -> Map<String, Value> {
+        let tools = self.snapshot();
+        let Some(Registered { entry, .. }) = tools.get(tool) else { return Map::new() };
+        entry
+            .bound_parameters(&self.policy)
+            .map(|parameters| entry.bound_values(&self.policy, &parameters.bound, ctx))
+            .unwrap_or_default()
     }
 
     /// The tools that this handle shows, in the order of their names.
@@ -88,14 +113,15 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 
     pub(crate) fn shown_spec(&self, entry: &Entry<Ctx>) -> ToolSpec {
         let mut spec = entry.spec.clone();
-        if let Some(schema) = entry.split(&self.policy).and_then(|split| split.shown_schema.clone()) {
+        if let Some(schema) =
+            entry.bound_parameters(&self.policy).and_then(|parameters| parameters.shown_schema.clone())
+        {
             spec = spec.with_shown_schema(schema);
         }
-        let describe = entry.spec.describe.as_deref().and_then(|describe| describe.downcast_ref::<Describe<Ctx>>());
-        if let (Some(describe), Some(viewer)) = (describe, self.viewers.last())
-            && let Some(description) = describe(viewer)
+        if let Some(viewer) = self.viewers.last()
+            && let Some(description) = varying_description(&entry.spec)
         {
-            spec = spec.with_description(description);
+            spec = spec.with_description(description.describe_for(viewer));
         }
         spec
     }

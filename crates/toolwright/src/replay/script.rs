@@ -74,6 +74,12 @@ impl Replay {
         self
     }
 
+    /// Notes the digest of the arguments that the host binds for those tools.
+    pub(crate) fn with_bindings(mut self, bindings: Option<String>) -> Self {
+        self.script.body.bindings = bindings;
+        self
+    }
+
     pub(crate) fn with_engine(mut self, engine: Option<ScriptEngine>) -> Self {
         self.script.body.engine = engine;
         self

@@ -1,7 +1,7 @@
 //! Each digest that is stored, and exactly what goes into it.
 
 use data_encoding::HEXLOWER;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::record::Body;
@@ -42,7 +42,16 @@ pub(crate) fn format_1_open_key(call: &Body, within: &str) -> String {
 
 /// The `within` of the call on which a script first pauses. It is equal when the same script is sent again.
 pub(crate) fn script_key(script: &Body, first_step: Option<&Step>) -> String {
-    digest(json!([script.tool, script.arguments, first_step]))
+    let without_bindings = digest(json!([script.tool, script.arguments, first_step]));
+    match &script.bindings {
+        Some(bindings) => digest(json!([without_bindings, bindings])),
+        None => without_bindings,
+    }
+}
+
+/// Binds a script to the values of its tools' bound arguments, given by tool and then by name.
+pub(crate) fn bindings_hash(values: Map<String, Value>) -> Option<String> {
+    (!values.is_empty()).then(|| digest(values.into()))
 }
 
 /// The id of a script's call. Every replay arrives at the same one, and so cannot make the call twice.

@@ -69,6 +69,9 @@ pub(crate) struct Body {
     /// The arguments that an approval gave in place of the caller's. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) amended: Option<Value>,
+    /// What the pipeline made of `amended`, once it has passed. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) checked: Option<CheckedAmendment>,
     /// The call is to an external tool, and needs no more approval. Since format 2.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) takes_result: bool,
@@ -85,6 +88,9 @@ pub(crate) struct Body {
     /// The Python names of the tools that a script mentions, and that had effects when it began. Since format 2.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) writes: Vec<String>,
+    /// The digest of the bound arguments of the tools that a script mentions, if they have any. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bindings: Option<String>,
     /// How often a script has been claimed to go on. Since format 2.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) resumes: u64,
@@ -92,6 +98,14 @@ pub(crate) struct Body {
     /// results that format 1 had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) engine: Option<ScriptEngine>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct CheckedAmendment {
+    /// As the handler gets them.
+    pub(crate) arguments: Value,
+    /// The key of a call that is made with these arguments, which an unknown outcome must bar too.
+    pub(crate) call_key: String,
 }
 
 /// The engine that a script began on, with what it needs to take the same path again.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,8 +14,8 @@ use crate::text::clip;
 /// A call's arguments, checked and mended. Only a registry makes them.
 pub struct Arguments<'a> {
     json: Json<'a>,
-    /// What the check read them into, kept for the handler's first run.
-    input: Mutex<Option<Input>>,
+    /// What the check read them into, kept for the handler. The mutex only makes it `Sync`.
+    input: Option<Mutex<Input>>,
 }
 
 enum Json<'a> {
@@ -24,42 +24,42 @@ enum Json<'a> {
     Value(Cow<'a, Value>),
 }
 
-impl Json<'_> {
-    #[inline]
-    fn borrowed(&self) -> Json<'_> {
-        match self {
-            Json::Text(text) => Json::Text(text),
-            Json::Value(value) => Json::Value(Cow::Borrowed(value)),
-        }
-    }
-}
-
 impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn from_text(text: &'a str, input: Input) -> Self {
-        Self { json: Json::Text(text), input: Mutex::new(Some(input)) }
+        Self { json: Json::Text(text), input: Some(Mutex::new(input)) }
     }
 
     pub(crate) fn from_value(value: Value, input: Option<Input>) -> Self {
-        Self { json: Json::Value(Cow::Owned(value)), input: Mutex::new(input) }
+        Self { json: Json::Value(Cow::Owned(value)), input: input.map(Mutex::new) }
     }
 
     /// The handler's share, when hooks will read the arguments again after it.
     #[inline]
     pub(crate) fn lend(&mut self) -> Arguments<'_> {
-        Arguments { json: self.json.borrowed(), input: std::mem::take(&mut self.input) }
+        let input = self.take_input();
+        self.share(input)
     }
 
-    /// The same, while middleware is reading the arguments too.
-    pub(crate) fn share(&self) -> Arguments<'_> {
-        let input = self.input.lock().unwrap_or_else(PoisonError::into_inner).take();
-        Arguments { json: self.json.borrowed(), input: Mutex::new(input) }
+    #[inline]
+    pub(crate) fn take_input(&mut self) -> Option<Input> {
+        self.input.take()?.into_inner().ok()
+    }
+
+    /// The same arguments again, with the input that was [taken](Self::take_input) from them if it is still to be had.
+    #[inline]
+    pub(crate) fn share(&self, input: Option<Input>) -> Arguments<'_> {
+        let json = match &self.json {
+            Json::Text(text) => Json::Text(text),
+            Json::Value(value) => Json::Value(Cow::Borrowed(value)),
+        };
+        Arguments { json, input: input.map(Mutex::new) }
     }
 
     /// The handler's share, when nobody will read the arguments again. It saves a copy.
     #[inline]
     pub(crate) fn take(&mut self) -> Self {
-        Self { json: std::mem::replace(&mut self.json, Json::Text("{}")), input: std::mem::take(&mut self.input) }
+        Self { json: std::mem::replace(&mut self.json, Json::Text("{}")), input: self.input.take() }
     }
 
     pub(crate) fn as_value(&self) -> Cow<'_, Value> {
@@ -82,7 +82,7 @@ impl<'a> Arguments<'a> {
     /// [`ErrorKind::InvalidArguments`](crate::ErrorKind::InvalidArguments) if `T` is stricter than the schema.
     #[inline]
     pub fn parse<T: DeserializeOwned + 'static>(self) -> Result<T, ToolError> {
-        if let Ok(Some(input)) = self.input.into_inner()
+        if let Some(Ok(input)) = self.input.map(Mutex::into_inner)
             && let Ok(input) = input.downcast::<T>()
         {
             return Ok(*input);

@@ -243,14 +243,13 @@ impl ToolError {
     }
 
     /// Makes a nested call's error the handler's own. Its kind was about that call: `InvalidArguments`, say, would have
-    /// the model correct arguments that were right. Only a wait, an unknown outcome and being unavailable hold
-    /// for both calls.
+    /// the model correct arguments that were right. Only a wait and an unknown outcome hold for both calls.
     pub(crate) fn pass_up(&mut self) {
-        let holds_for_both =
-            matches!(self.0.kind, ErrorKind::ApprovalRequired | ErrorKind::OutcomeUnknown | ErrorKind::Unavailable);
+        let holds_for_both = matches!(self.0.kind, ErrorKind::ApprovalRequired | ErrorKind::OutcomeUnknown);
         if self.0.is_concluded && !holds_for_both {
             self.0.kind = ErrorKind::Failed;
             self.0.problems.clear();
+            self.0.retry_after = None;
         }
     }
 

@@ -10,6 +10,7 @@ use super::json_text::map_value_text;
 use super::part::{Json, Part};
 use crate::arguments::Mend;
 use crate::context::Effect;
+use crate::text::cut_for_model;
 
 /// What a call gave: some [`Part`]s, or a failure that the model can act on.
 ///
@@ -149,14 +150,31 @@ impl ToolResult {
     /// If an approval changed the call's arguments, a last line says so.
     #[inline]
     pub fn text(&self) -> Cow<'_, str> {
-        match (self.as_error(), self.parts(), self.notice()) {
-            (None, [part], None) => part.text(),
-            (Some(error), [], None) => error.message().into(),
-            (error, parts, notice) => {
+        self.with_notice(self.text_without_notice())
+    }
+
+    /// The text, cut to a limit. The notice is never cut off.
+    pub(crate) fn text_within(&self, max_bytes: usize) -> String {
+        self.with_notice(cut_for_model(&self.text_without_notice(), max_bytes)).into_owned()
+    }
+
+    #[inline]
+    fn with_notice<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        match self.notice() {
+            Some(notice) => [&*text, notice].join("\n").into(),
+            None => text,
+        }
+    }
+
+    #[inline]
+    fn text_without_notice(&self) -> Cow<'_, str> {
+        match (self.as_error(), self.parts()) {
+            (None, [part]) => part.text(),
+            (Some(error), []) => error.message().into(),
+            (error, parts) => {
                 let mut lines: Vec<Cow<'_, str>> = Vec::new();
                 lines.extend(error.map(|error| error.message().into()));
                 lines.extend(parts.iter().map(Part::text));
-                lines.extend(notice.map(Cow::Borrowed));
                 lines.join("\n").into()
             }
         }
@@ -311,6 +329,11 @@ impl ToolResult {
         self.error_kind() == Some(ErrorKind::ApprovalRequired)
     }
 
+    /// Whether the call did not run now, and is to be made again later.
+    pub(crate) fn was_turned_away(&self) -> bool {
+        self.effect() == Effect::NotStarted && self.as_error().is_some_and(|error| error.retry_after().is_some())
+    }
+
     /// About how many bytes it takes to keep.
     pub(crate) fn size(&self) -> usize {
         let mut bytes = self.parts().iter().map(Part::size).sum();
@@ -343,9 +366,14 @@ impl ToolResult {
         self.details.as_mut()?.notice.take()
     }
 
-    /// Where to cut the text on its way to a model, given the limit of the tool that was called.
-    pub(crate) fn max_bytes_or(&self, limit: usize) -> usize {
-        self.details.as_ref().and_then(|details| details.max_bytes).unwrap_or(limit)
+    /// Where to cut the text on its way to a model, given the limits of the tool that was called and of its registry.
+    pub(crate) fn max_bytes(&self, of_tool: Option<usize>, of_registry: usize) -> usize {
+        let Some(own) = self.details.as_ref().and_then(|details| details.max_bytes).or(of_tool) else {
+            return of_registry;
+        };
+        // A tool's limit is about its output. A refusal must still say what to correct, and a wait must give its id.
+        let is_from_pipeline = self.effect() == Effect::NotStarted || self.pending_id().is_some();
+        if is_from_pipeline { own.max(of_registry) } else { own }
     }
 
     pub(crate) fn text_may_be_json(&self) -> bool {

@@ -207,7 +207,7 @@ impl ToolSpec {
     }
 
     /// Sets where this tool's result text is cut on its way to a model or an MCP client, in place of the registry's
-    /// limit. Host code and scripts always get it whole.
+    /// limit. It does not shorten a refusal. Host code and scripts always get the text whole.
     #[must_use]
     pub fn with_max_result_bytes(mut self, bytes: usize) -> Self {
         self.max_result_bytes = Some(bytes);

@@ -158,3 +158,21 @@ async fn validators_checks_and_the_cache_all_see_the_bound_value() {
     assert_eq!(checked.arguments(), &json!({ "shop": "east", "n": 1 }));
     assert!(registry.check(numbered("look", 1)).unwrap_err().to_string().contains("`view`"));
 }
+
+#[tokio::test]
+async fn a_name_is_bound_in_any_case_and_only_in_the_variants_that_have_it() {
+    #[derive(serde::Deserialize, serde::Serialize, Schema)]
+    #[serde(tag = "op", rename_all_fields = "camelCase")]
+    enum Operation {
+        List { shop_id: Option<String> },
+        Help,
+    }
+    let registry = ToolRegistry::<Value>::new().with_bound_argument("shop_id", |ctx| ctx.state().clone());
+    registry.register(typed_tool("do", "Do.", |operation: Operation| async { Ok(operation) })).unwrap();
+    let run = async |shop, text: &str| registry.call(&ToolContext::new(shop), ToolCall::new("do", text)).await;
+
+    assert_eq!(run(json!("north"), r#"{"op":"List"}"#).await.text(), r#"{"op":"List","shopId":"north"}"#);
+    assert_eq!(run(json!("north"), r#"{"op":"Help"}"#).await.text(), r#"{"op":"Help"}"#);
+    assert!(run(json!("north"), r#"{"op":"List","shopId":"south"}"#).await.is_error());
+    assert!(run(json!(7), r#"{"op":"List"}"#).await.text().contains("set up wrongly"));
+}

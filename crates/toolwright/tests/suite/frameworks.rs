@@ -57,3 +57,18 @@ fn a_tools_limit_replaces_the_registrys_even_in_a_reply_that_was_stored() {
         assert_eq!((text.matches('#').count(), text), (kept, &*offer.result_text(call, &long)));
     }
 }
+
+#[tokio::test]
+async fn a_small_limit_cuts_neither_a_refusal_nor_a_notice() {
+    let registry = ToolRegistry::new();
+    add(&registry, ToolSpec::new("log", "Log.", object(json!({}))).with_max_result_bytes(4), |_, _| async {
+        unreachable!()
+    });
+    let (offer, call) = (Provider::local().offer(&registry).unwrap(), numbered("log", 1));
+    let refusal = registry.call(&ctx(), &call).await;
+    assert_eq!(offer.result_text(&call, &refusal), format!("Error: {}", refusal.text()));
+
+    let amended = json!({ "parts": [{ "text": "a long log" }], "details": { "notice": "It was changed." } });
+    let text = offer.result_text(&call, &serde_json::from_value(amended).unwrap());
+    assert!(text.starts_with("a lo\n[cut") && text.ends_with("\nIt was changed."), "{text}");
+}

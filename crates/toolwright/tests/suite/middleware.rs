@@ -1,6 +1,5 @@
 //! What middleware can and cannot do to a call, and the four that come ready-made.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -188,9 +187,8 @@ async fn retry_takes_only_transient_failures_and_keeps_to_the_deadline() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cached_result_is_one_callers_for_one_tool_and_for_a_while() {
-    let cache = Arc::new(Cache::new(MINUTE));
     let (registry, _) = counting(read(), 0, Ok);
-    let registry = registry.with_middleware(cache.clone());
+    let registry = registry.with_middleware(Cache::new(MINUTE));
     let run = async |ctx, text: &str| registry.call(&ctx, ToolCall::new("t", text)).await.text().into_owned();
 
     assert_eq!([run(ctx(), r#"{"a":1,"b":2}"#).await, run(ctx(), r#"{ "b": 2, "a": 1 }"#).await], ["1", "1"]);
@@ -201,10 +199,10 @@ async fn a_cached_result_is_one_callers_for_one_tool_and_for_a_while() {
             assert_eq!(run(caller, "{}").await, expected);
         }
     }
-    let (namesake, _) = counting(read(), 0, |_| Ok(0));
-    assert_eq!(namesake.with_middleware(cache).call(&ctx(), call("t")).await.text(), "0");
     tokio::time::advance(MINUTE).await;
     assert_eq!(run(ctx(), "{}").await, "6");
+    registry.replace(ClosureTool::new("t", read(), |_| Ok(json!("new")))).unwrap();
+    assert_eq!(run(ctx(), "{}").await, "new");
 }
 
 #[tokio::test(start_paused = true)]
@@ -293,4 +291,82 @@ async fn a_breaker_lets_one_trial_through_and_then_closes() {
         drop(join_all((0..3).map(|_| registry.call(&ctx, call("t")))).await);
         assert_eq!(runs.entries().len(), expected_runs);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_foreign_context_further_out_mixes_no_tenants_in_the_cache() {
+    let (registry, _) = counting(read(), 0, Ok);
+    let registry = registry.with_middleware(Custom::ForeignContext).with_middleware(Cache::new(MINUTE));
+    for (tenant, run) in [("north", "2"), ("south", "4"), ("north", "2")] {
+        assert_eq!(registry.call(&ctx().with_tenant(tenant), call("t")).await.text(), run);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cache_keeps_to_its_size() {
+    let (registry, runs) = counting(read(), 0, Ok);
+    let registry = registry.with_middleware(Cache::new(MINUTE).with_max_bytes(1_000));
+    for n in [1, 1, 2, 3, 4, 5, 5, 1] {
+        drop(registry.call(&ctx(), numbered("t", n)).await);
+    }
+    assert_eq!(runs.entries().len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn middleware_that_two_layers_share_meets_a_call_once() {
+    let (registry, _) = counting(read(), 0, Ok);
+    let registry = registry.with_middleware(Cache::new(MINUTE)).with_middleware(RateLimit::new(1, MINUTE));
+    registry.merge("also_", &registry).unwrap();
+    assert_eq!(registry.call(&ctx(), call("also_t")).await.text(), "1");
+    assert_eq!(registry.call(&ctx(), numbered("t", 1)).await.error_kind(), Some(ErrorKind::Unavailable));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_is_never_told_that_a_tool_did_not_run_when_it_did() {
+    let told = async |registry: ToolRegistry| {
+        let result = registry.with_middleware(RateLimit::new(1, MINUTE)).call(&ctx(), call("t")).await;
+        assert_eq!((result.error_kind(), result.effect()), (Some(ErrorKind::Failed), Effect::Finished));
+        result.text().into_owned()
+    };
+    let failing = |spec| counting(spec, 0, busy).0;
+    let keyed = || spec("t").with_idempotent(true);
+    assert_eq!(told(failing(spec("t")).with_middleware(Custom::Twice)).await, "busy");
+    assert_eq!(told(failing(keyed()).with_middleware(Retry::new())).await, "busy");
+    assert!(told(failing(keyed()).with_middleware(Custom::Twice)).await.ends_with("check before calling it again."));
+
+    // A write that has begun passes up the refusal of a call of its own.
+    let (outer, inner) = (ToolRegistry::new(), failing(read()).with_middleware(RateLimit::new(0, MINUTE)));
+    add(&outer, spec("t"), move |ctx, _| {
+        let inner = inner.clone();
+        async move { Ok(inner.call(&ctx, call("t")).await) }
+    });
+    told(outer).await;
+}
+
+#[tokio::test]
+async fn a_loop_around_a_write_ends_at_the_deadline() {
+    struct Forever;
+
+    #[async_trait]
+    impl Middleware for Forever {
+        async fn around(&self, ctx: &ToolContext, _: &CheckedCall<'_>, next: Next<'_>) -> ToolResult {
+            loop {
+                drop(next.run(ctx).await);
+            }
+        }
+    }
+    let (registry, runs) = counting(spec("t").with_timeout(Duration::from_millis(200)), 0, busy);
+    let result = registry.with_middleware(Forever).call(&ctx(), call("t")).await;
+    assert_eq!((result.error_kind(), runs.entries().len()), (Some(ErrorKind::TimedOut), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_whose_turn_comes_too_late_does_not_start_or_count_against_its_tool() {
+    let (registry, runs) =
+        counting(spec("t").with_max_concurrency(1).with_timeout(Duration::from_millis(150)), 100, Ok);
+    let (registry, ctx) = (registry.with_middleware(CircuitBreaker::new(2, MINUTE)), ctx());
+    let results = join_all((0..8).map(|_| registry.call(&ctx, call("t")))).await;
+    assert_eq!(results.iter().filter(|result| result.effect() == Effect::NotStarted).count(), 6);
+    assert_eq!(runs.entries().len(), 2);
+    assert!(!registry.call(&ctx, call("t")).await.is_error());
 }

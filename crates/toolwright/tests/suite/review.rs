@@ -118,6 +118,11 @@ async fn amended_arguments_take_the_whole_pipeline(database: Database) {
     assert_eq!((result.into_value().unwrap(), record.arguments()), (json!(30), &json!({ "n": 90 })));
     assert_eq!(amended(7, json!({ "n": 7 })).await.0.text(), "7");
     assert_eq!(log.entries(), ["pay:30", "pay:7"]);
+
+    let id = queue(&registry, numbered("pay", 8)).await;
+    journal.approve_with(&id, "boss", json!({ "n": 42 })).await.unwrap();
+    let redacted = registry.with_hook(ReplacesAll).resume(&ctx(), &id).await;
+    assert_eq!(redacted.text(), "hidden\nAn approval changed the arguments of a call here.");
 }
 
 async fn an_amendment_that_would_not_run_is_an_error(database: Database) {
@@ -140,9 +145,9 @@ async fn an_amendment_that_would_not_run_is_an_error(database: Database) {
 async fn an_amended_call_whose_outcome_is_unknown_bars_both_its_forms(database: Database) {
     let (journal, log) = (database.open().await, Log::default());
     let registry = desk(&journal, &log);
-    add_hanging(&registry, &log, hasty_payment());
+    add_hanging(&registry, &log, hasty_payment().with_input_schema(object(json!({ "n": { "type": "integer" } }))));
     let id = queue(&registry, numbered("hang", 9)).await;
-    journal.approve_with(&id, "boss", json!({ "n": 3 })).await.unwrap();
+    journal.approve_with(&id, "boss", json!({ "n": "3" })).await.unwrap();
     assert_eq!(registry.resume(&ctx(), &id).await.error_kind(), Some(ErrorKind::OutcomeUnknown));
     for (n, expected) in
         [(9, ErrorKind::OutcomeUnknown), (3, ErrorKind::OutcomeUnknown), (4, ErrorKind::ApprovalRequired)]
@@ -187,7 +192,7 @@ async fn an_external_result_comes_once_and_is_reviewed(database: Database) {
 
     let id = queue(&registry, numbered("ask", 1)).await;
     assert!(journal.get(&id).await.unwrap().unwrap().awaits_result());
-    assert!(journal.approve(&id, "me").await.unwrap_err().to_string().contains("waits for a result"));
+    assert!(journal.approve(&id, "me").await.unwrap_err().to_string().contains("takes a result"));
     let race = join_all((0..6).map(|_| journal.complete(&id, "me", ToolResult::success("card 4242")))).await;
     assert_eq!(race.iter().flatten().map(Record::settled_by).collect::<Vec<_>>(), [Some("me")]);
     assert_eq!(kind(journal.deny(&id, "me", "too late").await), JournalErrorKind::WrongState);
@@ -210,18 +215,22 @@ async fn an_external_call_that_needs_approval_waits_for_that_first(database: Dat
     let id = queue(&registry, numbered("ask", 1)).await;
     let complete = async |id| journal.complete(id, "worker", ToolResult::success("done")).await;
     assert!(complete(&id).await.unwrap_err().to_string().contains("waits for approval"));
-    assert!(!journal.approve_with(&id, "boss", json!({ "n": 2 })).await.unwrap().awaits_result());
+    assert!(!journal.approve_with(&id, "boss", json!({ "n": "2" })).await.unwrap().awaits_result());
     assert_eq!(registry.resume(&ctx(), &id).await.pending_id(), Some(&*id));
     let record = complete(&id).await.unwrap();
     assert_eq!((record.decided_by(), record.settled_by()), (Some("boss"), Some("worker")));
+    assert_eq!(record.checked_arguments(), &json!({ "n": 2 }));
     assert_eq!(registry.resume(&ctx(), &id).await.into_value().unwrap(), "done");
 
     // An approver in place spares the first wait. A result is then no approval of a handler that has taken the name.
     let granted = queue(&registry.clone().with_approver(Answers(Approval::Granted, 0)), numbered("ask", 1)).await;
     complete(&granted).await.unwrap();
+    assert_ne!(queue(&registry, numbered("ask", 1)).await, granted);
     let spec = registry.spec("ask").unwrap();
     registry.replace(ClosureTool::new("ask", spec, |_| Ok(json!("it ran")))).unwrap();
     assert_eq!(registry.resume(&ctx(), &granted).await.error_kind(), Some(ErrorKind::Denied));
+    journal.settle(&granted, "me", Settlement::Finished(ToolResult::error("dropped"))).await.unwrap();
+    assert_eq!(registry.resume(&ctx(), &granted).await.text(), "dropped");
 }
 
 async fn an_approval_outlasts_a_rate_limit_and_is_used_once_under_any_middleware(database: Database) {
@@ -230,7 +239,7 @@ async fn an_approval_outlasts_a_rate_limit_and_is_used_once_under_any_middleware
     let id = queue(&registry, numbered("pay", 1)).await;
     journal.approve(&id, "me").await.unwrap();
     let refused = registry.clone().with_middleware(RateLimit::new(0, MINUTE)).resume(&ctx(), &id).await;
-    assert_eq!(refused.error_kind(), Some(ErrorKind::Unavailable));
+    assert_eq!((refused.error_kind(), refused.pending_id()), (Some(ErrorKind::Unavailable), Some(&*id)));
     assert_eq!(journal.get(&id).await.unwrap().unwrap().state(), State::Approved);
     let ctx = ctx();
     assert!(join_all((0..4).map(|_| registry.resume(&ctx, &id))).await.iter().all(|result| result.text() == "1"));

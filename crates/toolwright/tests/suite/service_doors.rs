@@ -26,6 +26,7 @@ on_both_engines!(
     a_script_meets_bindings_and_middleware,
     a_paused_script_takes_an_amendment_and_a_result_from_outside,
     middleware_cannot_restart_a_script_or_hide_its_pause,
+    a_paused_script_belongs_to_the_values_that_were_bound,
 );
 
 fn front_of(engine: &Engine, registry: &ToolRegistry) -> ToolRegistry {
@@ -51,6 +52,8 @@ async fn each_caller_of_one_executor_sees_their_own_tools(engine: Engine) {
     let front = CodeMode::new(python.clone()).into_registry().unwrap();
     let whole = ToolRegistry::new();
     whole.register(python.as_tool()).unwrap();
+
+    assert!(Provider::anthropic().offer(&whole).unwrap().losses()[0].detail().contains("view"));
 
     for (name, is_allowed) in [("manager", true), ("clerk", false), ("manager", true)] {
         let ctx = user(name);
@@ -122,6 +125,26 @@ async fn middleware_cannot_restart_a_script_or_hide_its_pause(engine: Engine) {
     }
 }
 
+async fn a_paused_script_belongs_to_the_values_that_were_bound(engine: Engine) {
+    let (journal, log, shop) = (journal().await, Log::default(), Log::default());
+    let current = shop.clone();
+    let registry = desk(&journal, &log).with_bound_argument("shop", move |_| json!(current.entries().last()));
+    add(&registry, ToolSpec::new("look", "Look.", order_schema()), |_, args| async move {
+        Ok(ToolResult::json(&args["shop"])?)
+    });
+    let (front, code) = (front_of(&engine, &registry), "[look(1), pay(1), look(2)]");
+
+    shop.push("north");
+    let of_north = queue(&front, script(code)).await;
+    shop.push("south");
+    assert_ne!(queue(&front, script(code)).await, of_north);
+    journal.approve(&of_north, "me").await.unwrap();
+    assert!(front.resume(&ctx(), &of_north).await.text().contains("stays paused"));
+    shop.push("north");
+    assert_eq!(front.resume(&ctx(), &of_north).await.text(), r#"["north",1,"north"]"#);
+    assert_eq!(log.entries(), ["pay:1"]);
+}
+
 /// A client of each generation that can ask its user.
 async fn clients_of(registry: &ToolRegistry, ctx: &ToolContext) -> [Wire; 2] {
     let connect = || Wire::for_caller(McpServer::new(registry.clone()).with_elicitation(true), ctx.clone());
@@ -176,6 +199,16 @@ async fn an_mcp_client_is_not_asked_to_approve_a_call_that_waits_for_its_result(
     }
 }
 
+/// Puts a long result of its own in the place of each, and rewords each failure.
+struct Pads;
+
+#[async_trait]
+impl Hook for Pads {
+    async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, result: &mut ToolResult) {
+        *result = if result.is_error() { ToolResult::error("sorry") } else { ToolResult::success("y".repeat(5_000)) };
+    }
+}
+
 #[tokio::test]
 async fn a_tools_own_limit_holds_over_mcp_and_behind_call_tool() {
     let registry = ToolRegistry::new();
@@ -189,6 +222,8 @@ async fn a_tools_own_limit_holds_over_mcp_and_behind_call_tool() {
     }
     let (offer, call) = (Provider::gemini().offer(&front).unwrap(), relayed("log", json!({})));
     assert!(offer.result_text(&call, &front.call(&ctx(), &call).await).len() < 400);
+    let replacing = front.clone().with_hook(Pads).call(&ctx(), &call).await;
+    assert!(offer.result_text(&call, &replacing).len() < 400);
     assert_eq!(front.call(&ctx(), script("len(log())")).await.text(), "5000");
 }
 
@@ -219,17 +254,46 @@ async fn an_agent_offers_its_callers_tools_only() {
 }
 
 #[tokio::test]
-async fn a_run_stays_pending_while_its_approved_call_is_unavailable_and_is_told_of_an_amendment() {
-    let (journal, log) = (journal().await, Log::default());
-    let model = Model::scripted([ScriptedReply::calls([numbered("pay", 9)]), ScriptedReply::text("Paid.")]);
-    let agent = |registry| AgentBuilder::new("test").model(model.clone()).with_registry(registry).build().unwrap();
-    let limited = agent(desk(&journal, &log).with_middleware(RateLimit::new(0, MINUTE)));
-    let run = limited.run(&ctx(), "Pay.").await.unwrap();
-    journal.approve_with(run.pending_ids()[0], "boss", json!({ "n": 3 })).await.unwrap();
-    let run = limited.resume(&ctx(), run).await.unwrap();
-    assert!(run.is_pending());
+async fn a_run_stays_pending_while_its_approved_call_is_turned_away_at_any_door() {
+    let calls =
+        [numbered("pay", 1), script("pay(1)"), relayed("pay", json!({ "n": 1 })), relayed("act", json!({ "n": 1 }))];
+    for (call, limits_front) in calls.iter().flat_map(|call| [(call, false), (call, true)]) {
+        let (journal, log) = (journal().await, Log::default());
+        let model = Model::scripted([ScriptedReply::calls([call.clone()]), ScriptedReply::text("Done.")]);
+        let agent = |is_limited: bool| {
+            let limited = |registry: ToolRegistry, applies| match is_limited && applies {
+                true => registry.with_middleware(RateLimit::new(0, MINUTE)).with_hook(Pads),
+                false => registry,
+            };
+            let tools = limited(desk(&journal, &log), !limits_front);
+            let mut registry = front_of(&Engine::monty(), &tools);
+            registry.merge("", &tools).unwrap();
+            // `act` needs no approval, so there it is `call_tool` that waits.
+            if call.arguments().contains("act") {
+                registry = registry.with_hook(Says(Decision::ask("why")));
+            }
+            AgentBuilder::new("test")
+                .model(model.clone())
+                .with_registry(limited(registry, limits_front))
+                .build()
+                .unwrap()
+        };
+        let run = agent(false).run(&ctx(), "Go.").await.unwrap();
+        journal.approve(run.pending_ids()[0], "boss").await.unwrap();
+        let run = agent(true).resume(&ctx(), run).await.unwrap();
+        assert!(run.is_pending() && log.entries().is_empty(), "{call:?} {limits_front}");
+        let run = agent(false).resume(&ctx(), run).await.unwrap();
+        assert_eq!((run.text(), log.entries().len()), ("Done.", 1), "{call:?} {limits_front}");
+    }
+}
 
-    let run = agent(desk(&journal, &log)).resume(&ctx(), run).await.unwrap();
-    assert!(run.history()[2]["content"].as_str().unwrap().ends_with(r#"its arguments to {"n":3}"#));
-    assert_eq!((run.text(), log.entries()), ("Paid.", vec!["pay:3".into()]));
+#[tokio::test]
+async fn retry_waits_as_long_as_a_server_asks() {
+    let mock = Mock::start(HANDSHAKE).await;
+    let (registry, _clients) = mock.connect().await;
+    mock.intercept(|request| {
+        request.is_call().then(|| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "3600")]).into_response())
+    });
+    let result = registry.with_middleware(Retry::new()).call(&ctx(), call("s_read")).await;
+    assert_eq!((result.as_error().unwrap().retry_after(), mock.count("tools/call")), (Some(60 * MINUTE), 1));
 }

@@ -334,6 +334,17 @@ async fn tenants_amendments_and_external_results_keep_their_stored_form() {
         Some(digest(&format!(r#"["{without_tenant}","north"]"#)) + &digest(r#"["",null,""]"#))
     );
 
+    let binding = registry.clone().with_bound_argument("n", |_| json!(7));
+    assert!(!binding.resume(&north, bound.pending_id().unwrap()).await.is_error());
+    let as_amended = digest(&format!(r#"[null,"pay","{}",{{"n":7,"note":"a"}},""]"#, digest(PAY_SCHEMA)));
+    let checked =
+        json!({ "arguments": { "n": 7, "note": "a" }, "call_key": digest(&format!(r#"["{as_amended}","north"]"#)) });
+    assert_eq!(row(&database, bound.pending_id().unwrap()).await.body["checked"], checked);
+
+    let paused = builder(&binding).build_one_shot().unwrap().run(&ctx(), "pay()").await.unwrap_err();
+    let script = row(&database, &row(&database, paused.pending_id().unwrap()).await.script_id.unwrap()).await;
+    assert_eq!(script.body["bindings"], digest(r#"{"pay":{"n":7}}"#));
+
     crate::review::add_external(&registry, Tier::Act);
     let id = queue(&registry, call("ask")).await;
     let busy = ToolError::transient("busy").with_retry_after(std::time::Duration::from_secs(2));

@@ -50,6 +50,12 @@ impl SchemaGraph {
         self.has_aliases
     }
 
+    /// Whether an object with aliases also takes keys that it does not list.
+    pub(crate) fn has_alias_in_open_object(&self) -> bool {
+        let is_closed = |object: &ObjectKeywords| object.additional.is_some_and(|id| self.branches[id].is_empty());
+        self.nodes.iter().any(|node| !node.object.aliases.is_empty() && !is_closed(&node.object))
+    }
+
     /// The listed keys that have this alias.
     pub(crate) fn keys_aliased_as<'a>(&'a self, branch: &Branch, alias: &str) -> impl Iterator<Item = &'a str> {
         self.objects(branch).filter_map(move |object| object.aliases.get(alias)).map(String::as_str)

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::rule::{ANYTHING, DOUBT, MAX_PROPERTIES, Property, Rule, RuleId};
 use crate::arguments::number::integer_range;
 use crate::arguments::reserved::is_reserved_key;
-use crate::schema::{self, ANNOTATIONS, Bound, STRING_RANGE, Types};
+use crate::schema::{self, ANNOTATIONS, Bound, KEY_ALIASES, STRING_RANGE, Types, VALUE_ALIASES};
 
 /// Bounds the recursion through subschemas and references.
 const MAX_NESTING: usize = 64;
@@ -165,7 +165,8 @@ fn assertions(schema: &Value) -> Vec<(&str, &Value)> {
     let mut keywords = Vec::new();
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let keyword = keyword.as_str();
-        if !ANNOTATIONS.contains(&keyword) && !matches!(keyword, "$defs" | "definitions") {
+        if !ANNOTATIONS.contains(&keyword) && !matches!(keyword, "$defs" | "definitions" | KEY_ALIASES | VALUE_ALIASES)
+        {
             keywords.push((keyword, value));
         }
     }

@@ -1,5 +1,6 @@
 //! What came back in place of a result. This is the one place that decides whether a remote call ran.
 
+use std::time::Duration;
 use std::{fmt, io};
 
 use http::StatusCode;
@@ -44,6 +45,8 @@ pub(super) struct HttpStatus {
     pub(super) had_session: bool,
     /// Of the JSON-RPC error in the body, if there was one.
     pub(super) code: Option<ErrorCode>,
+    /// The `Retry-After` header, if it gives a number of seconds.
+    pub(super) retry_after: Option<Duration>,
     /// What the headers and the body add.
     pub(super) detail: String,
 }
@@ -138,6 +141,7 @@ impl From<DynamicTransportError> for Failure {
         match error.downcast_ref::<StreamableHttpError<Self>>() {
             Some(StreamableHttpError::Client(failure)) => failure.clone(),
             Some(StreamableHttpError::AuthRequired(_)) => Self::Status(HttpStatus {
+                retry_after: None,
                 status: StatusCode::UNAUTHORIZED,
                 had_session: false,
                 code: None,
@@ -181,7 +185,13 @@ mod tests {
     use super::*;
 
     fn refusal(status: u16) -> HttpStatus {
-        HttpStatus { status: status.try_into().unwrap(), had_session: false, code: None, detail: String::new() }
+        HttpStatus {
+            status: status.try_into().unwrap(),
+            had_session: false,
+            code: None,
+            retry_after: None,
+            detail: String::new(),
+        }
     }
 
     fn rpc(code: i32) -> Failure {

@@ -8,7 +8,7 @@ use rmcp::model::CallToolRequestParams;
 use serde_json::Value;
 
 use super::call::{Answer, Call};
-use super::failure::Failure;
+use super::failure::{Failure, HttpStatus};
 use super::import::import;
 use super::server::Server;
 use crate::context::{Effect, ToolContext};
@@ -95,7 +95,11 @@ impl RemoteTool {
             Effect::Unknown => ToolError::failed(format!("{message}. The call was not sent again.")),
             Effect::NotStarted | Effect::Finished => ToolError::failed(message),
         };
-        error.with_effect(failure.effect()).with_transient(failure.is_transient())
+        let error = error.with_effect(failure.effect()).with_transient(failure.is_transient());
+        match failure {
+            Failure::Status(HttpStatus { retry_after: Some(wait), .. }) => error.with_retry_after(wait),
+            _ => error,
+        }
     }
 }
 

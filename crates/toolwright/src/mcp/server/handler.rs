@@ -83,10 +83,10 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         }
         let tools = registry.snapshot();
         let spec = tools.get(&name).map(|registered| registered.spec());
-        let limit = spec.and_then(|spec| spec.max_result_bytes).unwrap_or(registry.policy.settings.max_result_bytes);
+        let own_limit = spec.and_then(|spec| spec.max_result_bytes);
         let audience = Audience {
             generation: Generation::of(cx),
-            max_text_bytes: result.max_bytes_or(limit),
+            max_text_bytes: result.max_bytes(own_limit, registry.policy.settings.max_result_bytes),
             has_output_schema: spec.is_some_and(|spec| spec.output_schema().is_some()),
         };
         Ok(export_result(&result, &audience).into())

@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 use super::images::{Image, ImageLimits};
 use crate::arguments::read_object;
 use crate::provider::ending::Finish;
-use crate::text::cut_for_model;
 use crate::tool::{Part, ToolResult, Withheld};
 
 /// Stands in where a provider refuses an empty message or result.
@@ -68,7 +67,7 @@ impl<'a> OutgoingResult<'a> {
         max_bytes: usize,
         image_limits: Option<ImageLimits>,
     ) -> Self {
-        let text = fitted_text(result, slot.max_result_bytes.unwrap_or(max_bytes));
+        let text = fitted_text(result, result.max_bytes(slot.max_result_bytes, max_bytes));
         let mut outgoing = Self { slot, text, images: Vec::new(), is_error: result.is_error() };
         if let Some(limits) = image_limits.filter(|_| !result.is_error()) {
             outgoing.add_images(result.parts(), limits);
@@ -98,8 +97,7 @@ pub(in crate::provider) fn plain_text(result: &ToolResult, max_bytes: usize) -> 
 }
 
 fn fitted_text(result: &ToolResult, max_bytes: usize) -> String {
-    let text = result.text();
-    if text.trim().is_empty() { NOTHING.into() } else { cut_for_model(&text, result.max_bytes_or(max_bytes)).into() }
+    if result.text().trim().is_empty() { NOTHING.into() } else { result.text_within(max_bytes) }
 }
 
 fn marked(text: String, is_error: bool) -> String {

@@ -22,6 +22,7 @@ use crate::python::functions::catalog::{Catalog, is_identifier};
 use crate::python::protocol::{Job, Surroundings};
 use crate::python::worker::Worker;
 use crate::replay::Replay;
+use crate::stored::digest::bindings_hash;
 use crate::stored::record::ScriptEngine;
 use crate::stored::step::{Need, Start};
 use crate::tool::{ErrorKind, ToolError};
@@ -99,6 +100,14 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         }
         let catalog = self.catalog(ctx);
         let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
+        // What the script has read so far was for the values that it began with.
+        if continuation
+            .is_some_and(|paused| paused.record.body.bindings != self.bindings_of(ctx, script.code, &catalog))
+        {
+            return Err(ToolError::failed(
+                "The script stays paused, because its tools' bound arguments are not those that it began with.",
+            ));
+        }
         if let Some(continuation) = continuation
             && let Some(paused) = self.paused.take(continuation, &catalog)
         {
@@ -167,7 +176,22 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         };
         let is_write = |name: &&str| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects());
         let writes: BTreeSet<&str> = words(script.code).filter(is_write).collect();
-        Ok(Some(replay.with_engine(engine.cloned()).with_writes(writes.into_iter().map(String::from).collect())))
+        let replay = replay.with_writes(writes.into_iter().map(String::from).collect());
+        Ok(Some(replay.with_engine(engine.cloned()).with_bindings(self.bindings_of(ctx, script.code, catalog))))
+    }
+
+    /// The digest of what the host binds for this caller, in the tools that the code mentions.
+    fn bindings_of(&self, ctx: &ToolContext<Ctx>, code: &str, catalog: &Catalog) -> Option<String> {
+        let mentioned = words(code).filter_map(|word| catalog.functions.get(word));
+        let tools: BTreeSet<&str> = mentioned.map(|function| function.spec.name()).collect();
+        let mut by_tool = Map::new();
+        for tool in tools {
+            let values = self.registry.bound_values(tool, ctx);
+            if !values.is_empty() {
+                by_tool.insert(tool.to_owned(), values.into());
+            }
+        }
+        bindings_hash(by_tool)
     }
 }
 

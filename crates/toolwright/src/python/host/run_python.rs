@@ -10,7 +10,7 @@ use super::sandbox::run_python_spec;
 use crate::ToolRegistry;
 use crate::approval::{Door, with_door};
 use crate::context::ToolContext;
-use crate::registry::with_description_by_caller;
+use crate::registry::{Describe, with_description_by_caller};
 use crate::tool::{Arguments, Tool, ToolResult, ToolSpec};
 
 /// How many calls, one after another, may each use all of their time before `run_python` has used its own.
@@ -25,24 +25,26 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
     /// `value` or `error`, `stdout`, `calls`, `engine` and any `stderr` are also in the metadata. Its time-out is the
     /// script's, plus ten times that of its slowest tool.
     pub fn as_tool(&self) -> impl Tool<Ctx> + use<Ctx> {
-        let mut tool = self.run_python(self.prompt_snippet());
-        let sandbox = self.sandbox.clone();
-        let describe = move |ctx: &ToolContext<Ctx>| {
-            sandbox.catalogs.depend_on_caller(&sandbox.registry).then(|| sandbox.prompt(false, Some(ctx)))
-        };
-        tool.spec = with_description_by_caller(tool.spec, Box::new(describe));
+        let mut tool = self.tool_described_as(self.prompt_snippet());
+        tool.spec = with_description_by_caller(tool.spec, self.clone());
         tool
     }
 
-    pub(crate) fn tool_described_as(&self, description: String) -> impl Tool<Ctx> + use<Ctx> {
-        self.run_python(description)
-    }
-
-    fn run_python(&self, description: String) -> RunPython<Ctx> {
+    pub(crate) fn tool_described_as(&self, description: String) -> RunPython<Ctx> {
         let sandbox = &self.sandbox;
         let timeout = sandbox.settings.limits.time.saturating_add(sandbox.slowest_call().saturating_mul(SLOW_CALLS));
         let spec = run_python_spec(description).with_timeout(timeout);
         RunPython { spec: with_door(spec, ScriptDoor(sandbox.registry.clone())), executor: self.clone() }
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> Describe<Ctx> for Executor<Ctx> {
+    fn varies(&self) -> bool {
+        self.sandbox.catalogs.depend_on_caller(&self.sandbox.registry)
+    }
+
+    fn describe_for(&self, caller: &ToolContext<Ctx>) -> String {
+        self.prompt_snippet_for(caller)
     }
 }
 
@@ -54,7 +56,7 @@ impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
     }
 }
 
-struct RunPython<Ctx> {
+pub(crate) struct RunPython<Ctx> {
     spec: ToolSpec,
     executor: Executor<Ctx>,
 }

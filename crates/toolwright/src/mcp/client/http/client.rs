@@ -137,6 +137,7 @@ impl HttpClient {
         }
         let body = body::excerpt(&mut response).await;
         let failure = Failure::Status(HttpStatus {
+            retry_after: refusal::retry_after(&response),
             status,
             had_session: sent.had_session,
             code: refusal::error_in(&body).map(|error| error.code),

@@ -1,5 +1,7 @@
 //! Reads a response whose status is no success.
 
+use std::time::Duration;
+
 use http::HeaderName;
 use http::header::{LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::Response;
@@ -36,6 +38,10 @@ pub(super) fn detail(response: &Response, body: &[u8]) -> String {
     }
     notes.retain(|note| !note.is_empty());
     notes.join("; ")
+}
+
+pub(super) fn retry_after(response: &Response) -> Option<Duration> {
+    header(response, &RETRY_AFTER)?.parse().ok().map(Duration::from_secs)
 }
 
 pub(super) fn header<'a>(response: &'a Response, name: &HeaderName) -> Option<&'a str> {
