@@ -5,7 +5,7 @@ use super::scope::Scope;
 pub(super) struct Principal(pub(super) String);
 pub(super) struct Tenant(pub(super) String);
 
-/// Two calls are the same caller's only if both parts are equal. Nothing that is kept is shared between callers.
+/// Two calls are the same caller's only if both parts are equal. Callers share no record and no cached result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Caller {
     pub(crate) tenant: Option<String>,

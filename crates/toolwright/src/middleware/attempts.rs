@@ -20,7 +20,7 @@ pub(crate) struct Attempts<'a, Ctx> {
     slots: Option<&'a Arc<Semaphore>>,
     /// The scope that the handler would have without middleware.
     pub(super) scope: &'a Arc<Scope>,
-    pub(super) arguments: &'a Arguments<'a>,
+    pub(crate) arguments: &'a Arguments<'a>,
     explain: Explain<'a>,
     state: Mutex<State>,
 }

@@ -58,8 +58,8 @@ pub(crate) trait Chain<Ctx>: Sync {
 }
 
 impl<'a, Ctx: Send + Sync + 'static> Next<'a, Ctx> {
-    pub(crate) fn outermost(chain: &'a dyn Chain<Ctx>, attempts: &'a Attempts<'a, Ctx>) -> Self {
-        Self { chain, position: 0, attempts }
+    pub(crate) fn after_outermost(chain: &'a dyn Chain<Ctx>, attempts: &'a Attempts<'a, Ctx>) -> Self {
+        Self { chain, position: 1, attempts }
     }
 
     /// Passes the call on. The handler's failure, panic or time-out comes back as a result.

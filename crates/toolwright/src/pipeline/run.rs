@@ -7,7 +7,7 @@ use super::in_flight::{CallInFlight, Stage};
 use crate::context::{Effect, Scope};
 use crate::middleware::{Attempts, Chain, Middleware, Next};
 use crate::text::clip;
-use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult, ToolSpec, Unusual, run_handler};
+use crate::tool::{Arguments, CheckedCall, ErrorKind, ToolError, ToolResult, ToolSpec, Unusual, run_handler};
 
 /// Fills in `result`.
 #[inline]
@@ -16,8 +16,8 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
     arguments: &mut Arguments<'_>,
     result: &mut ToolResult,
 ) {
-    if call.entry.any_layer(&call.registry.policy, |policy| !policy.middleware.is_empty()) {
-        return run_middleware(call, arguments, result).await;
+    if let Some((outermost, spec)) = call.middleware_at(0) {
+        return run_middleware(call, outermost, spec, arguments, result).await;
     }
     let ctx = call.handler_ctx();
     let arguments = if call.has_hooks { arguments.lend() } else { arguments.take() };
@@ -26,8 +26,12 @@ pub(super) async fn run<Ctx: Send + Sync + 'static>(
     }
 }
 
+/// `spec` is the tool's in the registry that has the `outermost` middleware.
+#[inline]
 async fn run_middleware<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
+    outermost: &dyn Middleware<Ctx>,
+    spec: &ToolSpec,
     arguments: &mut Arguments<'_>,
     result: &mut ToolResult,
 ) {
@@ -35,8 +39,9 @@ async fn run_middleware<Ctx: Send + Sync + 'static>(
     let explain = |scope: &Scope, ending, result: &mut ToolResult| explain(call, scope, ending, result);
     let slots = call.entry.slots.as_ref();
     let attempts = Attempts::new(call.tool, &call.entry.spec, slots, &ctx.scope, arguments, &explain);
-    let next = Next::outermost(call, &attempts);
-    let ending = ctx.scope.run(pin!(async { *result = next.run(ctx).await })).await;
+    let checked = CheckedCall::new(spec, attempts.arguments);
+    let work = async { *result = outermost.around(ctx, &checked, Next::after_outermost(call, &attempts)).await };
+    let ending = ctx.scope.run(pin!(work)).await;
     if let Err(stop) = ending {
         *result = call.stopped(Stage::Middleware, stop).into();
     }
@@ -57,6 +62,7 @@ async fn run_middleware<Ctx: Send + Sync + 'static>(
 }
 
 impl<Ctx: Send + Sync + 'static> Chain<Ctx> for CallInFlight<'_, Ctx> {
+    #[inline]
     fn middleware_at(&self, position: usize) -> Option<(&dyn Middleware<Ctx>, &ToolSpec)> {
         self.entry.middleware_at(position, &self.registry.policy)
     }

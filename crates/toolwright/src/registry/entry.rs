@@ -96,6 +96,14 @@ impl<Ctx> Entry<Ctx> {
         if self.sources.is_empty() {
             return policy.middleware.get(position).map(|middleware| (&**middleware, &self.spec));
         }
+        self.merged_middleware_at(position, policy)
+    }
+
+    fn merged_middleware_at<'a>(
+        &'a self,
+        position: usize,
+        policy: &'a Policy<Ctx>,
+    ) -> Option<(&'a dyn Middleware<Ctx>, &'a ToolSpec)> {
         let of_layer = |number: usize| {
             // Handles that are cloned from one share its middleware. Met twice, a cache would wait for itself.
             let is_further_in = move |middleware: &Arc<dyn Middleware<Ctx>>| {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::traits::Tool;
 
 /// A value that gives several tools, for [`ToolRegistry::register_all`](crate::ToolRegistry::register_all).
-/// [`#[toolset]`](macro@crate::toolset) implements it from a type's methods.
+/// [`#[toolset]`](macro@crate::toolset) implements it from a type's methods. Implement it by hand for tools that are
+/// known only at run time.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a toolset for a registry whose state is `{Ctx}`",
     note = "put `#[toolset]` on the `impl` block whose methods have `#[tool]`; for a single tool, use `register`",
