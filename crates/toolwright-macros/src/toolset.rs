@@ -159,7 +159,7 @@ impl<'a> Method<'a> {
             }
             let (attributes, default) = (&argument.attributes, &argument.default);
             let options = attributes.iter().filter(|attribute| !attribute.path().is_ident("doc"));
-            if quote!(#(#options)* #default).to_string().contains("Self ::") {
+            if quote!(#(#options)* #default).to_string().replace(' ', "").contains("Self::") {
                 let advice = "`Self` has no meaning in an argument's options; write the type's name";
                 return Err(Error::new_spanned(&argument.name, advice));
             }

@@ -29,9 +29,12 @@ impl Queue {
         if record.body.takes_result {
             return Err(JournalError::refused(&record, "approved", "it takes a result instead"));
         }
-        if matches!(record.state, State::Denied | State::Expired)
-            || (record.decided_by().is_none() && record.state != State::Approved)
-        {
+        let was_approved = match record.state {
+            State::Approved => true,
+            State::Denied | State::Expired => false,
+            _ => record.decided_by().is_some(),
+        };
+        if !was_approved {
             return Err(JournalError::wrong_state(&record, "approved"));
         }
         // To say nothing would let a person believe that their arguments are the ones that run.

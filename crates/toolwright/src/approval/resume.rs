@@ -85,19 +85,19 @@ async fn find_and_run<Ctx: Send + Sync + 'static>(
     let (Resumed::Final(mut result) | Resumed::Open(mut result)) =
         resume_call(&queue, record.root_id(), &registry, &ctx, &caller, way).await?;
 
-    // Whoever is told to come back later must keep the id, as an agent's run then does.
-    if let Some(error) =
-        result.error_mut().filter(|error| error.retry_after().is_some() && error.pending_id().is_none())
-        && queue
-            .get(record.root_id())
-            .await?
-            .is_some_and(|root| matches!(root.state(), State::Approved | State::Paused))
+    // Whoever is told to come back later must keep the id, as an agent's run then does. A script that stops at such a
+    // call may have done other things first.
+    let is_script = record.body.is_script || record.script_id().is_some();
+    let may_be_open = is_script || result.effect() == Effect::NotStarted;
+    if let Some(error) = result.error_mut()
+        && may_be_open
+        && error.retry_after().is_some()
+        && error.pending_id().is_none()
     {
         *error = error.clone().with_pending_id(id);
     }
 
     // A paused script has run up to its pause, however little this try has done.
-    let is_script = record.body.is_script || record.script_id().is_some();
     if is_script && result.effect() == Effect::NotStarted {
         result.set_effect(Effect::Finished);
     }

@@ -88,10 +88,11 @@ pub(crate) async fn resume_call<Ctx: Send + Sync + 'static>(
             Ok(calls) => calls,
             Err(refusal) => return Ok(Resumed::Open(refusal.into())),
         };
-        let attempt = Attempt { queue: queue.clone(), record, calls, caller: caller.clone(), is_lost: false.into() };
-        let resumption = Resumption { attempt: Arc::new(attempt), position: 0 };
+        let resume_try =
+            ResumeTry { queue: queue.clone(), record, calls, caller: caller.clone(), is_lost: false.into() };
+        let resumption = Resumption { resume_try: Arc::new(resume_try), position: 0 };
         let result = resumption.call(registry, ctx).await;
-        if !resumption.attempt.is_lost.load(Ordering::Acquire) {
+        if !resumption.resume_try.is_lost.load(Ordering::Acquire) {
             return Ok(Resumed::of(result));
         }
     }
@@ -126,7 +127,7 @@ pub(crate) async fn relay<Ctx: Send + Sync + 'static>(
 }
 
 /// One try at running a record.
-struct Attempt {
+struct ResumeTry {
     queue: Queue,
     record: Record,
     /// The calls that lead to the record's tool, the outermost first.
@@ -136,9 +137,9 @@ struct Attempt {
     is_lost: AtomicBool,
 }
 
-/// The recorder of one of an attempt's calls.
+/// The recorder of one of a try's calls.
 struct Resumption {
-    attempt: Arc<Attempt>,
+    resume_try: Arc<ResumeTry>,
     position: usize,
 }
 
@@ -148,7 +149,7 @@ impl Resumption {
         registry: &ToolRegistry<Ctx>,
         ctx: &ToolContext<Ctx>,
     ) -> ToolResult {
-        let Some(call) = self.attempt.calls.get(self.position) else {
+        let Some(call) = self.resume_try.calls.get(self.position) else {
             return ToolError::failed("The call has no way to its tool.").with_effect(Effect::NotStarted).into();
         };
         let entrance = if self.position > 0 { Entrance::of(ctx) } else { None };
@@ -157,12 +158,12 @@ impl Resumption {
     }
 
     fn is_last(&self) -> bool {
-        self.position + 1 == self.attempt.calls.len()
+        self.position + 1 == self.resume_try.calls.len()
     }
 
     /// Claims the record. `None` means that someone else has changed it since it was read.
     async fn claim_record(&self, call: &Candidate<'_>) -> Result<Option<Permit>, JournalError> {
-        let Attempt { queue, record, caller, .. } = &*self.attempt;
+        let ResumeTry { queue, record, caller, .. } = &*self.resume_try;
         if record.body.is_script {
             Ok(ScriptClaim::take(queue, record.clone(), caller).await?.map(ScriptClaim::into_permit))
         } else {
@@ -174,7 +175,7 @@ impl Resumption {
 
     /// An external call that had to be approved has now passed the pipeline, and goes on to wait for its result.
     async fn wait_for_result(&self, call: &Candidate<'_>) -> ToolError {
-        let Attempt { queue, record, .. } = &*self.attempt;
+        let ResumeTry { queue, record, .. } = &*self.resume_try;
         let mut record = record.as_checked(call);
         record.body.takes_result = true;
         match queue.advance(&mut record, State::Pending).await {
@@ -185,7 +186,7 @@ impl Resumption {
     }
 
     fn lost(&self) -> ToolError {
-        self.attempt.is_lost.store(true, Ordering::Release);
+        self.resume_try.is_lost.store(true, Ordering::Release);
         ToolError::new(ErrorKind::Skipped, "Another process runs this call.")
     }
 }
@@ -194,7 +195,9 @@ impl Resumption {
 /// were shown, as the schema of that time read them.
 fn difference(approved: &Body, call: &Candidate<'_>) -> Option<&'static str> {
     let arguments = call.arguments.as_value();
-    let has_other_value = |name: &String| arguments[name] != approved.arguments[name];
+    // An amendment may choose a variant of a union that has other bound parameters.
+    let has_other_value =
+        |name: &String| arguments.get(name).zip(approved.arguments.get(name)).is_some_and(|(now, then)| now != then);
     if call.bound != approved.bound || call.bound.iter().any(has_other_value) {
         return Some("its bound arguments are not those that it was queued with");
     }
@@ -217,15 +220,15 @@ impl Recorder for Resumption {
     }
 
     fn notice(&self) -> Option<String> {
-        if self.is_last() { amendment_notice(&self.attempt.record) } else { None }
+        if self.is_last() { amendment_notice(&self.resume_try.record) } else { None }
     }
 
     async fn claim(&self, call: &Candidate<'_>, _verdict: &Verdict) -> Result<Permit, ToolError> {
         if !self.is_last() {
-            let onward = Self { attempt: self.attempt.clone(), position: self.position + 1 };
+            let onward = Self { resume_try: self.resume_try.clone(), position: self.position + 1 };
             return Ok(Permit { claim: None, attachment: Some(Box::new(onward)) });
         }
-        let approved = &self.attempt.record.body;
+        let approved = &self.resume_try.record.body;
         if let Some(reason) = difference(approved, call) {
             return Err(ToolError::denied(call.spec.name(), reason));
         }

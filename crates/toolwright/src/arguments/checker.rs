@@ -18,7 +18,6 @@ use super::raw::{RawArguments, Respelling};
 use super::read::read;
 use super::refusal::Refusal;
 use super::rules::Rules;
-use super::unions::nearest_branches;
 use super::wording::describe_error;
 use crate::schema::{self, Types};
 use crate::text::describe;
@@ -89,12 +88,15 @@ impl Checker {
         Ok((value, mends))
     }
 
-    /// Whether `key` is listed by any variant of the schema that these arguments may be meant as.
+    /// Whether `key` is listed by any variant of the schema that these arguments could be a part of.
     pub(crate) fn variant_lists(&self, members: &Members, key: &str) -> bool {
-        let variants = nearest_branches(&self.graph, self.graph.root(), members);
+        let graph = &self.graph;
+        let mut listing = graph.root().iter().filter(|variant| graph.names(variant, key)).peekable();
         // Of a union too large to follow, the graph knows no keys at all.
-        let is_known = self.graph.root().iter().any(|branch| self.graph.names(branch, key));
-        !is_known || variants.iter().any(|variant| self.graph.names(variant, key))
+        if listing.peek().is_none() {
+            return true;
+        }
+        listing.any(|variant| members.iter().all(|(name, value)| graph.any_takes(&graph.member(variant, name), value)))
     }
 
     fn validators(&self) -> impl Iterator<Item = &Validator> {

@@ -181,8 +181,8 @@ impl Journal {
         self.queue.deny(id, by, reason).await
     }
 
-    /// Says how a call in [`State::OutcomeUnknown`] ended. It also closes an external call that was completed, and
-    /// whose result cannot be delivered because its tool has changed or gone.
+    /// Says how a call in [`State::OutcomeUnknown`] ended. [`Settlement::Finished`] also closes an external call that was
+    /// completed, and whose result cannot be delivered because its tool has changed or gone.
     ///
     /// # Errors
     ///
@@ -200,7 +200,8 @@ impl Journal {
         record.body.settled_by = Some(by.to_owned());
         record.body.result = result;
         let is_undelivered = record.body.external_result.take().is_some() && seen.state() == State::Approved;
-        if (seen.state() == State::OutcomeUnknown || is_undelivered) && self.queue.advance(&mut record, state).await? {
+        let may_settle = seen.state() == State::OutcomeUnknown || (is_undelivered && state == State::Done);
+        if may_settle && self.queue.advance(&mut record, state).await? {
             return Ok(record);
         }
         Err(JournalError::wrong_state(&self.get(id).await?.unwrap_or(seen), "settled"))

@@ -8,10 +8,10 @@ use super::history::{History, Restart};
 use crate::arguments::Input;
 use crate::context::{Effect, EffectCell, Scope, ToolContext};
 use crate::text::clip;
-use crate::tool::{Arguments, Tool, ToolError, ToolResult, ToolSpec, Unusual, run_handler};
+use crate::tool::{Arguments, Tool, ToolError, ToolResult, ToolSpec, UnusualEnding, run_handler};
 
 /// Turns the unusual end of the run in a scope into its result.
-type Explain<'a> = &'a (dyn Fn(&Scope, Unusual, &mut ToolResult) + Sync);
+type Explain<'a> = &'a (dyn Fn(&Scope, UnusualEnding, &mut ToolResult) + Sync);
 
 /// One call's runs of its handler.
 pub(crate) struct Attempts<'a, Ctx> {
@@ -79,10 +79,6 @@ impl<Ctx: Send + Sync + 'static> Attempts<'_, Ctx> {
     /// Starts the handler if it may be started, and otherwise says how its earlier run went. `ctx` is within the call.
     #[inline]
     pub(super) async fn attempt(&self, ctx: &ToolContext<Ctx>) -> ToolResult {
-        // A loop that never waits would keep the deadline from ending it.
-        if self.scope.effect().handler_was_reached() {
-            tokio::task::yield_now().await;
-        }
         let restart = Restart::of(self.spec);
         let input = {
             let mut state = self.state();

@@ -58,7 +58,7 @@ impl Cache {
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for Cache {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
-        if call.spec().has_effects() || !next.would_work() {
+        if call.spec().has_effects() || !next.has_work_to_do() {
             return next.run(ctx).await;
         }
         let key = Arc::new(Key::new(call, ctx.scope.caller()));

@@ -125,7 +125,7 @@ impl CircuitBreaker {
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for CircuitBreaker {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
         // A failure of `run_python` or `call_tool` is a model's mistake or another tool's failure.
-        if call.spec().handler.door.is_some() || !next.would_work() {
+        if call.spec().handler.door.is_some() || !next.has_work_to_do() {
             return next.run(ctx).await;
         }
         let tool = call.name();
@@ -166,11 +166,11 @@ struct OutcomeGuard<'a, Ctx: Send + Sync + 'static> {
 impl<Ctx: Send + Sync + 'static> Drop for OutcomeGuard<'_, Ctx> {
     fn drop(&mut self) {
         let has_timed_out = || self.ctx.scope.deadline().is_some_and(|deadline| deadline <= Instant::now());
+        let has_run = self.next.runs() > self.earlier_runs;
         let health = match self.health {
-            _ if self.next.runs() == self.earlier_runs => Health::Untested,
-            Some(health) => health,
-            None if has_timed_out() => Health::Failing,
-            None => Health::Untested,
+            Some(health) if has_run => health,
+            None if has_run && has_timed_out() => Health::Failing,
+            _ => Health::Untested,
         };
         self.breaker.note(self.tool, self.admission, health);
     }

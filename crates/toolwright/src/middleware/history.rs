@@ -82,8 +82,8 @@ impl History {
         if self.effect() != Effect::NotStarted {
             return self.effect();
         }
-        // The handler has done nothing, and a result that is made by hand claims to be finished. A success may well be,
-        // since the middleware may have done the work itself.
+        // No handler did any work. An error that is made by hand is `Finished` by default, so that is corrected. A success
+        // stays `Finished`, since the middleware may have done the work itself.
         if result.is_error() && result.effect() == Effect::Finished { Effect::NotStarted } else { result.effect() }
     }
 

@@ -65,7 +65,7 @@ impl RateLimit {
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for RateLimit {
     async fn around(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>, next: Next<'_, Ctx>) -> ToolResult {
-        if !next.would_work() {
+        if !next.has_work_to_do() {
             return next.run(ctx).await;
         }
         let caller = match self.sharing {

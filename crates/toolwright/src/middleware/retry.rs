@@ -69,7 +69,7 @@ impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for Retry {
         for backoff in self.pauses() {
             let Some(error) = result.as_error().filter(|error| error.is_transient()) else { break };
             let pause = backoff.max(error.retry_after().unwrap_or_default());
-            if !next.would_work() || !has_time_for(ctx, pause) {
+            if !next.has_work_to_do() || !has_time_for(ctx, pause) {
                 break;
             }
             tracing::debug!(tool = call.name(), ?pause, "a call will be tried again");

@@ -1,6 +1,7 @@
 //! The trait that middleware implements, and its way on to the handler.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
@@ -49,6 +50,7 @@ pub struct Next<'a, Ctx = ()> {
     chain: &'a dyn Chain<Ctx>,
     position: usize,
     attempts: &'a Attempts<'a, Ctx>,
+    has_run: AtomicBool,
 }
 
 /// One call's middleware, which the pipeline provides.
@@ -59,19 +61,25 @@ pub(crate) trait Chain<Ctx>: Sync {
 
 impl<'a, Ctx: Send + Sync + 'static> Next<'a, Ctx> {
     pub(crate) fn after_outermost(chain: &'a dyn Chain<Ctx>, attempts: &'a Attempts<'a, Ctx>) -> Self {
-        Self { chain, position: 1, attempts }
+        Self { chain, position: 1, attempts, has_run: AtomicBool::new(false) }
     }
 
     /// Passes the call on. The handler's failure, panic or time-out comes back as a result.
     ///
     /// This may be called more than once. But once a handler with effects has started, it is not started again unless
-    /// its tool [is idempotent](crate::ToolSpec::with_idempotent). The earlier result stands in for it, or a failure if
-    /// there is none yet.
+    /// its tool [is idempotent](crate::ToolSpec::with_idempotent), or the call never ran on its MCP server. The earlier
+    /// result stands in for it, or a failure if there is none yet.
     ///
     /// Pass the context that you were given, or one made from it, such as with a shorter time-out. Of any other
     /// context, only the state is used, and the principal and the tenant if it has them.
     #[inline]
     pub async fn run(&self, ctx: &ToolContext<Ctx>) -> ToolResult {
+        // A loop of refusals that never waits would keep the deadline from ending it.
+        if self.has_run.load(Ordering::Relaxed) {
+            tokio::task::yield_now().await;
+        }
+        self.has_run.store(true, Ordering::Relaxed);
+
         // What is further in needs the call's own scope. Without it a cache would not know the tenant, and a resumed
         // script would start afresh.
         let own_scope = self.attempts.scope;
@@ -81,13 +89,13 @@ impl<'a, Ctx: Send + Sync + 'static> Next<'a, Ctx> {
         let Some((middleware, spec)) = self.chain.middleware_at(self.position) else {
             return self.attempts.attempt(ctx).await;
         };
-        let next = Self { position: self.position + 1, ..*self };
+        let next = Self { position: self.position + 1, has_run: AtomicBool::new(false), ..*self };
         middleware.around(ctx, &CheckedCall::new(spec, self.attempts.arguments), next).await
     }
 
     /// Whether [`run`](Self::run) would do any work. It would not if an earlier result stands in for the handler, or
     /// if it only delivers a result from outside. There is then nothing to retry, cache or limit.
-    pub(super) fn would_work(&self) -> bool {
+    pub(super) fn has_work_to_do(&self) -> bool {
         self.attempts.may_start() && !self.attempts.spec.handler.is_external
     }
 

@@ -14,7 +14,7 @@ pub(super) struct Facts {
     /// The call's error, if it says that the call is not over: it waits for a person, or its record could not be
     /// stored. Whoever is not told so would drop the call's id.
     still_open: Option<ToolError>,
-    /// Set if the call was turned away for now. An approval of it is then still to be used.
+    /// The wait that the error asked for. By it, a call that was turned away is known to be worth making later.
     retry_after: Option<Duration>,
     has_notice: bool,
     max_bytes: Option<usize>,
@@ -29,6 +29,15 @@ impl Facts {
             max_bytes,
             ..Self::of_handler(result.effect(), result.as_error())
         }
+    }
+
+    /// For a call that runs from its record. If it was turned away it is still open there, like one that waits.
+    pub(super) fn of_resumed(result: &ToolResult) -> Self {
+        let mut facts = Self::of(result);
+        if result.was_turned_away() {
+            facts.still_open = result.as_error().cloned();
+        }
+        facts
     }
 
     /// For a call with this effect, whose handler last failed in this way, if it did.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::facts::Facts;
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::poll_once;
+use crate::registry::Recorder;
 use crate::tool::{Arguments, CheckedCall, ToolResult};
 
 /// The hooks get this long, or the tool's time-out if that is longer.
@@ -21,7 +22,8 @@ pub(super) async fn review<Ctx: Send + Sync + 'static>(
     if !call.has_hooks {
         return;
     }
-    let facts = Facts::of(result);
+    let is_resumed = call.origin.recorder.is_some_and(Recorder::has_approval);
+    let facts = if is_resumed { Facts::of_resumed(result) } else { Facts::of(result) };
     let outcome = {
         let mut hooks = pin!(show_to_hooks(call, arguments, &facts, result));
         match poll_once(hooks.as_mut()).await {

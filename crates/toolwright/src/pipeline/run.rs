@@ -7,7 +7,7 @@ use super::in_flight::{CallInFlight, Stage};
 use crate::context::{Effect, Scope};
 use crate::middleware::{Attempts, Chain, Middleware, Next};
 use crate::text::clip;
-use crate::tool::{Arguments, CheckedCall, ErrorKind, ToolError, ToolResult, ToolSpec, Unusual, run_handler};
+use crate::tool::{Arguments, CheckedCall, ErrorKind, ToolError, ToolResult, ToolSpec, UnusualEnding, run_handler};
 
 /// Fills in `result`.
 #[inline]
@@ -36,9 +36,9 @@ async fn run_middleware<Ctx: Send + Sync + 'static>(
     result: &mut ToolResult,
 ) {
     let ctx = call.handler_ctx();
-    let explain = |scope: &Scope, ending, result: &mut ToolResult| explain(call, scope, ending, result);
+    let explain_attempt = |scope: &Scope, ending, result: &mut ToolResult| explain(call, scope, ending, result);
     let slots = call.entry.slots.as_ref();
-    let attempts = Attempts::new(call.tool, &call.entry.spec, slots, &ctx.scope, arguments, &explain);
+    let attempts = Attempts::new(call.tool, &call.entry.spec, slots, &ctx.scope, arguments, &explain_attempt);
     let checked = CheckedCall::new(spec, attempts.arguments);
     let work = async { *result = outermost.around(ctx, &checked, Next::after_outermost(call, &attempts)).await };
     let ending = ctx.scope.run(pin!(work)).await;
@@ -48,7 +48,8 @@ async fn run_middleware<Ctx: Send + Sync + 'static>(
 
     let history = attempts.into_history();
     let effect = history.effect_of(result);
-    if result.details().is_some() || history.last_failure().is_some() || effect != Effect::Finished {
+    let is_bare_success = result.details().is_none() && history.last_failure().is_none() && effect == Effect::Finished;
+    if !is_bare_success {
         if result.effect() == Effect::NotStarted && effect != Effect::NotStarted {
             correct_refusal(&call.entry.spec, result);
         }
@@ -73,14 +74,14 @@ impl<Ctx: Send + Sync + 'static> Chain<Ctx> for CallInFlight<'_, Ctx> {
 fn explain<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     scope: &Scope,
-    ending: Unusual,
+    ending: UnusualEnding,
     result: &mut ToolResult,
 ) {
     let effect = scope.effect();
     match ending {
-        Unusual::Stopped(stop) => *result = call.stopped_after(effect.get(), Stage::Handler, stop).into(),
-        Unusual::Failed(error) => *result = ToolError::from_handler(error, call.hides_errors()).into(),
-        Unusual::Returned => {}
+        UnusualEnding::Stopped(stop) => *result = call.stopped_after(effect.get(), Stage::Handler, stop).into(),
+        UnusualEnding::Failed(error) => *result = ToolError::from_handler(error, call.hides_errors()).into(),
+        UnusualEnding::Returned => {}
     }
     // A handler that passes up a nested call's unknown outcome does not know its own. It did start, though, even if
     // the nested call did not.
@@ -100,7 +101,9 @@ fn correct_refusal(spec: &ToolSpec, result: &mut ToolResult) {
     let Some(error) = result.error_mut() else { return };
     let kind = if error.kind() == ErrorKind::Unavailable { ErrorKind::Failed } else { error.kind() };
     let advice = if spec.has_effects() { " It may have taken effect, so check before calling it again." } else { "" };
-    let message =
-        format!("`{}` ran without giving a result, and could not be tried again.{advice}", clip(spec.name(), 128));
+    let message = format!(
+        "`{}` has run, but its result was lost when a further try could not start.{advice}",
+        clip(spec.name(), 128)
+    );
     *error = ToolError::new(kind, message);
 }

@@ -1,5 +1,6 @@
 //! One run of a script that can pause: its record in the queue, and its transcript.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -74,8 +75,8 @@ impl Replay {
         self
     }
 
-    /// Notes the digest of the arguments that the host binds for those tools.
-    pub(crate) fn with_bindings(mut self, bindings: Option<String>) -> Self {
+    /// Notes the digests of the arguments that the host binds for those tools.
+    pub(crate) fn with_bindings(mut self, bindings: BTreeMap<String, String>) -> Self {
         self.script.body.bindings = bindings;
         self
     }

@@ -43,13 +43,10 @@ pub(crate) fn format_1_open_key(call: &Body, within: &str) -> String {
 /// The `within` of the call on which a script first pauses. It is equal when the same script is sent again.
 pub(crate) fn script_key(script: &Body, first_step: Option<&Step>) -> String {
     let without_bindings = digest(json!([script.tool, script.arguments, first_step]));
-    match &script.bindings {
-        Some(bindings) => digest(json!([without_bindings, bindings])),
-        None => without_bindings,
-    }
+    if script.bindings.is_empty() { without_bindings } else { digest(json!([without_bindings, script.bindings])) }
 }
 
-/// Binds a script to the values of its tools' bound arguments, given by tool and then by name.
+/// Binds a script to the values of one tool's bound arguments, if it has any.
 pub(crate) fn bindings_hash(values: Map<String, Value>) -> Option<String> {
     (!values.is_empty()).then(|| digest(values.into()))
 }

@@ -1,5 +1,6 @@
 //! The `state` and `body` columns of a call's row.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -88,9 +89,9 @@ pub(crate) struct Body {
     /// The Python names of the tools that a script mentions, and that had effects when it began. Since format 2.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) writes: Vec<String>,
-    /// The digest of the bound arguments of the tools that a script mentions, if they have any. Since format 2.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) bindings: Option<String>,
+    /// For each tool with bound arguments that a script mentions, the digest of their values. Since format 2.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) bindings: BTreeMap<String, String>,
     /// How often a script has been claimed to go on. Since format 2.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) resumes: u64,

@@ -31,7 +31,7 @@ pub use self::native::{Handler, NativeTool, native_tool, typed_tool};
 pub use self::part::{Json, Media, Part, Resource};
 pub(crate) use self::result::ResultDetails;
 pub use self::result::ToolResult;
-pub(crate) use self::run::{Unusual, run_handler};
+pub(crate) use self::run::{UnusualEnding, run_handler};
 pub use self::spec::{Tier, ToolSpec, ToolValidator};
 pub use self::toolset::Toolset;
 pub use self::traits::Tool;

@@ -11,7 +11,7 @@ use super::traits::Tool;
 use crate::context::{Effect, Scope, Stop, ToolContext};
 
 /// Any end of a handler's run but a bare success, which is the usual one and needs nothing added.
-pub(crate) enum Unusual {
+pub(crate) enum UnusualEnding {
     Stopped(Stop),
     Failed(anyhow::Error),
     /// It gave a result, which is a failure or has details, or whose effect is not simply finished.
@@ -19,7 +19,7 @@ pub(crate) enum Unusual {
 }
 
 /// Fills in `result` if the handler gives one. Returning it through each future around the handler would copy it each
-/// time. `slots` has a permit for each call that may run at once.
+/// time. `None` means a bare success. `slots` has a permit for each call that may run at once.
 #[inline]
 pub(crate) async fn run_handler<Ctx: Send + Sync + 'static>(
     tool: &dyn Tool<Ctx>,
@@ -27,7 +27,7 @@ pub(crate) async fn run_handler<Ctx: Send + Sync + 'static>(
     ctx: &ToolContext<Ctx>,
     arguments: Arguments<'_>,
     result: &mut ToolResult,
-) -> Option<Unusual> {
+) -> Option<UnusualEnding> {
     let effect = ctx.scope.effect();
     let mut failure = None;
     let work = async {
@@ -43,12 +43,12 @@ pub(crate) async fn run_handler<Ctx: Send + Sync + 'static>(
         effect.handler_returned();
     };
     if let Err(stop) = ctx.scope.run(pin!(work)).await {
-        return Some(Unusual::Stopped(stop));
+        return Some(UnusualEnding::Stopped(stop));
     }
     if let Some(error) = failure {
-        return Some(Unusual::Failed(error));
+        return Some(UnusualEnding::Failed(error));
     }
-    (result.details().is_some() || effect.get() != Effect::Finished).then_some(Unusual::Returned)
+    (result.details().is_some() || effect.get() != Effect::Finished).then_some(UnusualEnding::Returned)
 }
 
 /// Waits for a place under the tool's concurrency limit. The semaphore is never closed, so there always is one.

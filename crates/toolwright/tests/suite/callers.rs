@@ -176,3 +176,17 @@ async fn a_name_is_bound_in_any_case_and_only_in_the_variants_that_have_it() {
     assert!(run(json!("north"), r#"{"op":"List","shopId":"south"}"#).await.is_error());
     assert!(run(json!(7), r#"{"op":"List"}"#).await.text().contains("set up wrongly"));
 }
+
+#[tokio::test]
+async fn a_variant_without_the_parameter_is_no_way_round_a_binding() {
+    let variant = |keys: &[&str]| {
+        let mut schema = object(keys.iter().map(|key| (key.to_string(), json!({ "type": "string" }))).collect());
+        schema["required"] = json!(keys);
+        schema
+    };
+    let union = json!({ "anyOf": [variant(&["shop", "q"]), variant(&["q"]), variant(&["user", "id"])] });
+    let registry = with_own_shop(echo(union)).with_bound_argument("user", |_| json!("me"));
+    let search = ToolCall::new("echo", r#"{"q":"rope"}"#);
+    assert_eq!(registry.call(&north(), &search).await.into_value().unwrap(), json!({ "q": "rope", "shop": "north" }));
+    assert!(registry.call(&ctx(), &search).await.text().contains("set up wrongly"));
+}

@@ -355,9 +355,12 @@ async fn a_loop_around_a_write_ends_at_the_deadline() {
             }
         }
     }
-    let (registry, runs) = counting(spec("t").with_timeout(Duration::from_millis(200)), 0, busy);
-    let result = registry.with_middleware(Forever).call(&ctx(), call("t")).await;
-    assert_eq!((result.error_kind(), runs.entries().len()), (Some(ErrorKind::TimedOut), 1));
+    for limit in [0, 9] {
+        let (registry, runs) = counting(spec("t").with_timeout(Duration::from_millis(200)), 0, busy);
+        let registry = registry.with_middleware(Forever).with_middleware(RateLimit::new(limit, MINUTE));
+        let result = registry.call(&ctx(), call("t")).await;
+        assert_eq!((result.error_kind(), runs.entries().len()), (Some(ErrorKind::TimedOut), limit.min(1)));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -229,6 +229,7 @@ async fn an_external_call_that_needs_approval_waits_for_that_first(database: Dat
     let spec = registry.spec("ask").unwrap();
     registry.replace(ClosureTool::new("ask", spec, |_| Ok(json!("it ran")))).unwrap();
     assert_eq!(registry.resume(&ctx(), &granted).await.error_kind(), Some(ErrorKind::Denied));
+    assert_eq!(kind(journal.settle(&granted, "me", Settlement::RunAgain).await), JournalErrorKind::WrongState);
     journal.settle(&granted, "me", Settlement::Finished(ToolResult::error("dropped"))).await.unwrap();
     assert_eq!(registry.resume(&ctx(), &granted).await.text(), "dropped");
 }
@@ -238,7 +239,8 @@ async fn an_approval_outlasts_a_rate_limit_and_is_used_once_under_any_middleware
     let registry = desk(&journal, &log).with_middleware(Custom::Twice);
     let id = queue(&registry, numbered("pay", 1)).await;
     journal.approve(&id, "me").await.unwrap();
-    let refused = registry.clone().with_middleware(RateLimit::new(0, MINUTE)).resume(&ctx(), &id).await;
+    let refused =
+        registry.clone().with_middleware(RateLimit::new(0, MINUTE)).with_hook(ReplacesAll).resume(&ctx(), &id).await;
     assert_eq!((refused.error_kind(), refused.pending_id()), (Some(ErrorKind::Unavailable), Some(&*id)));
     assert_eq!(journal.get(&id).await.unwrap().unwrap().state(), State::Approved);
     let ctx = ctx();

@@ -343,7 +343,7 @@ async fn tenants_amendments_and_external_results_keep_their_stored_form() {
 
     let paused = builder(&binding).build_one_shot().unwrap().run(&ctx(), "pay()").await.unwrap_err();
     let script = row(&database, &row(&database, paused.pending_id().unwrap()).await.script_id.unwrap()).await;
-    assert_eq!(script.body["bindings"], digest(r#"{"pay":{"n":7}}"#));
+    assert_eq!(script.body["bindings"], json!({ "pay": digest(r#"{"n":7}"#) }));
 
     crate::review::add_external(&registry, Tier::Act);
     let id = queue(&registry, call("ask")).await;

@@ -1,6 +1,6 @@
 //! Gets a script ready to run: its engine, its record, its job and its worker.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -100,13 +100,8 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         }
         let catalog = self.catalog(ctx);
         let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
-        // What the script has read so far was for the values that it began with.
-        if continuation
-            .is_some_and(|paused| paused.record.body.bindings != self.bindings_of(ctx, script.code, &catalog))
-        {
-            return Err(ToolError::failed(
-                "The script stays paused, because its tools' bound arguments are not those that it began with.",
-            ));
+        if let Some(continuation) = continuation {
+            self.refuse_other_bindings(ctx, continuation, &catalog)?;
         }
         if let Some(continuation) = continuation
             && let Some(paused) = self.paused.take(continuation, &catalog)
@@ -180,18 +175,30 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         Ok(Some(replay.with_engine(engine.cloned()).with_bindings(self.bindings_of(ctx, script.code, catalog))))
     }
 
-    /// The digest of what the host binds for this caller, in the tools that the code mentions.
-    fn bindings_of(&self, ctx: &ToolContext<Ctx>, code: &str, catalog: &Catalog) -> Option<String> {
+    /// The digest of what the host binds for this caller, for each tool that the code mentions.
+    fn bindings_of(&self, ctx: &ToolContext<Ctx>, code: &str, catalog: &Catalog) -> BTreeMap<String, String> {
         let mentioned = words(code).filter_map(|word| catalog.functions.get(word));
         let tools: BTreeSet<&str> = mentioned.map(|function| function.spec.name()).collect();
-        let mut by_tool = Map::new();
-        for tool in tools {
-            let values = self.registry.bound_values(tool, ctx);
-            if !values.is_empty() {
-                by_tool.insert(tool.to_owned(), values.into());
+        let with_hash = |tool: &str| Some((tool.to_owned(), bindings_hash(self.registry.bound_values(tool, ctx))?));
+        tools.into_iter().filter_map(with_hash).collect()
+    }
+
+    /// What a paused script has read so far was for the values that it began with. A tool that is gone is noticed later.
+    fn refuse_other_bindings(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        continuation: &Continuation,
+        catalog: &Catalog,
+    ) -> Result<(), ToolError> {
+        for (tool, hash) in &continuation.record.body.bindings {
+            if catalog.find(tool).is_some()
+                && bindings_hash(self.registry.bound_values(tool, ctx)).as_ref() != Some(hash)
+            {
+                let cause = format!("the bound arguments of {tool} are not those that it began with");
+                return Err(ToolError::failed(format!("The script stays paused, because {cause}.")));
             }
         }
-        bindings_hash(by_tool)
+        Ok(())
     }
 }
 
