@@ -3,7 +3,8 @@
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use serde_json::{Value, json};
-use toolwright::{ToolResult, printable};
+use toolwright::cli_support::early_end;
+use toolwright::{Plan, ToolResult, printable};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -78,6 +79,17 @@ pub(crate) fn call_json(result: &ToolResult) -> Value {
 pub(crate) fn with_pending(mut report: Value, result: &ToolResult) -> Value {
     if let Some(id) = result.pending_id() {
         report["pending"] = id.into();
+    }
+    report
+}
+
+/// Adds `plan` and `complete`.
+pub(crate) fn with_plan(mut report: Value, plan: &Plan) -> Value {
+    report["plan"] =
+        plan.calls().iter().map(|call| json!({ "tool": call.tool(), "arguments": call.arguments() })).collect();
+    report["complete"] = plan.is_complete().into();
+    if let Some(reason) = early_end(plan) {
+        report["incomplete_because"] = reason.into();
     }
     report
 }

@@ -4,14 +4,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::mcp::{McpConfig, McpError, Upstream};
+use crate::context::ToolContext;
+use crate::mcp::{McpConfig, McpError, McpServer, Upstream};
 pub use crate::process_tree::parent_of;
 pub use crate::python::functions::names::FunctionNames;
 pub use crate::python::host::engines::{EngineReport, Engines, started_in_background};
 pub use crate::python::monty::syntax::needs_more_lines;
 use crate::python::{Executor, Repl};
 pub use crate::spelling::underscored;
-use crate::tool::ToolSpec;
+use crate::tool::{Plan, ToolResult, ToolSpec};
 
 /// The engines behind an executor.
 pub fn engines_of<Ctx>(executor: &Executor<Ctx>) -> Arc<Engines> {
@@ -21,6 +22,33 @@ pub fn engines_of<Ctx>(executor: &Executor<Ctx>) -> Arc<Engines> {
 /// The engines behind a REPL.
 pub fn engines_of_repl<Ctx>(repl: &Repl<Ctx>) -> Arc<Engines> {
     repl.sandbox.engines.clone()
+}
+
+/// Rehearses a script, perhaps as the correction of a failed run. Gives its plan unless it failed before it had one, and
+/// its outcome as `run_python` would.
+pub async fn dry_run<Ctx: Send + Sync + 'static>(
+    executor: &Executor<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    code: &str,
+    continues: Option<&str>,
+) -> (Option<Plan>, ToolResult) {
+    executor.sandbox.dry_run(ctx, code, continues).await
+}
+
+/// A plan as text of about `max_bytes`. If that is not all of it, the text ends with `where_to_read`.
+pub fn plan_within(plan: &Plan, max_bytes: usize, where_to_read: &str) -> String {
+    plan.text_within(max_bytes, where_to_read)
+}
+
+/// Why a plan is incomplete.
+pub fn early_end(plan: &Plan) -> Option<&str> {
+    plan.prediction.early_end.as_deref()
+}
+
+/// Makes a server resume a request that waits in its journal when the same one is sent again.
+pub fn resuming_resent_requests<Ctx>(mut server: McpServer<Ctx>) -> McpServer<Ctx> {
+    server.resumes_resent = true;
+    server
 }
 
 /// Takes away an output schema that cannot be compiled, since the tool works without it, and says what was wrong.

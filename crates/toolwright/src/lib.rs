@@ -87,8 +87,8 @@ pub use self::registry::{Approval, Approver, CallEvent, Decision, Hook, ToolRegi
 pub use self::text::printable;
 pub use self::tool::{
     Arguments, CheckedCall, ClosureTool, DefinitionError, ErrorKind, ExternalTool, Handler, Json, Media, NativeTool,
-    Part, Resource, Tier, Tool, ToolCall, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator, Toolset,
-    native_tool, typed_tool,
+    Part, Plan, PlannedCall, Resource, Tier, Tool, ToolCall, ToolError, ToolLogic, ToolResult, ToolSpec, ToolValidator,
+    Toolset, native_tool, typed_tool,
 };
 
 /// What nearly every program that writes or calls tools needs: `use toolwright::prelude::*`.

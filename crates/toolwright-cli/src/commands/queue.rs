@@ -5,11 +5,15 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use serde_json::{Value, json};
 use toolwright::ToolResult;
+use toolwright::cli_support::plan_within;
 use toolwright::journal::{Journal, JournalError, JournalErrorKind, Record, Settlement, State};
 
 use super::action::Action;
 use crate::output::{self, Status, warn};
 use crate::toolbox::Toolbox;
+
+/// Of each record in a listing.
+const MAX_PLAN_BYTES: usize = 8_000;
 
 pub(super) fn journal(toolbox: &Toolbox) -> anyhow::Result<&Journal> {
     toolbox.journal.as_ref().context("this command needs --journal URL")
@@ -64,7 +68,7 @@ fn timestamp(time: SystemTime) -> String {
 }
 
 fn to_json(record: &Record) -> Value {
-    json!({
+    let report = json!({
         "id": record.id(),
         "tool": record.tool(),
         "arguments": record.arguments(),
@@ -79,7 +83,11 @@ fn to_json(record: &Record) -> Value {
         "decided_at": record.decided_at().map(timestamp),
         "reason": record.reason(),
         "ask_reason": record.ask_reason(),
-    })
+    });
+    match record.plan() {
+        Some(plan) => output::with_plan(report, plan),
+        None => report,
+    }
 }
 
 /// Exactly what will run. Every piece is JSON or indented, so none can pose as another record.
@@ -105,6 +113,10 @@ pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Resu
         text.extend(
             script.arguments()["code"].as_str().unwrap_or_default().lines().flat_map(|line| ["\n    | ", line]),
         );
+    }
+    if let Some(plan) = record.plan().filter(|plan| plan.calls().len() > 1) {
+        let plan = plan_within(plan, MAX_PLAN_BYTES, "`pending --json` prints all of it.");
+        text += &format!("\n{plan}").replace('\n', "\n  ");
     }
     Ok(text)
 }
@@ -140,12 +152,30 @@ async fn report(journal: &Journal, changed: Result<Record, JournalError>) -> any
 pub(crate) struct Approve {
     #[command(flatten)]
     call: Signed,
+    /// Also approve the calls that its script plans to make next, as `pending` shows them
+    #[arg(long)]
+    plan: bool,
+    /// Approve the call with these arguments in place of its own
+    #[arg(long, value_name = "JSON", conflicts_with = "plan", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    arguments: Option<Value>,
 }
 
 impl Action for Approve {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let journal = journal(toolbox)?;
-        report(journal, journal.approve(&self.call.id, &self.call.by()).await).await
+        let (id, by) = (&self.call.id, self.call.by());
+        let approved = match self.arguments {
+            Some(arguments) => journal.approve_with(id, &by, arguments).await,
+            None if self.plan => journal.approve_plan(id, &by).await,
+            None => journal.approve(id, &by).await,
+        };
+        if let Ok(record) = &approved
+            && !self.plan
+            && record.plan().is_some_and(|plan| plan.calls().len() > 1)
+        {
+            warn("This approves the first call of the plan. With --plan it would approve them all.");
+        }
+        report(journal, approved).await
     }
 }
 

@@ -43,6 +43,10 @@ impl Action for Resume {
             toolbox.registry.clone()
         };
         let result = registry.resume(&toolbox.ctx, &self.id).await;
-        if is_script { super::run::report(&result, None, self.json) } else { output::call_result(&result, self.json) }
+        if is_script {
+            super::run::report(&result, None, toolbox, self.json)
+        } else {
+            output::call_result(&result, self.json)
+        }
     }
 }

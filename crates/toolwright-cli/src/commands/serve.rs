@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
-use toolwright::cli_support::parent_of;
+use toolwright::cli_support::{parent_of, resuming_resent_requests};
 use toolwright::mcp::{HttpOptions, McpServer};
 
 use super::action::Action;
@@ -63,7 +63,8 @@ impl Action for Serve {
                 (toolbox.registry.clone(), None)
             }
         };
-        let (server, ctx) = (McpServer::new(registry).with_elicitation(true), toolbox.ctx.clone());
+        let server = resuming_resent_requests(McpServer::new(registry).with_elicitation(true));
+        let ctx = toolbox.ctx.clone();
         let serving = async {
             match listening {
                 Some((listener, options)) => server.serve_http(listener, options, move |_| Ok(ctx.clone())).await,

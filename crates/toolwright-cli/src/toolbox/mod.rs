@@ -28,7 +28,7 @@ pub(crate) use self::policy::Guard;
 use self::policy::{GatewayPolicy, Policy};
 pub(crate) use self::readiness::Servers;
 use self::readiness::is_up;
-use self::rules::Rules;
+use self::rules::{Rules, Verdict};
 pub(crate) use self::sandbox::SandboxFlags;
 use self::state::Context;
 pub(crate) use self::state::Registry;
@@ -103,6 +103,11 @@ impl Toolbox {
             front = front.with_approver(terminal.clone());
         }
         front.with_hook(GatewayPolicy(self.rules.clone()))
+    }
+
+    /// Whether `--deny` covers one of code mode's own tools.
+    pub(crate) fn denies(&self, gateway_tool: &str) -> bool {
+        self.rules.gateway_verdict(gateway_tool) == Some(Verdict::Deny)
     }
 
     /// Starts the servers whose names pass the test, without waiting for them. Only the first call counts.

@@ -43,6 +43,10 @@ impl Hook<State> for Policy {
             None => Decision::Continue,
         }
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// Guards the gateway's own tools. It does not ask about writes, because each call that they make meets [`Policy`].

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use toolwright::cli_support::{Engines, engines_of};
-use toolwright::python::{Access, CodeMode, ExecutorBuilder};
+use toolwright::python::{Access, CodeMode, Executor, ExecutorBuilder};
 
 use super::Toolbox;
 use super::engine::EngineFlags;
@@ -43,6 +43,7 @@ pub(crate) struct SandboxFlags {
 pub(crate) struct Gateway {
     pub(crate) registry: Registry,
     pub(crate) engines: Arc<Engines>,
+    pub(crate) executor: Executor<State>,
 }
 
 fn mount(text: &str) -> Result<(String, PathBuf, Access), String> {
@@ -75,10 +76,10 @@ impl SandboxFlags {
     pub(crate) fn code_mode(&self, toolbox: &Toolbox) -> anyhow::Result<Gateway> {
         let executor = self.builder(toolbox)?.build_one_shot()?;
         let engines = engines_of(&executor);
-        let front = CodeMode::new(executor).with_sources(toolbox.sources()).into_registry()?;
+        let front = CodeMode::new(executor.clone()).with_sources(toolbox.sources()).into_registry()?;
         toolbox.warn_of_skipped(|_| true);
         let registry = toolbox.guard_gateway(front).with_hook(Readiness(toolbox.start(|_| true).clone()));
         toolbox.warn_of_unmatched_rules();
-        Ok(Gateway { registry, engines })
+        Ok(Gateway { registry, engines, executor })
     }
 }

@@ -3,10 +3,14 @@
 use std::io::{BufRead, BufReader, IsTerminal, Read, Write};
 use std::sync::Arc;
 
+use toolwright::cli_support::plan_within;
 use toolwright::prelude::*;
 
 use super::state::{Context, State};
 use crate::output::warn;
+
+/// More than this would scroll the question's first lines out of many terminals.
+const MAX_PLAN_BYTES: usize = 16_000;
 
 /// Held while a line is read from the terminal. Such a read goes on even when its question has been given up.
 pub(crate) static KEYBOARD: std::sync::Mutex<()> = std::sync::Mutex::new(());
@@ -42,12 +46,22 @@ impl Approver<State> for Terminal {
         if let Some(reason) = call.ask_reason() {
             warn(reason);
         }
-        let _ = write!(std::io::stderr(), "Run it? [y/N] ");
+        let mut prompt = "Run it? [y/N] ";
+        if let Some(plan) = call.plan() {
+            warn(plan_within(plan, MAX_PLAN_BYTES, "`toolwright run --dry-run` prints all of it."));
+            prompt = "Run it? y runs this call, and p the whole plan. [y/p/N] ";
+        }
+        let _ = write!(std::io::stderr(), "{prompt}");
         let answer = tokio::task::spawn_blocking(read_line).await;
         match answer.ok().flatten().map(|answer| answer.trim().to_lowercase()).as_deref() {
             Some("y" | "yes") => Approval::Granted,
+            Some("p" | "plan") if call.plan().is_some() => Approval::PlanGranted,
             Some(_) => Approval::refused("the user declined"),
             None => Approval::Deferred,
         }
+    }
+
+    fn takes_plans(&self) -> bool {
+        true
     }
 }

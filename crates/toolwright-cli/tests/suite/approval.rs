@@ -95,6 +95,53 @@ fn a_script_with_three_writes_ends_as_an_unpaused_one_does() {
     assert_eq!(ran.json(), bank.run(&["run", "--json", "--allow", "*", "-c", code]).json());
 }
 
+#[test]
+fn a_dry_run_pays_nothing_even_if_it_may_and_leaves_out_what_is_denied() {
+    let bank = Bank::open();
+    let code = "for n in [1, 2]:\n  try:\n    print(bank_pay(n=n))\n  except ToolError:\n    pass";
+    let rehearse = |flags: &[&str]| bank.run(&[&["run", "--dry-run", "-c", code], flags].concat());
+    let report = rehearse(&["--json", "--allow", "*"]).json();
+    let plan = [1, 2].map(|n| json!({ "tool": "bank_pay", "arguments": { "n": n } }));
+    assert_eq!((&report["plan"], &report["complete"], &report["ok"]), (&json!(plan), &json!(true), &json!(true)));
+    assert!(rehearse(&[]).stdout.starts_with("The plan has 2 calls with effects:\n  bank_pay, 2 calls\n"));
+    assert_eq!(rehearse(&["--json", "--deny", "bank_pay"]).json()["plan"], json!([]));
+    assert_ne!(rehearse(&["--deny", "run_python"]).status, 0);
+    assert_eq!(bank.run(&["run", "--dry-run", "--json", "-c", "1 / 0"]).json()["complete"], false);
+    assert_eq!((bank.paid(), bank.run(&["pending", "--json"]).json()), (json!([]), json!([])));
+}
+
+#[test]
+fn a_plan_is_listed_and_approved_and_its_failure_is_continued() {
+    let bank = Bank::open();
+    let id = pending_id(&bank.run(&["run", "--json", "-c", "for n in [1, 2, 3]: bank_pay(n=n)\n1 / 0"]));
+    assert_eq!(
+        bank.run(&["pending", "--json"]).json()[0]["plan"][2],
+        json!({ "tool": "bank_pay", "arguments": { "n": 3 } })
+    );
+    assert!(bank.run(&["pending"]).stdout.contains("bank_pay, 3 calls"));
+    assert_eq!(bank.run(&["approve", &id, "--plan"]).status, 0);
+    let failed = bank.run(&["resume", "--json", &id]).json();
+    assert_eq!(failed["effects"].as_array().unwrap().len(), 3);
+
+    let corrected =
+        ["run", "--json", "--continue", failed["run"].as_str().unwrap(), "-c", "for n in [1, 2, 3, 4]: bank_pay(n=n)"];
+    assert_eq!(bank.run(&[&corrected[..], &["--dry-run"]].concat()).json()["plan"].as_array().unwrap().len(), 1);
+    assert_eq!(bank.place.run(&corrected).status, 2);
+    let id = pending_id(&bank.run(&corrected));
+    assert_eq!(bank.run(&["approve", &id, "--arguments", r#"{"n": 40}"#]).status, 0);
+    assert_eq!([bank.run(&["resume", &id]).status, bank.run(&corrected).status], [0, 1]);
+    assert_eq!(bank.paid(), json!([1, 2, 3, 40]));
+}
+
+#[test]
+fn without_a_journal_a_failed_run_lists_its_effects_and_has_no_id() {
+    let bank = Bank::open();
+    let command = ["run", "--config", "mcp.json", "--allow", "*", "-c", "bank_pay(n=1)\n1 / 0"];
+    assert!(bank.place.run(&command).stderr.contains(r#"bank_pay {"n":1}"#));
+    let report = bank.place.run(&[&command[..], &["--json"]].concat()).json();
+    assert_eq!((&report["effects"][0]["tool"], report.get("run")), (&json!("bank_pay"), None));
+}
+
 #[cfg(unix)]
 #[test]
 fn what_a_journals_url_cannot_do_is_a_warning() {

@@ -134,6 +134,17 @@ fn call_run_and_search_report_as_promised() {
 }
 
 #[test]
+fn the_readme_shows_the_plan_that_its_example_has() {
+    let command = "run --dry-run --files . --mount /repo=.:rw examples/scripts/move_licences.py";
+    let read = |name: &str| std::fs::read_to_string(checkout().join(name)).unwrap();
+    let script = "examples/scripts/move_licences.py";
+    let place = Place::with(&[("LICENSE-APACHE", ""), ("LICENSE-MIT", ""), (script, &read(script))]);
+    let plan = place.run(&command.split(' ').collect::<Vec<_>>()).stdout;
+    assert!(read("README.md").contains(&format!("{command}\n{plan}```")), "{plan}");
+    assert!(!place.0.path().join("licences").exists());
+}
+
+#[test]
 fn a_description_cannot_act_on_the_terminal() {
     let place = Place::with(&[("tools", &json!({ "name": "t", "description": "a\u{1b}[2J\u{202e}b" }).to_string())]);
     for format in [&[][..], &["--format", "python"], &["--format", "mcp"]] {

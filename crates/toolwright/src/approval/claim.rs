@@ -135,6 +135,10 @@ pub(crate) struct Continuation {
 }
 
 impl Continuation {
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Acquire)
+    }
+
     /// Notes that there is nothing more to resume.
     pub(crate) fn end(&self) {
         self.has_ended.store(true, Ordering::Release);
@@ -142,9 +146,9 @@ impl Continuation {
 }
 
 /// A claim on a script's record. Running a script again repeats nothing, so its outcome is never unknown.
-pub(super) struct ScriptClaim {
+pub(crate) struct ScriptClaim {
     lease: Option<Lease>,
-    continuation: Arc<Continuation>,
+    pub(crate) continuation: Arc<Continuation>,
 }
 
 impl ScriptClaim {
@@ -155,8 +159,22 @@ impl ScriptClaim {
         caller: &Arc<Scope>,
     ) -> Result<Option<Self>, JournalError> {
         record.body.resumes += 1;
-        let lease = Lease::take(queue.clone(), record);
-        let caller = caller.clone();
+        Self::with_lease(Lease::take(queue.clone(), record), caller.clone()).await
+    }
+
+    /// Stores a script that is starting, as claimed. `None` means that there is one with its id.
+    pub(crate) async fn create(
+        queue: &Queue,
+        record: Record,
+        caller: &Arc<Scope>,
+    ) -> Result<Option<Self>, JournalError> {
+        Self::with_lease(Lease::create(queue.clone(), record), caller.clone()).await
+    }
+
+    async fn with_lease(
+        lease: impl Future<Output = Result<Option<Lease>, JournalError>> + Send + 'static,
+        caller: Arc<Scope>,
+    ) -> Result<Option<Self>, JournalError> {
         uninterrupted(async {
             let Some(lease) = lease.await? else { return Ok(None) };
             let continuation = Continuation {
@@ -179,7 +197,7 @@ impl ScriptClaim {
 impl Claim for ScriptClaim {
     async fn record(mut self: Box<Self>, result: ToolResult) -> ToolResult {
         let Some(lease) = self.lease.take() else { return result };
-        let release = if self.continuation.has_ended.load(Ordering::Acquire) {
+        let release = if self.continuation.has_ended() {
             Release::Done(result.clone())
         } else {
             Release::Paused { waiting_on: result.pending_id().map(String::from) }

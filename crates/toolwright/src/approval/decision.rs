@@ -45,6 +45,34 @@ impl Queue {
         Ok(record)
     }
 
+    /// Approves a call with the rest of its plan, if it has one. One that is approved alone can still be given its plan,
+    /// until it is claimed.
+    pub(crate) async fn approve_plan(&self, id: &str, by: &str) -> Result<Record, JournalError> {
+        let has_plan = |record: &Record| record.body.plan.is_some() || record.body.rest_of_plan.is_some();
+        let sign = |record: &mut Record| {
+            let is_open = matches!(record.state, State::Pending | State::Approved) && !record.body.takes_result;
+            if !is_open || !has_plan(record) || record.amended().is_some() || record.plan_approved_by().is_some() {
+                return None;
+            }
+            if record.state == State::Pending {
+                record.sign(by, None);
+            }
+            record.body.plan_approved_by = Some(by.to_owned());
+            Some(State::Approved)
+        };
+        let record = self.update(id, sign).await?;
+        if !has_plan(&record) {
+            return self.approve(id, by, None).await;
+        }
+        match record.plan_approved_by() {
+            Some(_) => Ok(record),
+            None if record.amended().is_some() => {
+                Err(JournalError::refused(&record, "approved with its plan", "it is approved with other arguments"))
+            }
+            None => Err(JournalError::wrong_state(&record, "approved with its plan")),
+        }
+    }
+
     /// Denies a call. An approval can be withdrawn until the call is claimed, but a result that has come cannot.
     pub(crate) async fn deny(&self, id: &str, by: &str, reason: &str) -> Result<Record, JournalError> {
         let sign = |record: &mut Record| {

@@ -30,6 +30,11 @@ pub(super) fn door_of<Ctx: 'static>(spec: &ToolSpec) -> Option<&dyn Door<Ctx>> {
     Some(&**door)
 }
 
+/// Whether the tool may make several calls, as a script does, and does not pass a single one on.
+pub(super) fn makes_many_calls<Ctx: 'static>(spec: &ToolSpec) -> bool {
+    door_of::<Ctx>(spec).is_some_and(|door| door.arguments_for("", &Value::Null).is_none())
+}
+
 /// The doors that a search has been through. A front can be merged into the registry behind it, so there are cycles.
 #[derive(Default)]
 pub(super) struct Visited(Vec<usize>);

@@ -8,8 +8,10 @@ use async_trait::async_trait;
 use super::error::JournalError;
 use super::record::Record;
 use super::store::Store;
+use crate::stored::effects::FailedRun;
 use crate::stored::record::State;
 use crate::stored::step::Step;
+use crate::tool::{Plan, PlannedCall};
 
 const MAX_GROUPS: usize = 256;
 /// Above what one script may keep, so that a script is never forgotten for its own size alone.
@@ -71,6 +73,13 @@ impl Contents {
     }
 }
 
+/// About how many bytes a record takes before it has a result.
+fn size_when_new(record: &Record) -> usize {
+    let planned = record.body.plan.iter().flat_map(Plan::calls).map(PlannedCall::arguments);
+    let arguments: usize = planned.chain([record.arguments()]).map(|arguments| arguments.to_string().len()).sum();
+    arguments + record.body.failed_run.as_ref().map_or(0, FailedRun::size)
+}
+
 #[async_trait]
 impl Store for MemoryStore {
     fn is_durable(&self) -> bool {
@@ -82,7 +91,7 @@ impl Store for MemoryStore {
         if contents.records.contains_key(record.id()) {
             return Ok(false);
         }
-        let bytes = record.arguments().to_string().len();
+        let bytes = size_when_new(record);
         if let Some(script_id) = record.script_id() {
             let group = contents.group(script_id)?;
             group.call_ids.push(record.id.clone());
@@ -107,6 +116,11 @@ impl Store for MemoryStore {
 
     async fn get_started(&self, _call_key: &str) -> Result<Vec<Record>, JournalError> {
         Ok(Vec::new())
+    }
+
+    /// Nobody could approve a record in memory between two requests, so none has a request key.
+    async fn get_requested(&self, _request_key: &str) -> Result<Option<Record>, JournalError> {
+        Ok(None)
     }
 
     async fn swap(&self, record: &Record) -> Result<bool, JournalError> {

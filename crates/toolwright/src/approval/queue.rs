@@ -71,6 +71,15 @@ impl Queue {
         }
     }
 
+    /// Reads the plan of a call that has only the rest of another's.
+    pub(crate) async fn with_plan(&self, mut record: Record) -> Result<Record, JournalError> {
+        if let Some(rest) = &record.body.rest_of_plan {
+            let whole = self.store.get(&rest.of).await?.and_then(|first| first.body.plan);
+            record.rest_of_plan = whole.map(|plan| plan.after(rest.after));
+        }
+        Ok(record)
+    }
+
     /// Stores a new record in a state. Says whether it did: another may have its id or its open key.
     pub(crate) async fn insert(&self, record: &mut Record, state: State) -> Result<bool, JournalError> {
         check_depth(record.arguments()).map_err(JournalError::storage)?;
@@ -93,7 +102,7 @@ impl Queue {
     }
 
     /// Applies a change, which gives the next state or declines, until it sticks. Returns the record either way.
-    pub(super) async fn update(
+    pub(crate) async fn update(
         &self,
         id: &str,
         change: impl Fn(&mut Record) -> Option<State> + Send,

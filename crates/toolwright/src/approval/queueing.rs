@@ -7,19 +7,10 @@ use super::error::JournalError;
 use super::id::random_id;
 use super::queue::{Owner, Queue};
 use super::record::Record;
+use super::sender::ClientName;
 use super::wording::unfinished;
-use crate::context::Scope;
 use crate::registry::{Candidate, Permit, Recorder, Verdict};
 use crate::tool::ToolError;
-
-/// Attached to a request's context by a server with several clients. One client's answer is then not another's.
-pub(crate) struct ClientName(pub(crate) String);
-
-impl ClientName {
-    pub(crate) fn of(scope: &Scope) -> Option<&str> {
-        scope.inherited::<Self>().map(|client| client.0.as_str())
-    }
-}
 
 #[async_trait]
 impl Recorder for Queue {

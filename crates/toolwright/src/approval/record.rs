@@ -8,7 +8,7 @@ use crate::context::Caller;
 use crate::registry::{Candidate, Verdict, without_bound};
 use crate::stored::digest::{call_key, schema_hash};
 use crate::stored::record::{Body, CheckedAmendment, State};
-use crate::tool::{ToolCall, ToolResult, ToolSpec};
+use crate::tool::{Plan, ToolCall, ToolResult, ToolSpec};
 
 /// A call in a journal.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Record {
     pub(crate) open_key: Option<String>,
     pub(crate) script_id: Option<String>,
     pub(crate) body: Body,
+    /// What the body's `rest_of_plan` leads to, once that has been read.
+    pub(crate) rest_of_plan: Option<Plan>,
 }
 
 /// How long a record may stay in a state.
@@ -60,6 +62,7 @@ impl Record {
             open_key: None,
             script_id: None,
             body,
+            rest_of_plan: None,
         }
     }
 
@@ -69,8 +72,8 @@ impl Record {
         record.body.bound.clone_from(&call.bound);
         record.body.ask_reason = verdict.ask_reason().map(String::from);
         record.body.takes_result = call.spec.handler.is_external && !matches!(verdict, Verdict::Unapproved { .. });
-        if matches!(verdict, Verdict::Approved { .. }) {
-            record.sign("the approver", None);
+        if let Verdict::Approved { by, .. } = verdict {
+            record.sign(by, None);
         }
         record
     }
@@ -121,7 +124,7 @@ impl Record {
     }
 
     /// The id of the script that made the call, or else its own.
-    pub(super) fn root_id(&self) -> &str {
+    pub(crate) fn root_id(&self) -> &str {
         self.script_id().unwrap_or(&self.id)
     }
 
@@ -154,6 +157,22 @@ impl Record {
     pub(super) fn has_call_key(&self, key: &str) -> bool {
         let as_made = self.open_key.as_ref().is_some_and(|open_key| open_key.starts_with(key));
         as_made || self.body.checked.as_ref().is_some_and(|checked| checked.call_key == key)
+    }
+
+    /// The same as [`plan`](Self::plan), in any state.
+    pub(crate) fn stored_plan(&self) -> Option<&Plan> {
+        self.body.plan.as_ref().or(self.rest_of_plan.as_ref())
+    }
+
+    /// Who has approved the call's whole plan. Denying the call withdraws that too.
+    pub(crate) fn plan_approved_by(&self) -> Option<&str> {
+        self.body.plan_approved_by.as_deref().filter(|_| self.state != State::Denied)
+    }
+
+    /// When a person last answered for the call, or for one of the script's.
+    pub(super) fn answered_at(&self) -> i64 {
+        let decided_at = self.body.decided_at.filter(|_| self.settled_by().is_none());
+        self.body.answered_at.or(decided_at).unwrap_or(self.updated_at)
     }
 
     /// The id to approve, deny or resume.
@@ -212,6 +231,12 @@ impl Record {
     /// The record of the script that made the call, whose arguments hold its source.
     pub fn script_id(&self) -> Option<&str> {
         self.script_id.as_deref()
+    }
+
+    /// For a script's call that is pending or approved, what the script is expected to do, with this call first.
+    /// A call that was queued in format 1 has none, and nor has one that only waits for its result.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.stored_plan().filter(|_| matches!(self.state, State::Pending | State::Approved))
     }
 
     /// When the call was queued.

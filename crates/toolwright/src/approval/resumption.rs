@@ -60,7 +60,10 @@ pub(crate) async fn await_turn(queue: &Queue, id: &str) -> Result<Turn, JournalE
             Some(call) if matches!(call.state, State::Pending | State::OutcomeUnknown) => {
                 Resumed::Open(unfinished(queue, &call).into())
             }
-            _ => return Ok(Turn::Ready(Box::new(record))),
+            call => {
+                record.body.answered_at = call.map(|call| call.answered_at()).or(record.body.answered_at);
+                return Ok(Turn::Ready(Box::new(record)));
+            }
         },
         State::Done => Resumed::Final(record.body.result.take().unwrap_or_default()),
         State::Denied | State::Expired => Resumed::Final(unfinished(queue, &record).into()),

@@ -22,6 +22,9 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// or anywhere in their body.
     async fn get_started(&self, call_key: &str) -> Result<Vec<Record>, JournalError>;
 
+    /// The newest record whose body has this `request_key`.
+    async fn get_requested(&self, request_key: &str) -> Result<Option<Record>, JournalError>;
+
     /// Replaces the record whose version is one before this one's. Says whether there was one.
     async fn swap(&self, record: &Record) -> Result<bool, JournalError>;
 

@@ -8,6 +8,9 @@ use crate::stored::record::State;
 use crate::text::clip;
 use crate::tool::{ErrorKind, ToolError};
 
+/// The last sentence of a wait. A gateway says otherwise, since sending its request again is the way to go on.
+pub(super) const DO_NOT_REPEAT: &str = "Do not call it again.";
+
 pub(crate) fn unfinished(queue: &Queue, record: &Record) -> ToolError {
     let tool = clip(record.tool(), 128);
     let id = record.id();
@@ -17,13 +20,13 @@ pub(crate) fn unfinished(queue: &Queue, record: &Record) -> ToolError {
         State::Expired => return ToolError::denied(&tool, "nobody approved it in time"),
         State::OutcomeUnknown => return unknown_outcome(queue, record),
         State::Pending if record.awaits_result() => {
-            format!("`{tool}` has been passed on, and waits for its result as {id}. Do not call it again.")
+            format!("`{tool}` has been passed on, and waits for its result as {id}. {DO_NOT_REPEAT}")
         }
         State::Approved | State::Running => {
-            format!("`{tool}` is approved already, and its result comes from resuming {id}. Do not call it again.")
+            format!("`{tool}` is approved already, and its result comes from resuming {id}. {DO_NOT_REPEAT}")
         }
         State::Pending | State::Paused | State::Done => {
-            format!("`{tool}` needs approval and waits for it as {id}. Do not call it again.")
+            format!("`{tool}` needs approval and waits for it as {id}. {DO_NOT_REPEAT}")
         }
     };
     ToolError::new(ErrorKind::ApprovalRequired, message).with_pending_id(id).with_effect(Effect::NotStarted)

@@ -107,7 +107,8 @@ impl Database {
             .optional_text(record.open_key.clone())
             .optional_text(record.script_id.clone())
             .text(encode(&record.body)?)
-            .optional_text(record.body.tenant.clone());
+            .optional_text(record.body.tenant.clone())
+            .optional_text(record.body.request_key.clone());
         Ok(self.driver.execute(statement).await? == 1)
     }
 }
@@ -120,8 +121,8 @@ impl Store for Database {
 
     async fn insert(&self, record: &Record) -> Result<bool, JournalError> {
         let sql = "INSERT INTO toolwright_calls
-            (id, state, version, created_at, updated_at, due_at, open_key, script_id, body, tenant)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING";
+            (id, state, version, created_at, updated_at, due_at, open_key, script_id, body, tenant, request_key)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING";
         self.write(sql, record).await
     }
 
@@ -139,9 +140,15 @@ impl Store for Database {
         self.records(query.text(format!("{call_key}%")).text(format!("%{call_key}%"))).await
     }
 
+    async fn get_requested(&self, request_key: &str) -> Result<Option<Record>, JournalError> {
+        let query = calls_where!("request_key = $1 ORDER BY created_at DESC LIMIT 1");
+        Ok(self.records(query.text(request_key)).await?.pop())
+    }
+
     async fn swap(&self, record: &Record) -> Result<bool, JournalError> {
         let sql = "UPDATE toolwright_calls SET state = $2, version = $3, created_at = $4, updated_at = $5, due_at = $6,
-            open_key = $7, script_id = $8, body = $9, tenant = $10 WHERE id = $1 AND version = $3 - 1";
+            open_key = $7, script_id = $8, body = $9, tenant = $10, request_key = $11
+            WHERE id = $1 AND version = $3 - 1";
         self.write(sql, record).await
     }
 
@@ -179,7 +186,7 @@ fn decode_record(row: CallRow) -> Result<Record, JournalError> {
     let CallRow { id, state, version, created_at, updated_at, due_at, open_key, script_id, body } = row;
     let state = decode(&id, &format!("\"{state}\""))?;
     let body = decode(&id, &body)?;
-    Ok(Record { id, state, version, created_at, updated_at, due_at, open_key, script_id, body })
+    Ok(Record { id, state, version, created_at, updated_at, due_at, open_key, script_id, body, rest_of_plan: None })
 }
 
 fn decode<T: DeserializeOwned>(id: &str, text: &str) -> Result<T, JournalError> {

@@ -117,7 +117,10 @@ impl Journal {
     ///
     /// If the database fails.
     pub async fn get(&self, id: &str) -> Result<Option<Record>, JournalError> {
-        self.queue.get(id).await
+        match self.queue.get(id).await? {
+            Some(record) => self.with_plan(record).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The first page of the calls that wait for approval, or [for a result](Record::awaits_result).
@@ -136,7 +139,11 @@ impl Journal {
     /// If the database fails.
     pub async fn list(&self, state: State, after: Option<&Record>) -> Result<Vec<Record>, JournalError> {
         self.move_overdue_records_on().await?;
-        self.database.list(&self.queue.tenancy, state, after).await
+        let mut page = Vec::new();
+        for record in self.database.list(&self.queue.tenancy, state, after).await? {
+            page.push(self.with_plan(record).await?);
+        }
+        Ok(page)
     }
 
     /// Approves a pending call. Approving it again changes nothing.
@@ -145,7 +152,20 @@ impl Journal {
     ///
     /// If there is no such call, or it was denied, has expired or takes a result instead.
     pub async fn approve(&self, id: &str, by: &str) -> Result<Record, JournalError> {
-        self.queue.approve(id, by, None).await
+        self.with_plan(self.queue.approve(id, by, None).await?).await
+    }
+
+    /// Approves a script's pending call, and with it the rest of its [plan](Record::plan). A call that has no plan is
+    /// approved alone.
+    ///
+    /// The script may then make those calls, once each and in their order. Each still meets every hook. The first call
+    /// that differs voids the rest, and denying this call before it starts withdraws them all.
+    ///
+    /// # Errors
+    ///
+    /// As for [`approve`](Self::approve), and if the call was approved alone and has since started, or was amended.
+    pub async fn approve_plan(&self, id: &str, by: &str) -> Result<Record, JournalError> {
+        self.with_plan(self.queue.approve_plan(id, by).await?).await
     }
 
     /// Approves a pending call with other arguments, which replace all of its own. Bound ones may be left out.
@@ -159,7 +179,7 @@ impl Journal {
     /// As for [`approve`](Self::approve), and if the call is approved with other arguments already, or these are not an
     /// object or change a bound one.
     pub async fn approve_with(&self, id: &str, by: &str, arguments: Value) -> Result<Record, JournalError> {
-        self.queue.approve(id, by, Some(&arguments)).await
+        self.with_plan(self.queue.approve(id, by, Some(&arguments)).await?).await
     }
 
     /// Gives a call to an [`ExternalTool`](crate::ExternalTool) its result, which may be a failure. The call is then
@@ -221,6 +241,14 @@ impl Journal {
         self.database.prune(&self.queue.tenancy, over_before, abandoned_before).await
     }
 
+    /// Only a call that waits shows its plan, so no other costs a second query.
+    async fn with_plan(&self, record: Record) -> Result<Record, JournalError> {
+        match record.state() {
+            State::Pending | State::Approved => self.queue.with_plan(record).await,
+            _ => Ok(record),
+        }
+    }
+
     async fn move_overdue_records_on(&self) -> Result<(), JournalError> {
         let now = now();
         let queue = Queue { tenancy: Tenancy::Any, ..self.queue.clone() };
@@ -244,7 +272,8 @@ impl fmt::Debug for Journal {
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Queues in `journal` each call that needs an approval which no approver gives, and records each one that an
-    /// approver grants. A call that needs no approval never touches the database, unless a resumed script makes it.
+    /// approver grants. A call that needs no approval never touches the database, unless a script makes it that has
+    /// paused or that fails.
     #[must_use]
     pub fn with_journal(self, journal: Journal) -> Self {
         self.with_policy(|policy| policy.queue = Some(Arc::new(journal.queue)))

@@ -4,10 +4,12 @@ use std::pin::pin;
 
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::Stop;
-use crate::registry::{Approval, Approver, Decision, Layer, Recorder, Requester, Verdict};
+use crate::registry::{
+    AN_APPROVER, Approval, Approver, Candidate, Decision, Layer, Planner, Recorder, Requester, Verdict,
+};
 use crate::tool::{Arguments, CheckedCall, Tier, ToolError};
 
-/// A demand for approval, by a hook or by the tool's tier.
+/// A demand for approval, by a hook, by the tool's tier or by the script that makes the call.
 struct Ask {
     /// The number of the layer that made it. The innermost is 0.
     layer: usize,
@@ -26,6 +28,9 @@ pub(super) async fn decide<Ctx: Send + Sync + 'static>(
     }
     if call.entry.spec.tier() == Tier::Confirm {
         asks.push(Ask { layer: 0, reason: String::new() });
+    }
+    if let Some(reason) = call.origin.planner.and_then(Planner::ask_reason) {
+        asks.push(Ask { layer: call.entry.layer_count() - 1, reason: reason.to_owned() });
     }
     if !asks.is_empty() && !call.origin.recorder.is_some_and(Recorder::has_approval) {
         call.verdict = Box::pin(seek_approval(call, arguments, &asks)).await?;
@@ -55,7 +60,8 @@ async fn consult_hooks<Ctx: Send + Sync + 'static>(
 }
 
 /// A merged tool is approved by the registry that asked, or by one further out. An inner approver cannot waive an
-/// outer hook. What no registry's approver has answered goes to the requester's.
+/// outer hook. What no registry's approver has answered goes to the requester's, and what is left then is covered by an
+/// approved plan or waits.
 async fn seek_approval<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
@@ -69,14 +75,11 @@ async fn seek_approval<Ctx: Send + Sync + 'static>(
     if let Some(Requester { approver: Some(approver), .. }) = call.ctx.scope.inherited::<Requester<Ctx>>() {
         approvers.push((outermost, &**approver));
     }
-    if !approvers.is_empty() {
-        let candidate = call.candidate(arguments);
-        if let Some(recorder) = call.recorder(&candidate) {
-            recorder.vet(&candidate).await?;
-        }
+    let candidate = call.candidate(arguments);
+    if let Some(recorder) = call.recorder(&candidate).filter(|_| !approvers.is_empty()) {
+        recorder.vet(&candidate).await?;
     }
 
-    let bound = call.bound_names();
     let mut open: Vec<&Ask> = asks.iter().collect();
     for (number, approver) in approvers {
         let answerable: Vec<&Ask> = open.iter().copied().filter(|ask| ask.layer <= number).collect();
@@ -85,18 +88,59 @@ async fn seek_approval<Ctx: Send + Sync + 'static>(
         }
         let layer = call.layer(number);
         let reason = join_reasons(answerable);
-        let question = CheckedCall { spec: layer.spec, arguments, ask_reason: reason.as_deref(), bound: &bound };
-        match ask(call, &layer, approver, &question).await? {
-            Approval::Granted => open.retain(|ask| ask.layer > number),
+        let question = CheckedCall {
+            spec: layer.spec,
+            arguments,
+            ask_reason: reason.as_deref(),
+            bound: &candidate.bound,
+            plan: None,
+        };
+        let answer = match call.origin.planner {
+            // A plan may have calls to any tool, so an inner approver has no say over it.
+            Some(planner) if number == outermost && approver.takes_plans() => {
+                ask_with_plan(call, &candidate, planner, approver, question).await?
+            }
+            _ => ask(call, &layer, approver, &question).await?,
+        };
+        match answer {
+            Approval::Granted | Approval::PlanGranted => open.retain(|ask| ask.layer > number),
             Approval::Refused(reason) => return Err(ToolError::denied(layer.spec.name(), &reason)),
             Approval::Deferred => {}
         }
     }
-    if open.is_empty() {
-        Ok(Verdict::Approved { ask_reason: join_reasons(asks) })
-    } else {
-        Ok(Verdict::Unapproved { ask_reason: join_reasons(open) })
+    let approved_by = match call.origin.planner {
+        _ if open.is_empty() => Some(AN_APPROVER.to_owned()),
+        Some(planner) => planner.approved_by(&candidate),
+        None => None,
+    };
+    Ok(match approved_by {
+        Some(by) => Verdict::Approved { by, ask_reason: join_reasons(asks) },
+        None => Verdict::Unapproved { ask_reason: join_reasons(open) },
+    })
+}
+
+/// Asks the outermost approver about a script's call and those that will follow, unless that is settled already.
+async fn ask_with_plan<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    candidate: &Candidate<'_>,
+    planner: &dyn Planner,
+    approver: &dyn Approver<Ctx>,
+    question: CheckedCall<'_>,
+) -> Result<Approval, ToolError> {
+    let _suspension = call.ctx.scope.suspend();
+    let turn = call.ctx.scope.run(planner.wait_for_turn()).await;
+    let _turn = turn.map_err(|stop| call.stopped(Stage::Approver, stop))?;
+    if planner.approved_by(candidate).is_some() {
+        return Ok(Approval::Deferred);
     }
+
+    let plan = planner.plan(candidate).await.filter(|plan| plan.calls().len() > 1);
+    let outermost = call.layer(call.entry.layer_count() - 1);
+    let answer = ask(call, &outermost, approver, &CheckedCall { plan: plan.as_ref(), ..question }).await?;
+    if answer == Approval::PlanGranted && plan.is_some() {
+        planner.grant_plan();
+    }
+    Ok(answer)
 }
 
 /// Waits for one approver, with every deadline suspended.

@@ -27,6 +27,11 @@ impl Entrance {
         ctx.scope.own()
     }
 
+    /// Has a claim that the handler took recorded with the call's reviewed result.
+    pub(crate) fn add_claim(&self, claim: Box<dyn Claim>) {
+        self.claims().push(claim);
+    }
+
     pub(super) fn claims(&self) -> MutexGuard<'_, Vec<Box<dyn Claim>>> {
         self.claims.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -11,6 +11,8 @@ const BARE_NOTICE: &str = "An approval changed the arguments of a call here.";
 /// What happened to a call, as opposed to what is shown of it.
 pub(super) struct Facts {
     effect: Effect,
+    /// A call that has succeeded must not be made again, even if it is shown as a failure.
+    has_succeeded: bool,
     /// The call's error, if it says that the call is not over: it waits for a person, or its record could not be
     /// stored. Whoever is not told so would drop the call's id.
     still_open: Option<ToolError>,
@@ -25,6 +27,7 @@ impl Facts {
     pub(super) fn of(result: &ToolResult) -> Self {
         let max_bytes = result.details().and_then(|details| details.max_bytes);
         Self {
+            has_succeeded: result.has_succeeded(),
             has_notice: result.notice().is_some(),
             max_bytes,
             ..Self::of_handler(result.effect(), result.as_error())
@@ -45,7 +48,8 @@ impl Facts {
     pub(super) fn of_handler(effect: Effect, error: Option<&ToolError>) -> Self {
         let still_open = error.filter(|error| is_pause(error) || error.is_storage_failure()).cloned();
         let retry_after = error.and_then(ToolError::retry_after);
-        Self { effect, still_open, retry_after, has_notice: false, max_bytes: None }
+        let has_succeeded = effect == Effect::Finished && error.is_none();
+        Self { effect, has_succeeded, still_open, retry_after, has_notice: false, max_bytes: None }
     }
 
     /// Puts the facts back into whatever a hook or a middleware has left, and keeps its words.
@@ -59,6 +63,9 @@ impl Facts {
             (None, _) => {}
         }
         result.set_effect(self.effect);
+        if result.is_error() {
+            result.details_mut().hides_success = self.has_succeeded;
+        }
         if let (Some(wait), Some(error)) = (self.retry_after, result.error_mut())
             && error.retry_after().is_none()
         {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::entrance::{Entrance, choose_queue};
 use crate::context::{Effect, Scope, Stop, ToolContext};
-use crate::registry::{Candidate, Claim, Entry, Layer, Recorder, Route, ToolRegistry, Verdict};
+use crate::registry::{Candidate, Claim, Entry, Layer, Planner, Recorder, Route, ToolRegistry, Verdict};
 use crate::text::{clip, panic_message};
 use crate::tool::{Arguments, ErrorKind, Tool, ToolCall, ToolError, ToolResult};
 
@@ -19,6 +19,8 @@ pub(crate) struct Found<'a, Ctx> {
 pub(crate) struct Origin<'a, Ctx> {
     /// Keeps the call's record in place of the queue. A script's calls have one, and so does a resumed call.
     pub(crate) recorder: Option<&'a dyn Recorder>,
+    /// Present if a script makes the call.
+    pub(crate) planner: Option<&'a dyn Planner>,
     /// The call that passed this one on.
     pub(crate) entrance: Option<&'a Entrance>,
     /// A tool that is in no table.
@@ -30,7 +32,7 @@ pub(crate) struct Origin<'a, Ctx> {
 impl<Ctx> Default for Origin<'_, Ctx> {
     #[inline]
     fn default() -> Self {
-        Self { recorder: None, entrance: None, unregistered: None, observed_scope: None }
+        Self { recorder: None, planner: None, entrance: None, unregistered: None, observed_scope: None }
     }
 }
 

@@ -8,7 +8,8 @@
 //! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step goes around
 //! all the others, so it stands just above, in `call_from`.
 //!
-//! Two steps have a second file: `bind` is part of check, and `span` is part of observe.
+//! Two steps have a second file: `bind` is part of check, and `span` is part of observe. `preview` takes the first steps
+//! alone, for a rehearsal.
 //!
 //! A call through `call_tool` takes the steps twice: as the call of that tool, and inside it as the call of the tool
 //! that it names. Only its record is written once, by the outer call, when the hooks of both have reviewed the result.
@@ -24,6 +25,7 @@ mod find;
 mod host;
 mod in_flight;
 mod observe;
+mod preview;
 mod record;
 mod review;
 mod run;
@@ -38,6 +40,7 @@ pub use self::host::{execute_native, execute_native_with};
 use self::in_flight::CallInFlight;
 pub(crate) use self::in_flight::Origin;
 use self::observe::Observation;
+pub(crate) use self::preview::Previewed;
 use crate::context::ToolContext;
 use crate::registry::{Registered, ToolRegistry};
 use crate::tool::{ToolCall, ToolResult};

@@ -1,8 +1,9 @@
-//! The record step: stores how far a claimed call got, and its reviewed result.
+//! The record step: stores how far a claimed call got, and its reviewed result. A result that is too large to show is
+//! kept here too, if its tool has a place for it.
 
 use super::entrance::Entrance;
 use super::in_flight::{Admission, CallInFlight};
-use crate::tool::ToolResult;
+use crate::tool::{ToolResult, keep_if_large};
 
 #[inline]
 pub(super) async fn record<Ctx: Send + Sync + 'static>(call: &mut CallInFlight<'_, Ctx>, result: &mut ToolResult) {
@@ -31,4 +32,5 @@ async fn record_claims<Ctx: Send + Sync + 'static>(
         *result = claim.record(std::mem::take(result)).await;
     }
     call.conclude(result);
+    keep_if_large(&call.entry.spec, &call.ctx.scope, call.registry.policy.settings.max_result_bytes, result);
 }

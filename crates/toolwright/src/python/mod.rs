@@ -38,6 +38,7 @@ mod hints;
 pub(crate) mod host;
 pub(crate) mod monty;
 mod protocol;
+mod shapes;
 mod worker;
 
 pub use self::code_mode::CodeMode;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// A worker must be of the host's release, and speak the same revision of this protocol.
-pub(crate) const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
+pub(crate) const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Limits {
@@ -48,6 +48,8 @@ pub(crate) struct Job {
     pub(crate) keeps_state: bool,
     /// The script paused in journal format 1, and must meet the same Python as it did then.
     pub(crate) is_format_1: bool,
+    /// Some replies will be stand-ins.
+    pub(crate) is_rehearsal: bool,
     pub(crate) surroundings: Option<Surroundings>,
 }
 
@@ -62,6 +64,11 @@ pub(crate) struct Surroundings {
 }
 
 pub(crate) type Reply = Result<Box<RawValue>, Raise>;
+
+/// In a rehearsal, a reply that raises this class gives the script a stand-in for the call's result instead.
+pub(crate) const STAND_IN: &str = "StandIn";
+/// What a stand-in is as text. By this the host knows one that is passed on, whatever has been put around it.
+pub(crate) const STAND_IN_TEXT: &str = "<rehearsed_result>";
 
 /// A Python exception, by the name of its class.
 #[derive(Clone, Debug, Serialize, Deserialize)]

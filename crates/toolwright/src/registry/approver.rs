@@ -26,6 +26,16 @@ use crate::tool::CheckedCall;
 pub trait Approver<Ctx: Send + Sync + 'static = ()>: Send + Sync + 'static {
     /// Decides on one call.
     async fn approve(&self, ctx: &ToolContext<Ctx>, call: &CheckedCall<'_>) -> Approval;
+
+    /// Whether it is shown a script's [plan](CheckedCall::plan), and may answer [`Approval::PlanGranted`]. `false` by
+    /// default. Making a plan takes a rehearsal, which makes the script's reads once more.
+    ///
+    /// Such an approver is not asked about the calls of a plan that has been approved. Any other approver is, and can
+    /// still refuse each one. Only the approver of the registry that the script calls is shown a plan, and not that of a
+    /// registry which was merged into it.
+    fn takes_plans(&self) -> bool {
+        false
+    }
 }
 
 /// An approver's word on a call.
@@ -34,6 +44,8 @@ pub trait Approver<Ctx: Send + Sync + 'static = ()>: Send + Sync + 'static {
 pub enum Approval {
     /// It may run.
     Granted,
+    /// It may run, and so may the rest of its [plan](CheckedCall::plan). Without a plan, the same as `Granted`.
+    PlanGranted,
     /// It must not run. The model is told this reason.
     Refused(String),
     /// As if there were no approver: a journal queues the call, and without one it is not run.

@@ -36,6 +36,14 @@ pub trait Hook<Ctx: Send + Sync + 'static = ()>: Send + Sync + 'static {
     /// A hook changes what is shown, never what happened: the result keeps its [`effect`](ToolResult::effect), and
     /// a call that waits keeps its kind and its id, whatever is put in its place. A journal stores the changed result.
     async fn after(&self, _ctx: &ToolContext<Ctx>, _call: &CheckedCall<'_>, _result: &mut ToolResult) {}
+
+    /// Whether [`before`](Self::before) only decides, and neither counts nor logs. `false` by default.
+    ///
+    /// A pure hook is also asked about the calls that a rehearsal notes and does not make, so that a
+    /// [`Plan`](crate::Plan) leaves out what it would deny. Every hook meets every call that is really made.
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 /// A hook's word on a call.

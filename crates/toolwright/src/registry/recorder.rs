@@ -9,6 +9,9 @@ use crate::context::{Attachment, Scope};
 use crate::text::clip;
 use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult, ToolSpec};
 
+/// Stands where a person's name would, in the record of what an approver has granted.
+pub(crate) const AN_APPROVER: &str = "the approver";
+
 /// Keeps the records of calls, and so has the last word on whether one runs now.
 #[async_trait]
 pub(crate) trait Recorder: Any + Send + Sync {
@@ -50,8 +53,8 @@ pub(crate) struct Permit {
 pub(crate) enum Verdict {
     /// It needs no approval, or it was resumed with one.
     Allowed,
-    /// An approver has just approved it.
-    Approved { ask_reason: Option<String> },
+    /// An approver has just approved it, or it is next in an approved plan.
+    Approved { by: String, ask_reason: Option<String> },
     /// It needs an approval that no approver gave.
     Unapproved { ask_reason: Option<String> },
 }
@@ -60,7 +63,7 @@ impl Verdict {
     pub(crate) fn ask_reason(&self) -> Option<&str> {
         match self {
             Self::Allowed => None,
-            Self::Approved { ask_reason } | Self::Unapproved { ask_reason } => ask_reason.as_deref(),
+            Self::Approved { ask_reason, .. } | Self::Unapproved { ask_reason } => ask_reason.as_deref(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::script::Replay;
 use crate::approval::{CallClaim, Record, Resumed, Turn, await_turn, resume_call};
 use crate::context::{Scope, ToolContext};
 use crate::pipeline::Origin;
-use crate::registry::{Candidate, Claim, Permit, Recorder, ToolRegistry, Verdict};
+use crate::registry::{Candidate, Claim, Permit, Planner, Recorder, ToolRegistry, Verdict};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec};
 
 /// Sees through a call to a tool that [has a record](has_record) already.
@@ -32,9 +32,10 @@ pub(crate) async fn call_tool<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
     ctx: &ToolContext<Ctx>,
     call: ToolCall,
+    planner: &dyn Planner,
 ) -> Result<ToolResult, Halt> {
     let recorder = StepRecorder { replay: replay.clone(), number, halt: Mutex::new(None) };
-    let origin = Origin { recorder: Some(&recorder), ..Origin::default() };
+    let origin = Origin { recorder: Some(&recorder), planner: Some(planner), ..Origin::default() };
     let result = registry.call_from(origin, ctx, call.into()).await;
     match recorder.halt.into_inner().unwrap_or_else(PoisonError::into_inner) {
         Some(halt) => Err(halt),
@@ -127,7 +128,7 @@ impl Recorder for StepRecorder {
             // This comes before any wait, in which a write that was gathered after this call would start.
             replay.start_pausing();
             self.vet(call).await?;
-            let hold = Halt::Hold(Box::new(self.record_of(call, verdict)));
+            let hold = Halt::Hold { number: self.number, call: Box::new(self.record_of(call, verdict)) };
             return Err(self.halt_with(hold, verdict.pause(call.spec)));
         }
         if matches!(verdict, Verdict::Approved { .. }) {

@@ -9,11 +9,13 @@ pub(crate) const DIVERGED: &str = "The script took another path than before it p
 /// It is no exception, so the script cannot catch it.
 pub(crate) enum Halt {
     /// The call must wait, and is to be queued once the calls beside it have finished.
-    Hold(Box<Record>),
+    Hold { number: usize, call: Box<Record> },
     /// The call was put off, because another has halted the script.
     Deferred,
     /// The script's caller is to be told this.
     Stop(ToolError),
+    /// The same, and resuming the script would not help.
+    End(ToolError),
 }
 
 impl Halt {

@@ -2,13 +2,23 @@
 //!
 //! Nothing is stored until the script first pauses. From then on each call with effects is claimed and recorded
 //! under an id made of the script's and the call's number, so that no replay can make it twice.
+//!
+//! `plans` and `planning` let one approval cover the calls that a rehearsal foresaw. `failed_run` and `inherited` let a
+//! corrected script go on from the effects of one that failed.
 
 mod calls;
+mod failed_run;
 mod halt;
+mod inherited;
+mod planning;
+mod plans;
 mod script;
 mod transcript;
 
 pub(crate) use self::calls::{NeverWaits, call_host, call_tool, has_record, resume_tool};
+pub(crate) use self::failed_run::{EarlierRun, store_failed_run};
 pub(crate) use self::halt::{DIVERGED, Halt};
-pub(crate) use self::script::{Bookmark, Replay};
+pub(crate) use self::inherited::{Inherited, Precedent};
+pub(crate) use self::planning::planned;
+pub(crate) use self::script::{Bookmark, Replay, script_record};
 pub(crate) use self::transcript::Round;

@@ -1,18 +1,18 @@
 //! One run of a script that can pause: its record in the queue, and its transcript.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::halt::Halt;
+use super::plans::Plans;
 use super::transcript::{Begun, MAX_BYTES, Round, Transcript};
-use crate::approval::{ClientName, Continuation, JournalError, Owner, Queue, Record, random_id, unfinished};
-use crate::context::{Effect, ToolContext};
-use crate::stored::digest::{script_key, step_id};
-use crate::stored::record::{ScriptEngine, State};
+use crate::approval::{ClientName, Continuation, JournalError, Owner, Queue, Record, Sender, random_id, unfinished};
+use crate::context::{Effect, Scope};
+use crate::stored::digest::{SCRIPT_SCHEMA_HASH, script_key, step_id};
+use crate::stored::record::State;
 use crate::stored::step::{Request, Start};
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult, ToolSpec};
@@ -22,11 +22,14 @@ const MAX_BOOKMARK_BYTES: usize = 16 << 20;
 
 pub(crate) struct Replay {
     pub(super) queue: Queue,
-    script: Record,
-    /// Present if the script has paused before, and so is stored.
-    continuation: Option<Arc<Continuation>>,
+    pub(crate) script: Record,
+    /// Present if the script is stored: it has paused before, or it continues a failed run in a journal.
+    pub(crate) continuation: Option<Arc<Continuation>>,
+    pub(crate) can_pause: bool,
     client: Option<String>,
     transcript: Mutex<Transcript>,
+    /// Whoever needs both locks takes this one first.
+    pub(super) plans: Mutex<Plans>,
     /// A call needs approval, so no further one with effects may start.
     is_pausing: AtomicBool,
     /// The script is stored as paused on a call of its own.
@@ -40,6 +43,7 @@ pub(crate) struct Bookmark {
     script_id: String,
     resumes: u64,
     transcript: Transcript,
+    plans: Plans,
 }
 
 impl Bookmark {
@@ -53,37 +57,38 @@ impl Bookmark {
     }
 }
 
+/// The record of a script that is starting, as the call of `spec` with `arguments`. It is not stored yet.
+pub(crate) fn script_record(scope: &Scope, spec: &ToolSpec, arguments: Value) -> Result<Record, JournalError> {
+    let Sender { caller, client } = Sender::of(scope);
+    let mut script = Record::new(random_id()?, spec, arguments, caller);
+    script.body.is_script = true;
+    script.body.schema_hash = SCRIPT_SCHEMA_HASH.to_owned();
+    script.body.client = client;
+    Ok(script)
+}
+
 impl Replay {
-    /// For a script that is starting, as the call of `spec` with `arguments` that came by `route`.
-    pub(crate) fn new<Ctx>(
-        queue: &Queue,
-        ctx: &ToolContext<Ctx>,
-        spec: &ToolSpec,
-        arguments: Value,
-        route: &[String],
-    ) -> Result<Self, JournalError> {
-        let mut script = Record::new(random_id()?, spec, arguments, ctx.scope.caller());
-        script.body.is_script = true;
-        script.set_route(route);
-        let client = ClientName::of(&ctx.scope).map(String::from);
-        Ok(Self { client, ..Self::with_transcript(queue.clone(), script, Transcript::default()) })
+    /// For a script that is starting, and that is stored in `queue` if it pauses.
+    pub(crate) fn new(queue: &Queue, scope: &Scope, script: Record) -> Self {
+        let client = ClientName::of(scope).map(String::from);
+        Self { client, ..Self::with_transcript(queue.clone(), script, Transcript::default()) }
     }
 
-    /// Notes which of the tools that the script mentions have effects.
-    pub(crate) fn with_writes(mut self, writes: Vec<String>) -> Self {
-        self.script.body.writes = writes;
-        self
+    /// For a script that has nowhere to pause, and whose transcript only serves to rehearse the rest of it.
+    pub(crate) fn without_pauses(self) -> Self {
+        Self { can_pause: false, ..self }
     }
 
-    /// Notes the digests of the arguments that the host binds for those tools.
-    pub(crate) fn with_bindings(mut self, bindings: BTreeMap<String, String>) -> Self {
-        self.script.body.bindings = bindings;
-        self
+    /// For a script that is stored from its start.
+    pub(crate) fn stored(continuation: &Arc<Continuation>) -> Self {
+        Self::continuing(continuation, Transcript::default())
     }
 
-    pub(crate) fn with_engine(mut self, engine: Option<ScriptEngine>) -> Self {
-        self.script.body.engine = engine;
-        self
+    /// A copy that runs the script again up to where it is now, and stores nothing. `None` if results were dropped.
+    pub(crate) fn for_rehearsal(&self) -> Option<Self> {
+        let transcript = self.transcript();
+        let copy = || Self::with_transcript(self.queue.clone(), self.script.clone(), transcript.rewound());
+        (!transcript.is_too_large()).then(|| copy().without_pauses())
     }
 
     /// For a paused script that is run again from its start.
@@ -94,7 +99,7 @@ impl Replay {
 
     /// For a paused script that goes on from where it stopped.
     pub(crate) fn from_bookmark(continuation: &Arc<Continuation>, bookmark: Bookmark) -> Self {
-        Self::continuing(continuation, bookmark.transcript)
+        Self { plans: Mutex::new(bookmark.plans), ..Self::continuing(continuation, bookmark.transcript) }
     }
 
     fn continuing(continuation: &Arc<Continuation>, transcript: Transcript) -> Self {
@@ -107,15 +112,17 @@ impl Replay {
             queue,
             script,
             continuation: None,
+            can_pause: true,
             client: None,
             transcript: Mutex::new(transcript),
+            plans: Mutex::default(),
             is_pausing: AtomicBool::new(false),
             has_paused: AtomicBool::new(false),
             writing: tokio::sync::Mutex::new(()),
         }
     }
 
-    fn transcript(&self) -> MutexGuard<'_, Transcript> {
+    pub(super) fn transcript(&self) -> MutexGuard<'_, Transcript> {
         self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -131,11 +138,16 @@ impl Replay {
         self.is_pausing.store(true, Ordering::Release);
     }
 
-    /// Takes the first step. Gives the script's input variables: those of `start`, or on replay those that it had.
-    pub(crate) fn start(&self, start: Start) -> Result<Map<String, Value>, ToolError> {
+    /// Whether the first step is on record.
+    pub(crate) fn has_started(&self) -> bool {
+        self.transcript().first_step().is_some()
+    }
+
+    /// Takes the first step. Gives what the script begins with: `start`, or on replay what it had.
+    pub(crate) fn start(&self, start: Start) -> Result<Start, ToolError> {
         let Ok(Begun { recorded: Some(recorded), .. }) = self.begin(&Request::Start) else {
             self.record(0, &ToolResult::json(&start).unwrap_or_default());
-            return Ok(start.inputs);
+            return Ok(start);
         };
         let first: Start =
             serde_json::from_str(&recorded.text()).map_err(|error| JournalError::storage(error).for_model())?;
@@ -145,7 +157,7 @@ impl Replay {
             let message = format!("The script stays paused, because it now lacks what it had: {lacking}.");
             return Err(ToolError::failed(message));
         }
-        Ok(first.inputs)
+        Ok(first)
     }
 
     /// Numbers the script's next request, and gives its result if that is on record.
@@ -155,6 +167,11 @@ impl Replay {
 
     pub(crate) fn record(&self, number: usize, result: &ToolResult) {
         self.transcript().record(number, result);
+    }
+
+    /// Notes that a step is a call with effects, which a plan must have foreseen.
+    pub(crate) fn mark_effect(&self, number: usize) {
+        self.transcript().mark_effect(number);
     }
 
     pub(crate) fn deliver(&self, number: usize, round: usize, waited: Duration) {
@@ -222,7 +239,7 @@ impl Replay {
     }
 
     /// Stores the steps that are new or have changed.
-    pub(super) async fn save(&self) -> Result<(), ToolError> {
+    pub(crate) async fn save(&self) -> Result<(), ToolError> {
         let _writing = self.writing.lock().await;
         self.check_size()?;
         let steps = self.transcript().take_unsaved();
@@ -236,7 +253,7 @@ impl Replay {
     /// Stores what the script has done so far, and gives what its caller is to be told.
     pub(crate) async fn halt(&self, halt: Halt) -> ToolError {
         match halt {
-            Halt::Hold(call) => match self.pause(*call).await {
+            Halt::Hold { call, .. } => match self.pause(*call).await {
                 Ok(held) => unfinished(&self.queue, &held),
                 Err(failure) => failure,
             },
@@ -244,6 +261,10 @@ impl Replay {
                 self.save().await.err().unwrap_or(error)
             }
             Halt::Stop(error) => error,
+            Halt::End(error) => {
+                self.end();
+                error
+            }
             Halt::Deferred => ToolError::failed("The script was stopped.").with_effect(Effect::NotStarted),
         }
     }
@@ -285,6 +306,7 @@ impl Replay {
         if !self.has_paused.load(Ordering::Acquire) || !is_at_the_end || transcript.bytes() > MAX_BOOKMARK_BYTES {
             return None;
         }
-        Some(Bookmark { script_id: self.script.id.clone(), resumes: self.script.body.resumes, transcript })
+        let plans = std::mem::take(&mut *self.plans.lock().unwrap_or_else(PoisonError::into_inner));
+        Some(Bookmark { script_id: self.script.id.clone(), resumes: self.script.body.resumes, transcript, plans })
     }
 }

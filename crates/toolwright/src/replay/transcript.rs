@@ -17,6 +17,8 @@ pub(super) struct Transcript {
     begun: usize,
     /// Each recorded wait that this run has yet to come to, by its number.
     rounds: HashMap<usize, Round>,
+    /// The steps of this run that are new calls with effects.
+    effects: BTreeSet<usize>,
     unsaved: BTreeSet<usize>,
     bytes: usize,
 }
@@ -58,7 +60,7 @@ impl Transcript {
         if let Some(step) = self.steps.get(number) {
             return (step.request == request).then(|| Begun { number, recorded: step.result.clone() });
         }
-        self.steps.push(Step { request, result: None, round: None, waited: None });
+        self.steps.push(Step { request, result: None, round: None, waited: None, has_plan: false });
         self.unsaved.insert(number);
         Some(Begun { number, recorded: None })
     }
@@ -70,6 +72,35 @@ impl Transcript {
             self.steps[number].result = Some(result.clone());
             self.unsaved.insert(number);
         }
+    }
+
+    pub(super) fn mark_effect(&mut self, number: usize) {
+        self.effects.insert(number);
+    }
+
+    /// The digest of the step's request, if that has effects.
+    pub(super) fn effect_at(&self, number: usize) -> Option<&str> {
+        self.steps.get(number).filter(|_| self.effects.contains(&number)).map(|step| step.request.as_str())
+    }
+
+    /// The digests of the later requests with effects that have finished, as those gathered with a waiting one may have.
+    pub(super) fn finished_effects_after(&self, number: usize) -> Vec<String> {
+        let later = self.effects.range(number + 1..).map(|number| &self.steps[*number]);
+        later.filter(|step| step.result.is_some()).map(|step| step.request.clone()).collect()
+    }
+
+    pub(super) fn mark_plan(&mut self, number: usize) {
+        self.steps[number].has_plan = true;
+        self.unsaved.insert(number);
+    }
+
+    pub(super) fn last_step_with_plan(&self) -> Option<usize> {
+        self.steps.iter().rposition(|step| step.has_plan)
+    }
+
+    /// A copy for a run that begins at the start.
+    pub(super) fn rewound(&self) -> Self {
+        Self::from_steps(self.steps.clone())
     }
 
     /// Notes that a step's result was among those that ended a wait.

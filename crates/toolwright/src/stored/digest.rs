@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::record::Body;
 use super::step::{Request, Step};
+use crate::context::Caller;
 
 /// The first 128 bits of the SHA-256 of a value's compact text, with its keys sorted.
 pub(crate) fn digest(mut value: Value) -> String {
@@ -17,6 +18,10 @@ pub(crate) fn digest(mut value: Value) -> String {
 pub(crate) fn schema_hash(input_schema: &Value) -> String {
     digest(input_schema.clone())
 }
+
+/// Stands for the schema in a script's own record. It is the digest of `run_python`'s in format 1, and stays so when
+/// that tool gains an argument.
+pub(crate) const SCRIPT_SCHEMA_HASH: &str = "e5de9e79f2da6956be1f81b55a9f7820";
 
 /// The first half of a record's open key. It is equal for equal calls of one principal and tenant, whichever way they came.
 ///
@@ -54,6 +59,16 @@ pub(crate) fn bindings_hash(values: Map<String, Value>) -> Option<String> {
 /// The id of a script's call. Every replay arrives at the same one, and so cannot make the call twice.
 pub(crate) fn step_id(script_id: &str, number: usize) -> String {
     digest(json!([script_id, number]))
+}
+
+/// The id of the script that continues a failed run. Only one record can have it, so the run is continued once.
+pub(crate) fn continuation_id(run_id: &str) -> String {
+    digest(json!([run_id, "continued"]))
+}
+
+/// It is equal when a gateway is sent the same request by the same caller, and over HTTP by the same client.
+pub(crate) fn request_key(tool: &str, arguments: &Value, caller: &Caller, client: Option<&str>) -> String {
+    digest(json!([tool, arguments, caller.principal, caller.tenant, client]))
 }
 
 /// Shows whether a replay asks for what the first run did.

@@ -10,6 +10,10 @@
 #[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
 pub(crate) mod digest;
 #[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
+pub(crate) mod effects;
+#[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
+pub(crate) mod plan;
+#[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]
 pub(crate) mod record;
 mod result;
 #[cfg(any(feature = "sqlite", feature = "postgres", feature = "python", feature = "mcp"))]

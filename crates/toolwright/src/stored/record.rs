@@ -6,7 +6,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tool::ToolResult;
+use super::effects::FailedRun;
+use super::plan::RestOfPlan;
+use crate::tool::{Plan, ToolResult};
 
 /// Where a call is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,6 +101,27 @@ pub(crate) struct Body {
     /// results that format 1 had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) engine: Option<ScriptEngine>,
+    /// The plan that begins with this call of a script's. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none", with = "super::plan")]
+    pub(crate) plan: Option<Plan>,
+    /// In place of `plan`, for a call that an earlier plan has foreseen. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rest_of_plan: Option<RestOfPlan>,
+    /// Who approved the whole plan, and not this call alone. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) plan_approved_by: Option<String>,
+    /// Present if the record is that of a script which failed after it had made effects. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failed_run: Option<FailedRun>,
+    /// The HTTP client that a script or a failed run belongs to. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) client: Option<String>,
+    /// Finds the record when a gateway is sent the same request again, until its result is collected. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) request_key: Option<String>,
+    /// When the call that a script last waited on was decided or settled. Since format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answered_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -46,6 +46,9 @@ struct StoredDetails<'a> {
     /// Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     max_bytes: Option<usize>,
+    /// Since format 2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hides_success: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -157,6 +160,7 @@ impl Serialize for ToolResult {
             effect: details.effect.and_then(|effect| StoredEffect::unless_implied(effect, Effect::Finished)),
             notice: details.notice.as_deref().map(Cow::Borrowed),
             max_bytes: details.max_bytes,
+            hides_success: details.hides_success,
         });
         StoredResult { parts: self.parts().into(), details }.serialize(serializer)
     }
@@ -176,6 +180,8 @@ impl<'de> Deserialize<'de> for ToolResult {
             effect: details.effect.map(StoredEffect::read),
             notice: details.notice.map(Cow::into_owned),
             max_bytes: details.max_bytes,
+            preview: None,
+            hides_success: details.hides_success,
         });
         Ok(Self::from_parts(stored.parts.into_owned(), details))
     }

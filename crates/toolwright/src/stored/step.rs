@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::effects::MadeCall;
 use crate::tool::ToolResult;
 
 /// One request of a script's. It is stored as JSON.
@@ -18,6 +19,9 @@ pub(crate) struct Step {
     /// How many microseconds that wait took. Since format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) waited: Option<u64>,
+    /// The script paused at this call, whose record has a plan. Since format 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_plan: bool,
 }
 
 impl Step {
@@ -33,6 +37,9 @@ pub(crate) struct Start {
     pub(crate) inputs: Map<String, Value>,
     /// The [`key`](Need::key) of each function that it mentions, and of each grant.
     pub(crate) needs: BTreeSet<String>,
+    /// The effects of the failed run that it continues. Since format 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) inherited: Vec<MadeCall>,
 }
 
 /// Something that a script had when it began, and must still have to go on.

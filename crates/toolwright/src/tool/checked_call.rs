@@ -1,6 +1,7 @@
 //! A call as hooks, approvers and middleware see it.
 
 use super::checked::Arguments;
+use super::plan::Plan;
 use super::spec::ToolSpec;
 
 /// A call that has passed the schema, the input type and the validators.
@@ -11,12 +12,13 @@ pub struct CheckedCall<'a> {
     pub(crate) ask_reason: Option<&'a str>,
     /// For an approver, the names of the arguments that the host has bound.
     pub(crate) bound: &'a [String],
+    pub(crate) plan: Option<&'a Plan>,
 }
 
 impl<'a> CheckedCall<'a> {
     #[inline]
     pub(crate) fn new(spec: &'a ToolSpec, arguments: &'a Arguments<'a>) -> Self {
-        Self { spec, arguments, ask_reason: None, bound: &[] }
+        Self { spec, arguments, ask_reason: None, bound: &[], plan: None }
     }
 
     /// The tool's name.
@@ -38,5 +40,11 @@ impl<'a> CheckedCall<'a> {
     /// `None` if only the tool's tier asks.
     pub fn ask_reason(&self) -> Option<&str> {
         self.ask_reason
+    }
+
+    /// For an approver that [takes plans](crate::Approver::takes_plans), what the script that makes this call is expected
+    /// to do, with this call first. `None` outside a script, and if no other call is known to follow.
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan
     }
 }

@@ -65,6 +65,10 @@ pub(crate) struct ResultDetails {
     pub(crate) notice: Option<String>,
     /// The limit on the text, if the result came through `call_tool` from a tool that has its own.
     pub(crate) max_bytes: Option<usize>,
+    /// What a model is shown in place of a text that is over its limit. It names a handle in memory, so it is not stored.
+    pub(crate) preview: Option<String>,
+    /// The handler succeeded, and a hook or a middleware has put this failure in the place of its result.
+    pub(crate) hides_success: bool,
 }
 
 impl ResultDetails {
@@ -153,9 +157,14 @@ impl ToolResult {
         self.with_notice(self.text_without_notice())
     }
 
-    /// The text, cut to a limit. The notice is never cut off.
+    /// The text if it is within a limit, and otherwise its preview or its start. The notice is never cut off.
     pub(crate) fn text_within(&self, max_bytes: usize) -> String {
-        self.with_notice(cut_for_model(&self.text_without_notice(), max_bytes)).into_owned()
+        let text = self.text_without_notice();
+        let fitted = match self.preview() {
+            Some(preview) if text.len() > max_bytes => preview.into(),
+            _ => cut_for_model(&text, max_bytes),
+        };
+        self.with_notice(fitted).into_owned()
     }
 
     #[inline]
@@ -167,7 +176,7 @@ impl ToolResult {
     }
 
     #[inline]
-    fn text_without_notice(&self) -> Cow<'_, str> {
+    pub(crate) fn text_without_notice(&self) -> Cow<'_, str> {
         match (self.as_error(), self.parts()) {
             (None, [part]) => part.text(),
             (Some(error), []) => error.message().into(),
@@ -207,6 +216,8 @@ impl ToolResult {
         if let Some(error) = &mut details.error {
             error.map_text(&mut map);
         }
+        // It quotes the text as it was, and its handle leads to that text.
+        details.preview = None;
         if let Some(notice) = &mut details.notice {
             *notice = map(notice);
         }
@@ -360,6 +371,16 @@ impl ToolResult {
     #[inline]
     pub(crate) fn notice(&self) -> Option<&str> {
         self.details.as_ref()?.notice.as_deref()
+    }
+
+    pub(crate) fn preview(&self) -> Option<&str> {
+        self.details.as_ref()?.preview.as_deref()
+    }
+
+    /// Whether the handler returned a success, whatever a hook has shown in its place.
+    pub(crate) fn has_succeeded(&self) -> bool {
+        let hides_success = self.details.as_ref().is_some_and(|details| details.hides_success);
+        self.effect() == Effect::Finished && (!self.is_error() || hides_success)
     }
 
     pub(crate) fn take_notice(&mut self) -> Option<String> {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::error::ToolError;
+use super::keeper::Keeper;
 use crate::arguments::InputType;
 use crate::schema::{DeriveSchema, required_names, standardise};
 
@@ -91,6 +92,8 @@ pub(crate) struct HandlerTraits {
     pub(crate) input_type: Option<InputType>,
     /// Present if the tool leads to the tools of another registry. It holds an `approval::Door`.
     pub(crate) door: Option<Arc<dyn Any + Send + Sync>>,
+    /// Present if results that are too large to show are kept, and not cut.
+    pub(crate) keeper: Option<Arc<dyn Keeper>>,
     /// The result comes from outside, so a call waits for it in a journal.
     pub(crate) is_external: bool,
     /// Set when the tool is registered, to a number that no other registration has.

@@ -42,7 +42,9 @@ impl std::ops::Deref for Setting {
 macro_rules! in_every_setting {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
-            use super::{Engine, Setting};
+            use toolwright::python::Engine;
+
+            use crate::journal_scripts::Setting;
 
             #[tokio::test]
             async fn monty() {
@@ -78,6 +80,7 @@ macro_rules! in_every_setting {
         }
     )*};
 }
+pub(crate) use in_every_setting;
 
 in_every_setting!(
     three_writes_happen_once_each,

@@ -11,6 +11,8 @@ mod callers;
 #[cfg(all(feature = "python", target_os = "linux"))]
 mod confinement;
 mod constraints;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod continuing;
 #[cfg(all(feature = "python", target_os = "linux"))]
 mod cpython;
 mod definitions;
@@ -33,6 +35,8 @@ mod journal_engines;
 mod journal_processes;
 #[cfg(all(feature = "sqlite", feature = "python"))]
 mod journal_scripts;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod large_results;
 mod large_schemas;
 mod macros;
 #[cfg(all(feature = "mcp", feature = "python"))]
@@ -58,6 +62,8 @@ mod models;
 #[cfg(feature = "python")]
 mod monty;
 mod observers;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod plans;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod postgres;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
@@ -65,9 +71,15 @@ mod postgres_tls;
 mod public_data;
 #[cfg(feature = "python")]
 mod python;
+#[cfg(feature = "python")]
+mod rehearsals;
 mod replies;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod resent;
 #[cfg(feature = "sqlite")]
 mod review;
+#[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
+mod script_kills;
 #[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
 mod service_doors;
 mod spans;

@@ -88,10 +88,24 @@ mod scripts {
 
     on_both_engines!(a_scripts_calls_are_its_children_before_and_after_a_pause);
 
+    /// SQLite's thread holds the span of its latest query, and could not close that span's parent, since the subscriber
+    /// is only this thread's. A query from outside any span makes it let go first.
+    struct ReleasesSpans(Journal);
+
+    #[async_trait]
+    impl Hook for ReleasesSpans {
+        async fn after(&self, _: &ToolContext, _: &CheckedCall<'_>, _: &mut ToolResult) {
+            let journal = self.0.clone();
+            tokio::spawn(async move { journal.pending().await.unwrap() }).await.unwrap();
+        }
+    }
+
     async fn a_scripts_calls_are_its_children_before_and_after_a_pause(engine: Engine) {
         let journal = Journal::open("sqlite::memory:").await.unwrap();
-        let python = crate::python::on(&engine, &tools().with_journal(journal.clone())).build_one_shot().unwrap();
-        let (front, ctx) = (CodeMode::new(python).into_registry().unwrap(), ctx());
+        let tools = tools().with_journal(journal.clone()).with_hook(ReleasesSpans(journal.clone()));
+        let python = crate::python::on(&engine, &tools).build_one_shot().unwrap();
+        let (front, ctx) =
+            (CodeMode::new(python).into_registry().unwrap().with_hook(ReleasesSpans(journal.clone())), ctx());
         let code = "import asyncio\nawait asyncio.gather(act(1), echo())\nawait pay(2)\nawait act(3)";
         let assert_children = |spans: Vec<SpanData>, expected: &[&str]| {
             let script = spans.iter().find(|span| span.name == "execute_tool run_python").unwrap();

@@ -12,6 +12,7 @@ use toolwright::{Effect, Media, Part, Resource};
 
 use crate::engines::cpython;
 use crate::journal::{Database, desk, queue};
+use crate::journal_scripts::{front, script};
 use crate::python::builder;
 use crate::support::*;
 
@@ -378,4 +379,53 @@ async fn a_script_on_cpython_keeps_its_engine_and_its_timers() {
         r#"{"inputs":{},"needs":["the function pay","the module json"]}"#
     );
     assert_eq!(steps[1], json!({ "request": digest(r#""Timer""#), "result": null, "round": 1, "waited": 2_000 }));
+}
+
+#[tokio::test]
+async fn a_plan_is_stored_once() {
+    let database = Database::new(false, "").await;
+    let journal = database.open().await;
+    let front = front(builder(&desk(&journal, &Log::default())));
+    let code = "pay(1)\ntry:\n  pay('x')\nexcept ToolError:\n  pay(2) or pay(3)";
+    let first_id = queue(&front, script(code)).await;
+    let request = |argument| digest(&format!(r#"{{"args":[{argument}],"kwargs":{{}},"name":"pay"}}"#));
+    let call = |n, request| json!({ "tool": "pay", "arguments": { "n": n }, "schema_hash": digest(PAY_SCHEMA), "request": request });
+    let plan = json!({
+        "calls": [call(1, String::new()), call(2, request("2"))],
+        "unlisted": [request(r#""x""#)],
+        "early_end": "the script needs the result of a call that was not made",
+    });
+    assert_eq!(row(&database, &first_id).await.body["plan"], plan);
+    assert_eq!(steps(&database).await[1]["has_plan"], true);
+
+    journal.approve(&first_id, "supervisor").await.unwrap();
+    let second_id = front.resume(&ctx(), &first_id).await.pending_id().unwrap().to_owned();
+    journal.approve_plan(&second_id, "supervisor").await.unwrap();
+    let second = row(&database, &second_id).await.body;
+    assert_eq!((&second["rest_of_plan"], second.get("plan")), (&json!({ "of": first_id, "after": 1 }), None));
+    assert_eq!(second["plan_approved_by"], "supervisor");
+}
+
+#[tokio::test]
+async fn a_failed_run_and_its_continuation_keep_their_rows() {
+    let database = Database::new(false, "").await;
+    let python = builder(&desk(&database.open().await, &Log::default()));
+    let front = front(python.allow_path("/out", database.folder.path(), Access::ReadWrite));
+    let code = "from pathlib import Path\nPath('/out/a').write_text('text')\nact(1) / 0";
+    let failed = front.call(&ctx(), script(code)).await;
+    let run = failed.metadata("run").unwrap().as_str().unwrap();
+    let write = json!({ "operation": "write", "path": "/out/a", "text": "text" });
+    let effects = json!([
+        { "call": { "callee": "file", "tool": "file", "arguments": write }, "result": { "parts": [{ "json": "null" }] } },
+        { "call": { "callee": "tool", "tool": "act", "arguments": { "n": 1 } }, "result": { "parts": [{ "json": "1" }] } },
+    ]);
+    assert_eq!(row(&database, run).await.body["failed_run"], json!({ "effects": effects }));
+
+    let corrected = ToolCall::from_value("run_python", json!({ "code": "act(1)", "continues": run }));
+    assert_eq!(front.call(&ctx(), corrected).await.text(), "1");
+    assert_eq!(row(&database, run).await.body["failed_run"]["is_continued"], true);
+    assert_eq!(row(&database, &digest(&format!(r#"["{run}","continued"]"#))).await.state, "done");
+    let start: Value =
+        serde_json::from_str(steps(&database).await[0]["result"]["parts"][0]["json"].as_str().unwrap()).unwrap();
+    assert_eq!(start["inherited"], effects);
 }

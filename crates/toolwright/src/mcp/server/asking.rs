@@ -16,10 +16,12 @@ use rmcp::{ErrorData, Peer, RoleServer};
 use serde_json::{Value, json};
 
 use super::export::Generation;
-use super::question::{Choice, question, read_answer};
-use crate::approval::{ClientName, Lifetime, Located, MemoryStore, Queue, locate, resume};
+use super::question::{Choice, Question, plan_to_offer, read_answer};
+use crate::approval::{
+    ClientName, JournalError, Lifetime, Located, MemoryStore, Queue, Record, SentRequest, locate, resume,
+};
 use crate::context::{Effect, ToolContext};
-use crate::registry::{Approval, Approver, Requester, ToolRegistry, without_bound};
+use crate::registry::{Approval, Approver, Requester, ToolRegistry};
 use crate::stored::digest::digest;
 use crate::tool::{CheckedCall, ErrorKind, ToolCall, ToolError, ToolResult};
 
@@ -36,6 +38,14 @@ pub(super) struct Asking {
 pub(super) enum Outcome {
     Result(ToolResult),
     Question(InputRequiredResult),
+}
+
+pub(super) struct Request<'a> {
+    /// Without its arguments.
+    pub(super) params: CallToolRequestParams,
+    pub(super) arguments: Value,
+    /// Present if the same request, sent again, is to resume this one.
+    pub(super) sent: Option<&'a SentRequest>,
 }
 
 pub(super) fn can_ask(cx: &RequestContext<RoleServer>) -> bool {
@@ -57,35 +67,39 @@ impl Asking {
         &self,
         registry: &ToolRegistry<Ctx>,
         ctx: &ToolContext<Ctx>,
-        request: CallToolRequestParams,
+        Request { params: request, arguments, sent }: Request<'_>,
         cx: &RequestContext<RoleServer>,
     ) -> Result<Outcome, ErrorData> {
-        let arguments = Value::from(request.arguments.unwrap_or_default());
         let binding =
             digest(json!([request.name, arguments, ctx.principal(), ctx.tenant(), ClientName::of(&ctx.scope)]));
         let call = ToolCall::from_value(request.name, arguments);
         if Generation::of(cx) == Generation::Handshake {
             let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
-            return Ok(Outcome::Result(registry.call(&ctx, call).await));
+            return Ok(Outcome::Result(start(registry, &ctx, call, sent).await));
         }
 
         let ctx = ctx.attach(Requester::<Ctx> { approver: None, queue: Some(self.memory.clone()) });
         let result = match request.request_state {
-            None => registry.call(&ctx, call).await,
+            None => start(registry, &ctx, call, sent).await,
             Some(state) => {
                 let id = self.unseal(&state, &binding)?;
                 let answer = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION));
-                resume_with_answer(registry, &ctx, &id, answer).await
+                let mut result = resume_with_answer(registry, &ctx, &id, answer).await;
+                if let Some(sent) = sent {
+                    sent.follow_up(&mut result).await;
+                }
+                result
             }
         };
 
         // A script may have gone on to its next call that needs approval.
         if result.awaits_approval()
             && let Some(id) = result.pending_id()
-            && let Ok(Located::Found(_, record)) = locate(registry, &ctx, id).await
+            && let Ok(Located::Found(queue, record)) = locate(registry, &ctx, id).await
             && !record.body.takes_result
+            && let Ok(record) = queue.with_plan(*record).await
         {
-            let form = question(record.tool(), &record.callers_arguments(), record.ask_reason());
+            let form = Question::about_record(&record, queue.store.is_durable()).into_form();
             let questions = BTreeMap::from([(QUESTION.into(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
             return Ok(Outcome::Question(InputRequiredResult::new(Some(questions), Some(self.seal(id, &binding)))));
         }
@@ -103,6 +117,18 @@ impl Asking {
     }
 }
 
+async fn start<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    call: ToolCall,
+    sent: Option<&SentRequest>,
+) -> ToolResult {
+    match sent {
+        Some(sent) => sent.call_or_resume(registry, ctx, call).await,
+        None => registry.call(ctx, call).await,
+    }
+}
+
 async fn resume_with_answer<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
     ctx: &ToolContext<Ctx>,
@@ -114,13 +140,9 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
             let message = "The question has lapsed, so this answer ran nothing. A new call will ask again.";
             return ToolError::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted).into();
         }
-        (Ok(Located::Found(queue, _)), Some(answer)) => {
-            let decided = match read_answer(answer) {
-                Choice::Once => queue.approve(id, DECIDED_BY, None).await,
-                Choice::Refused(reason) => queue.deny(id, DECIDED_BY, reason).await,
-            };
+        (Ok(Located::Found(queue, record)), Some(answer)) => {
             // If the call was decided already, that decision stands.
-            if let Err(error) = decided {
+            if let Err(error) = record_answer(&queue, *record, answer).await {
                 tracing::debug!(%error, id, "an answer was not recorded");
             }
         }
@@ -129,20 +151,34 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
     resume(registry, ctx, id, Lifetime::EndsWithCaller).await
 }
 
+async fn record_answer(queue: &Queue, record: Record, answer: &Value) -> Result<Record, JournalError> {
+    let record = queue.with_plan(record).await?;
+    match read_answer(answer, plan_to_offer(&record).is_some()) {
+        Choice::Once => queue.approve(record.id(), DECIDED_BY, None).await,
+        Choice::Plan => queue.approve_plan(record.id(), DECIDED_BY).await,
+        Choice::Refused(reason) => queue.deny(record.id(), DECIDED_BY, reason).await,
+    }
+}
+
 /// Asks in the middle of the request.
 struct InPlace(Peer<RoleServer>);
 
 #[async_trait]
 impl<Ctx: Send + Sync + 'static> Approver<Ctx> for InPlace {
     async fn approve(&self, _: &ToolContext<Ctx>, call: &CheckedCall<'_>) -> Approval {
-        let form = question(call.name(), &without_bound(call.arguments().to_value(), call.bound), call.ask_reason());
+        let form = Question::about_call(call).into_form();
         let Ok(answer) = self.0.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await else {
             return Approval::Deferred;
         };
-        match read_answer(&json!(answer)) {
+        match read_answer(&json!(answer), call.plan().is_some()) {
             Choice::Once => Approval::Granted,
+            Choice::Plan => Approval::PlanGranted,
             Choice::Refused(reason) => Approval::refused(reason),
         }
+    }
+
+    fn takes_plans(&self) -> bool {
+        true
     }
 }
 

@@ -14,6 +14,8 @@ pub struct McpServer<Ctx = ()> {
     pub(super) version: String,
     pub(super) instructions: Option<String>,
     pub(super) elicits: bool,
+    /// A request that waits in the journal goes on when it is sent again. Only the command's gateway sets this.
+    pub(crate) resumes_resent: bool,
     pub(super) max_calls: usize,
 }
 
@@ -26,6 +28,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
             version: env!("CARGO_PKG_VERSION").into(),
             instructions: None,
             elicits: false,
+            resumes_resent: false,
             max_calls: 256,
         }
     }

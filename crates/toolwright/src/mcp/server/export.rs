@@ -60,8 +60,10 @@ pub(super) fn export_result(result: &ToolResult, audience: &Audience) -> CallToo
     if result.is_error() {
         content.push(ContentBlock::text(room.fit(&failure_text(result))));
     }
+    content.extend(result.preview().map(ContentBlock::text));
     for (position, part) in result.parts().iter().enumerate() {
-        if result.is_error() && is_text(part) {
+        let is_previewed = result.preview().is_some() && !matches!(part, Part::Image(_) | Part::Audio(_));
+        if is_previewed || (result.is_error() && is_text(part)) {
             continue;
         }
         let extras = result.details().map(|details| details.extras_of(position)).unwrap_or_default();
@@ -71,7 +73,9 @@ pub(super) fn export_result(result: &ToolResult, audience: &Audience) -> CallToo
 
     let mut exported =
         if result.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
-    exported.structured_content = structured_content(result, audience);
+    if result.preview().is_none() {
+        exported.structured_content = structured_content(result, audience);
+    }
     if let Some(meta) = result.details().and_then(|details| details.meta.as_ref()) {
         exported.meta = serde_json::from_str(meta.as_str()).ok();
     }

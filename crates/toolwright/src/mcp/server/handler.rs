@@ -9,16 +9,17 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::asking::{Asking, Outcome, can_ask};
+use super::asking::{Asking, Outcome, Request, can_ask};
 use super::builder::McpServer;
 use super::changes::{announce_to_session, announce_to_subscriber};
 use super::export::{Audience, Generation, export_definition, export_result};
 use super::progress::with_progress;
-use crate::approval::ClientName;
+use crate::approval::{ClientName, OverHttp, SentRequest};
 use crate::context::ToolContext;
-use crate::tool::{ErrorKind, ToolCall};
+use crate::tool::{ErrorKind, ToolCall, keep_if_large};
 
 const MAX_WAITING: usize = 16_384;
 const MAX_SUBSCRIPTIONS: usize = 1_024;
@@ -52,15 +53,16 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         let of_request = || cx.extensions.get::<http::request::Parts>()?.extensions.get::<ToolContext<Ctx>>();
         let ctx = self.ctx.as_ref().or_else(of_request);
         let ctx = ctx.ok_or_else(|| ErrorData::internal_error("the request has no context", None))?;
+        let ctx = if self.ctx.is_some() { ctx.clone() } else { ctx.attach(OverHttp) };
         match cx.client_info() {
             Some(client) => Ok(ctx.attach(ClientName(client.name))),
-            None => Ok(ctx.clone()),
+            None => Ok(ctx),
         }
     }
 
     async fn run(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         ctx: ToolContext<Ctx>,
         cx: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
@@ -68,21 +70,30 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         let _running = self.running.acquire().await.map_err(|_| too_many("calls in flight"))?;
         let registry = &self.server.registry;
         let name = request.name.clone();
-        let result = match &self.asking {
-            Some(asking) if can_ask(cx) => match Box::pin(asking.call(registry, &ctx, request, cx)).await? {
-                Outcome::Result(result) => result,
-                Outcome::Question(question) => return Ok(question.into()),
-            },
-            _ => {
-                let arguments = request.arguments.unwrap_or_default();
-                registry.call(&ctx, ToolCall::from_value(request.name, arguments.into())).await
+        let arguments = Value::from(request.arguments.take().unwrap_or_default());
+        let sent = self.server.resumes_resent.then(|| SentRequest::new(registry, &ctx, &name, &arguments)).flatten();
+        let mut result = match (&self.asking, &sent) {
+            (Some(asking), _) if can_ask(cx) => {
+                let request = Request { params: request, arguments, sent: sent.as_ref() };
+                match Box::pin(asking.call(registry, &ctx, request, cx)).await? {
+                    Outcome::Result(result) => result,
+                    Outcome::Question(question) => return Ok(question.into()),
+                }
             }
+            (_, Some(sent)) => {
+                Box::pin(sent.call_or_resume(registry, &ctx, ToolCall::from_value(request.name, arguments))).await
+            }
+            (_, None) => registry.call(&ctx, ToolCall::from_value(request.name, arguments)).await,
         };
         if result.error_kind() == Some(ErrorKind::UnknownTool) {
             return Err(ErrorData::invalid_params(result.text().into_owned(), None));
         }
         let tools = registry.snapshot();
         let spec = tools.get(&name).map(|registered| registered.spec());
+        if let Some(spec) = spec {
+            // A result that was collected from the journal has not been through the pipeline here.
+            keep_if_large(spec, &ctx.scope, registry.policy.settings.max_result_bytes, &mut result);
+        }
         let own_limit = spec.and_then(|spec| spec.max_result_bytes);
         let audience = Audience {
             generation: Generation::of(cx),

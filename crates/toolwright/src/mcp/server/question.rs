@@ -1,35 +1,90 @@
-//! The form that asks a user to approve a call, and the reading of its answer.
+//! The form that asks a user to approve a call or its plan, and the reading of its answer.
 
 use rmcp::model::{ElicitRequestParams, ElicitationSchema, EnumSchema};
 use serde_json::Value;
 
+use crate::approval::Record;
+use crate::registry::without_bound;
 use crate::text::printable;
+use crate::tool::{CheckedCall, Plan};
 
 const FIELD: &str = "choice";
 const ONCE: &str = "once";
+const PLAN: &str = "plan";
+/// A client shows the question in a dialog.
+const MAX_PLAN_BYTES: usize = 6_000;
+const READ_BY_REHEARSING: &str =
+    "`toolwright run --dry-run` on the script prints all of it, and once asks about each call.";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Choice {
     Once,
+    Plan,
     /// With the reason that the model is given.
     Refused(&'static str),
 }
 
-pub(super) fn question(tool: &str, arguments: &Value, ask_reason: Option<&str>) -> ElicitRequestParams {
-    let mut message = format!("Allow {tool} to run with these arguments?\n{arguments:#}");
-    if let Some(reason) = ask_reason {
-        message.push_str(&format!("\nReason: {reason}"));
+pub(super) struct Question<'a> {
+    tool: &'a str,
+    /// Without the bound ones.
+    arguments: Value,
+    ask_reason: Option<&'a str>,
+    /// As text.
+    plan: Option<String>,
+}
+
+/// A plan with no other call would be a choice without a difference.
+pub(super) fn plan_to_offer(record: &Record) -> Option<&Plan> {
+    record.stored_plan().filter(|plan| plan.calls().len() > 1)
+}
+
+impl<'a> Question<'a> {
+    pub(super) fn about_call(call: &'a CheckedCall<'_>) -> Self {
+        Self {
+            tool: call.name(),
+            arguments: without_bound(call.arguments().to_value(), call.bound),
+            ask_reason: call.ask_reason(),
+            plan: call.plan().map(|plan| plan.text_within(MAX_PLAN_BYTES, READ_BY_REHEARSING)),
+        }
     }
-    // Some clients accept a form unseen if it needs no input. So the field is required, and has no default.
-    let choices = EnumSchema::builder(vec![ONCE.to_owned()]).title("Allow").description("once: this call only").build();
-    ElicitRequestParams::FormElicitationParams {
-        meta: None,
-        message: printable(&message).into_owned(),
-        requested_schema: ElicitationSchema::builder().required_enum_schema(FIELD, choices).build_unchecked(),
+
+    pub(super) fn about_record(record: &'a Record, is_in_journal: bool) -> Self {
+        let where_to_read = if is_in_journal {
+            format!("`toolwright pending --json` prints all of it, under the id {}.", record.id())
+        } else {
+            READ_BY_REHEARSING.to_owned()
+        };
+        Self {
+            tool: record.tool(),
+            arguments: record.callers_arguments(),
+            ask_reason: record.ask_reason(),
+            plan: plan_to_offer(record).map(|plan| plan.text_within(MAX_PLAN_BYTES, &where_to_read)),
+        }
+    }
+
+    pub(super) fn into_form(self) -> ElicitRequestParams {
+        let mut message = format!("Allow {} to run with these arguments?\n{:#}", self.tool, self.arguments);
+        if let Some(reason) = self.ask_reason {
+            message.push_str(&format!("\nReason: {reason}"));
+        }
+        let mut choices = vec![ONCE.to_owned()];
+        let mut meanings = format!("{ONCE}: this call only");
+        if let Some(plan) = self.plan {
+            message.push_str(&format!("\n\nA script makes this call, as the first of a plan. {plan}"));
+            choices.push(PLAN.to_owned());
+            meanings.push_str(&format!("; {PLAN}: all the calls of the plan, once each"));
+        }
+        // Some clients accept a form unseen if it needs no input. So the field is required, and has no default.
+        let choices = EnumSchema::builder(choices).title("Allow").description(meanings).build();
+        ElicitRequestParams::FormElicitationParams {
+            meta: None,
+            message: printable(&message).into_owned(),
+            requested_schema: ElicitationSchema::builder().required_enum_schema(FIELD, choices).build_unchecked(),
+        }
     }
 }
 
-pub(super) fn read_answer(answer: &Value) -> Choice {
+pub(super) fn read_answer(answer: &Value, was_plan_offered: bool) -> Choice {
     if answer["action"] != "accept" {
         return Choice::Refused("the user declined");
     }
@@ -37,6 +92,7 @@ pub(super) fn read_answer(answer: &Value) -> Choice {
         // Some clients show only a yes and a no, whatever the form.
         None => Choice::Once,
         Some(choice) if choice == ONCE => Choice::Once,
+        Some(choice) if choice == PLAN && was_plan_offered => Choice::Plan,
         Some(_) => Choice::Refused("the user's answer was not one of the choices"),
     }
 }
@@ -49,7 +105,8 @@ mod tests {
 
     #[test]
     fn the_form_cannot_be_filled_in_from_defaults() {
-        let form = &json!(question("pay", &json!({}), None))["requestedSchema"];
+        let question = Question { tool: "pay", arguments: json!({}), ask_reason: None, plan: None };
+        let form = &json!(question.into_form())["requestedSchema"];
         assert_eq!(form["required"], json!(["choice"]));
         assert_eq!(form["properties"]["choice"]["enum"], json!(["once"]));
         assert_eq!(form["properties"]["choice"].get("default"), None);
@@ -57,12 +114,14 @@ mod tests {
 
     #[test]
     fn only_an_acceptance_of_what_was_offered_approves() {
-        let read = |action, content| read_answer(&json!({ "action": action, "content": content }));
+        let read = |action, content| read_answer(&json!({ "action": action, "content": content }), false);
         for content in [json!({ "choice": "once" }), json!({}), json!(null)] {
             assert_eq!(read("accept", content), Choice::Once);
         }
-        for choice in [json!("always"), json!("Once"), json!(""), json!(false), json!(null), json!(["once"])] {
-            assert_ne!(read("accept", json!({ "choice": choice })), Choice::Once, "{choice}");
+        for choice in
+            [json!("always"), json!("plan"), json!("Once"), json!(""), json!(false), json!(null), json!(["once"])]
+        {
+            assert!(matches!(read("accept", json!({ "choice": choice })), Choice::Refused(_)), "{choice}");
         }
         for action in ["decline", "cancel"] {
             assert_ne!(read(action, json!({ "choice": "once" })), Choice::Once);

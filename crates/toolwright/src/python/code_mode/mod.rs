@@ -1,21 +1,30 @@
 //! Three tools that stand in for any number.
 
+mod preview;
+
 use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use self::preview::{Previews, value_of_script};
 use crate::ToolRegistry;
 use crate::approval::{Door, relay, with_door};
 use crate::context::ToolContext;
+use crate::python::functions::catalog::Function;
 use crate::python::functions::stubs::declare;
 use crate::python::host::Executor;
+use crate::python::host::reply::script_value;
+use crate::python::shapes::SeenShapes;
 use crate::search::Ranker;
 use crate::tool::{Arguments, DefinitionError, Tier, Tool, ToolCall, ToolError, ToolResult, ToolSpec};
 
 /// Puts `search_tools`, `call_tool` and `run_python` in front of an executor's tools, so that a model reads only the
 /// definitions that it needs. The three never change, whatever happens behind them.
+///
+/// A result over the registry's limit reaches the model as a preview, with a handle that its scripts can read.
+/// `search_tools` also shows the keys and types that each tool has returned to this caller.
 ///
 /// ```
 /// use toolwright::prelude::*;
@@ -97,10 +106,15 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
             "Every tool{from} is a function here, as search_tools shows it. Use this to chain calls or to filter a large result."
         );
 
-        front
-            .register(self.executor.tool_described_as(format!("{scripts}\n{}", self.executor.sandbox.rules(false))))?;
+        let results = &self.executor.sandbox.large_results;
+        let mut run_python =
+            self.executor.tool_described_as(format!("{scripts}\n{}", self.executor.sandbox.rules(false)));
+        run_python.spec.handler.keeper =
+            Some(Arc::new(Previews { results: results.clone(), value_of: value_of_script }));
+        front.register(run_python)?;
         let call = call.with_timeout(self.executor.sandbox.slowest_call().saturating_mul(2));
-        let call = with_door(call, CallDoor(behind.clone()));
+        let mut call = with_door(call, CallDoor(behind.clone()));
+        call.handler.keeper = Some(Arc::new(Previews { results: results.clone(), value_of: script_value }));
         let mode = Arc::new(self);
         front.register(SearchTools(mode.clone(), search.with_tier(Tier::Observe)))?;
         front.register(CallTool(mode, call))?;
@@ -121,11 +135,22 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         if found.is_empty() {
             return Ok(format!("None of the {} tools matches. Try other words.", catalog.functions.len()));
         }
-        let mut text = declare(found);
+        let mut text = declare(found.iter().copied());
+        text.extend(found.iter().filter_map(|(name, function)| self.seen_result(ctx, name, function)));
         if let Some(details) = self.executor.sandbox.engine_details().await {
             text.extend(details.lines().map(|line| format!("\n# {line}")));
         }
         Ok(text)
+    }
+
+    /// A comment with the shape that a tool has returned to this caller, unless its stub has the keys already.
+    fn seen_result(&self, ctx: &ToolContext<Ctx>, name: &str, function: &Function) -> Option<String> {
+        let declares_keys = |schema: &Value| schema.to_string().contains("\"properties\":{\"");
+        if function.spec.output_schema().is_some_and(declares_keys) {
+            return None;
+        }
+        let shape = self.executor.sandbox.shapes.text_for(&ctx.scope, function.spec.name())?;
+        Some(format!("\n# {name} has returned: {shape}"))
     }
 }
 
@@ -163,14 +188,22 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
         let kwargs = args["arguments"].as_object_mut().map(std::mem::take).unwrap_or_default();
         let name = args["name"].as_str().unwrap_or_default();
         // The model has seen only the Python spellings, of the name and of the parameters.
-        let bind = || match sandbox.catalog(ctx).find(name) {
+        let catalog = sandbox.catalog(ctx);
+        let found = catalog.find(name);
+        let bind = || match found {
             Some((name, function)) => {
                 let call = crate::python::protocol::Call { name: name.clone(), args: Vec::new(), kwargs };
                 function.bind(call).map_err(|raise| ToolError::invalid(raise.message))
             }
             None => Ok(ToolCall::from_value(name, kwargs.into())),
         };
-        Ok(relay(&sandbox.registry, ctx, bind).await)
+        let result = relay(&sandbox.registry, ctx, bind).await;
+        if let Some((_, function)) = found {
+            let mut seen = SeenShapes::default();
+            seen.sample(function.spec.name(), || script_value(&result));
+            sandbox.shapes.learn(&ctx.scope, &seen);
+        }
+        Ok(result)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::python::protocol::RELEASE;
 use crate::python::worker::Worker;
 
 const BOOT: &str = include_str!("worker/boot.py");
-const MODULES: [(&str, &str); 20] = [
+const MODULES: [(&str, &str); 21] = [
     ("calls", include_str!("worker/calls.py")),
     ("clock", include_str!("worker/clock.py")),
     ("confine", include_str!("worker/confine.py")),
@@ -40,6 +40,7 @@ const MODULES: [(&str, &str); 20] = [
     ("refusals", include_str!("worker/refusals.py")),
     ("session", include_str!("worker/session.py")),
     ("source", include_str!("worker/source.py")),
+    ("stand_in", include_str!("worker/stand_in.py")),
     ("unfinished", include_str!("worker/unfinished.py")),
     ("values", include_str!("worker/values.py")),
     ("waits", include_str!("worker/waits.py")),

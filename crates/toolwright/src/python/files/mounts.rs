@@ -52,6 +52,13 @@ impl Mounts {
         self.carry_out(&normalise(path), operation).map_err(|error| raise(&error, path))
     }
 
+    /// Refuses a change that the grants do not allow, without making it.
+    pub(crate) fn check_change(&self, path: &str, operation: &FileOperation) -> Result<(), Raise> {
+        let target = if let FileOperation::Rename(target) = operation { target } else { path };
+        let check = |changed: &str| self.locate(&normalise(changed), true).map(drop);
+        check(path).and_then(|()| check(target)).map_err(|error| raise(&error, path))
+    }
+
     /// The innermost mount that holds a path, and the path within it.
     fn locate<'a>(&self, path: &'a str, writes: bool) -> io::Result<(&Dir, Access, &'a str)> {
         let within = |mount: &str| match path.strip_prefix(mount.trim_end_matches('/'))? {

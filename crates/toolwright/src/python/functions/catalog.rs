@@ -130,7 +130,12 @@ impl Function {
         })
     }
 
-    pub(crate) fn bind(&self, Call { name, args, kwargs }: Call) -> Result<ToolCall, Raise> {
+    pub(crate) fn bind(&self, call: Call) -> Result<ToolCall, Raise> {
+        Ok(ToolCall::from_value(self.spec.name(), self.arguments(call)?.into()))
+    }
+
+    /// A call's arguments, under the keys that the tool's schema has.
+    pub(crate) fn arguments(&self, Call { name, args, kwargs }: Call) -> Result<Map<String, Value>, Raise> {
         let Signature { parameters, required, .. } = self.signature();
         if args.len() > *required {
             let (most, given) = (count(*required, "positional argument"), args.len());
@@ -150,6 +155,6 @@ impl Function {
                 return Err(Raise::new("TypeError", format!("{name}() got multiple values for argument '{keyword}'")));
             }
         }
-        Ok(ToolCall::from_value(self.spec.name(), arguments.into()))
+        Ok(arguments)
     }
 }

@@ -18,12 +18,14 @@ use super::pool::Pool;
 use super::repl::Repl;
 use super::sandbox::{Sandbox, Settings};
 use crate::ToolRegistry;
+use crate::approval::{MemoryStore, Queue};
 use crate::python::cpython::Setup;
 use crate::python::files::{Access, Mounts};
 use crate::python::functions::catalog::{Catalog, is_identifier, is_reserved};
 use crate::python::functions::catalogs::Catalogs;
 use crate::python::monty::Launch;
 use crate::python::protocol::Limits;
+use crate::python::shapes::LearnedShapes;
 
 /// Values cross the pipe as JSON, inside an envelope, and serde_json reads 128 levels.
 const DEPTH_CEILING: usize = 100;
@@ -260,6 +262,9 @@ impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
             paused: PausedScripts::new(max_workers),
             settings,
             catalogs: Catalogs::new(),
+            memory: Queue::new(Arc::new(MemoryStore::default())),
+            large_results: Arc::default(),
+            shapes: LearnedShapes::default(),
         })
     }
 }

@@ -49,6 +49,8 @@ pub(super) struct Ticket {
     /// Its place among the trace's calls, once it has started.
     pub(super) traced: Option<usize>,
     pub(super) has_effects: bool,
+    /// It equals a call of the failed run that is being continued, and whether that took effect is not known.
+    pub(super) repeats_unknown: bool,
 }
 
 impl Conversation {

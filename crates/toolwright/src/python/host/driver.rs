@@ -34,7 +34,7 @@ pub(super) enum Opening {
 pub(super) enum WorkerState {
     Idle,
     Spent,
-    Paused(Bookmark, Box<Conversation>),
+    Paused(Box<Bookmark>, Box<Conversation>),
 }
 
 /// Why a script has stopped running.
@@ -101,7 +101,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         let earliest = self.scheduler.take_halt().unwrap_or(last_resort);
         let error = self.store_halt(earliest).await;
         let state = match self.replay().and_then(Replay::take_bookmark) {
-            Some(bookmark) => WorkerState::Paused(bookmark, Box::new(self.scheduler.into_conversation())),
+            Some(bookmark) => WorkerState::Paused(Box::new(bookmark), Box::new(self.scheduler.into_conversation())),
             None => self.abort().await,
         };
         (Err(error), state)
@@ -249,7 +249,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     }
 
     fn explain(&self, failure: Failure) -> ToolError {
-        explain(failure, self.steps, &self.scheduler.conversation.tool_errors)
+        explain(failure, self.steps, &self.scheduler.conversation.tool_errors, &self.scheduler.trace.shapes)
     }
 
     /// The outcome of a script whose worker says that it is over.
@@ -293,13 +293,21 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     async fn give_up(&mut self, error: ToolError) -> ToolError {
         self.steps.ctx.cancel();
         self.scheduler.finish_calls_in_flight().await;
+        // A replay that has not come to the end of its record does not know all that the script has done.
+        self.scheduler.trace.effects.is_whole_at_limit =
+            self.replay().is_some_and(Replay::has_caught_up) && self.scheduler.conversation.queued.is_empty();
         self.scheduler.conversation.with_effect(error)
     }
 
-    async fn store_halt(&mut self, halt: Halt) -> ToolError {
+    async fn store_halt(&mut self, mut halt: Halt) -> ToolError {
+        if let (Some(replay), Halt::Hold { number, call }) = (self.replay(), &mut halt)
+            && !call.body.takes_result
+        {
+            replay.add_plan(*number, call, self.steps.rehearse_after(*number)).await;
+        }
         let error = match (self.replay(), halt) {
             (Some(replay), halt) => replay.halt(halt).await,
-            (None, Halt::Stop(error)) => error,
+            (None, Halt::Stop(error) | Halt::End(error)) => error,
             (None, _) => ToolError::failed("The script was stopped."),
         };
         self.scheduler.conversation.with_effect(error)

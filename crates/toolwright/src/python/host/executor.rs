@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::launch::{Script, no_worker, supervised};
+use super::job::Script;
+use super::launch::{no_worker, supervised};
 use super::outcome::{ScriptError, ScriptOutput, Trace, with_trace};
 use super::sandbox::Sandbox;
 use crate::context::ToolContext;
+use crate::tool::Plan;
 
 /// Runs scripts that share no state, on warm workers. Cheap to clone.
 pub struct Executor<Ctx = ()> {
@@ -39,7 +41,21 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
         code: &str,
         inputs: Map<String, Value>,
     ) -> Result<ScriptOutput, ScriptError> {
-        self.run_script(ctx, Script { code, inputs, keeps_state: false, tool_arguments: None }).await
+        self.run_script(ctx, Script { inputs, ..Script::new(code) }).await
+    }
+
+    /// Runs a script with its reads, and gives the calls with effects that it would make. None of those is made, whatever
+    /// the policy allows: not to a tool, to a host function or in a mounted folder.
+    ///
+    /// Each is checked and noted, and gives a stand-in that the script can store, index and print. The plan is
+    /// [incomplete](Plan::is_complete) if the script needs more of one than that, passes one on, fails after such a
+    /// call, or comes to a read that needs approval.
+    ///
+    /// # Errors
+    ///
+    /// If the script raises or passes a limit before its first call with effects, or is cancelled.
+    pub async fn rehearse(&self, ctx: &ToolContext<Ctx>, code: &str) -> Result<Plan, ScriptError> {
+        self.sandbox.rehearse(ctx, code, None).await.map(|(plan, _output)| plan)
     }
 
     pub(super) async fn run_script(

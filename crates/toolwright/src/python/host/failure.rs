@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::engines::Flavour;
 use super::steps::Steps;
 use crate::python::protocol::{Failure, Limits, Raise};
+use crate::python::shapes::SeenShapes;
 use crate::python::{cpython, monty};
 use crate::tool::{ErrorKind, ToolError};
 
@@ -25,7 +26,13 @@ pub(super) fn out_of_step() -> ToolError {
 }
 
 /// `tool_errors` are the latest that the script was given. Monty reports an uncaught one as a `RuntimeError`.
-pub(super) fn explain<Ctx>(failure: Failure, steps: &Steps<'_, Ctx>, tool_errors: &VecDeque<String>) -> ToolError {
+/// `shapes` are those of the results that it was given.
+pub(super) fn explain<Ctx>(
+    failure: Failure,
+    steps: &Steps<'_, Ctx>,
+    tool_errors: &VecDeque<String>,
+    shapes: &SeenShapes,
+) -> ToolError {
     let limits = steps.sandbox.settings.limits;
     match failure {
         Failure::Time => over_time(limits),
@@ -34,7 +41,10 @@ pub(super) fn explain<Ctx>(failure: Failure, steps: &Steps<'_, Ctx>, tool_errors
             over_limit(format!("it passed its memory limit of {mebibytes} MiB"))
         }
         Failure::Output => over_limit(format!("it passed its output limit of {} printed bytes", limits.output_bytes)),
-        Failure::Exception(frames, raise) => ToolError::failed(traceback(&frames, raise, steps, tool_errors)),
+        Failure::Exception(frames, raise) => {
+            let keys = (raise.class == "KeyError").then(|| shapes.existing_keys()).flatten().unwrap_or_default();
+            ToolError::failed(traceback(&frames, raise, steps, tool_errors) + &keys)
+        }
     }
 }
 

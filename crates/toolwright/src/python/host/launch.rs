@@ -1,39 +1,30 @@
-//! Gets a script ready to run: its engine, its record, its job and its worker.
+//! Gets a script ready to run: its engine, its record and its worker.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use serde_json::value::to_raw_value;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::driver::{Opening, Run, WorkerState};
 use super::engines::{Flavour, ReadyEngine};
 use super::failure::over_limit;
+use super::job::{Script, job, words};
 use super::outcome::Trace;
 use super::paused::PausedScript;
 use super::pool::Place;
 use super::sandbox::{Sandbox, run_python_spec};
 use super::steps::Steps;
-use crate::approval::{Continuation, JournalError, Queue};
+use crate::approval::{Continuation, JournalError, Queue, Record};
 use crate::context::{Effect, Stop, ToolContext};
 use crate::pipeline::{Entrance, choose_queue};
-use crate::python::functions::catalog::{Catalog, is_identifier};
-use crate::python::protocol::{Job, Surroundings};
+use crate::python::functions::catalog::Catalog;
 use crate::python::worker::Worker;
-use crate::replay::Replay;
+use crate::registry::Requester;
+use crate::replay::{Replay, script_record};
 use crate::stored::digest::bindings_hash;
 use crate::stored::record::ScriptEngine;
-use crate::stored::step::{Need, Start};
 use crate::tool::{ErrorKind, ToolError};
-
-pub(super) struct Script<'a> {
-    pub(super) code: &'a str,
-    pub(super) inputs: Map<String, Value>,
-    pub(super) keeps_state: bool,
-    /// Present if the script is a call of `run_python`, whose context it then has.
-    pub(super) tool_arguments: Option<&'a Value>,
-}
 
 /// A script that is ready for its worker's first message.
 struct Prepared<'a, Ctx> {
@@ -80,59 +71,126 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             WorkerState::Idle => *slot = Some(worker),
             WorkerState::Spent => {}
             WorkerState::Paused(bookmark, conversation) => {
-                let catalog = steps.catalog.clone();
-                self.paused.keep(PausedScript { worker, bookmark, conversation, trace: trace.clone(), catalog });
+                // A caller is not told the effects of a script that waits, so those need no copy.
+                let effects = std::mem::take(&mut trace.effects);
+                let (trace, catalog) = (Trace { effects, ..trace.clone() }, steps.catalog.clone());
+                self.paused.keep(PausedScript { worker, bookmark: *bookmark, conversation, trace, catalog });
             }
         }
+        self.shapes.learn(&ctx.scope, &trace.shapes);
         outcome
     }
 
     async fn prepare(
         &self,
         ctx: &ToolContext<Ctx>,
-        script: Script<'_>,
+        mut script: Script<'_>,
         slot: &mut Option<Worker>,
         trace: &mut Trace,
     ) -> Result<Prepared<'_, Ctx>, ToolError> {
-        let max_source_bytes = self.settings.max_source_bytes;
-        if script.code.len() > max_source_bytes {
-            return Err(over_limit(format!("its source is over the limit of {max_source_bytes} bytes")));
-        }
         let catalog = self.catalog(ctx);
         let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
+        trace.effects.catalog = script.tool_arguments.map(|_| catalog.clone());
+        trace.effects.stored = continuation.cloned();
+        self.check_source(script.code)?;
         if let Some(continuation) = continuation {
             self.refuse_other_bindings(ctx, continuation, &catalog)?;
-        }
-        if let Some(continuation) = continuation
-            && let Some(paused) = self.paused.take(continuation, &catalog)
-        {
-            *trace = paused.trace;
-            let flavour = Flavour::of(continuation.record.body.engine.as_ref());
-            let replay = Replay::from_bookmark(continuation, paused.bookmark);
-            let steps = Steps::new(self, ctx, catalog, flavour, Some(replay));
-            return Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) });
+            if let Some(paused) = self.paused.take(continuation, &catalog) {
+                return self.wake(ctx, continuation, paused, trace).await;
+            }
+            refuse_relabelled_writes(continuation, &catalog)?;
         }
 
         let (ready, engine) = self.engine_for(continuation).await?;
-        let replay = match continuation {
-            Some(continuation) => {
-                refuse_relabelled_writes(continuation, &catalog)?;
-                Replay::load(continuation).await.map(Some)
+        let mut spare_worker = None;
+        let replay = match (continuation, script.continues()) {
+            (Some(continuation), _) => Some(self.load_replay(ctx, continuation, &mut script).await?),
+            (None, Some(id)) => {
+                // A run is continued only once, so nothing that may fail is left until after its claim.
+                spare_worker = Some(ready.worker().await.map_err(no_worker)?);
+                self.continue_run(ctx, id, &mut script, &catalog, engine.as_ref()).await?
             }
-            None => self.new_replay(ctx, &script, &catalog, engine.as_ref()),
+            (None, None) => {
+                self.new_replay(ctx, &script, &catalog, engine.as_ref()).map_err(JournalError::for_model)?
+            }
         };
-        let flavour = Flavour::of(engine.as_ref());
-        let steps = Steps::new(self, ctx, catalog, flavour, replay.map_err(JournalError::for_model)?);
-        let job = job(&steps, script, engine)?;
-        let worker = match slot.take() {
+        trace.effects.stored = replay.as_ref().and_then(|replay| replay.continuation.clone());
+        let steps = Steps::new(self, ctx, catalog, Flavour::of(engine.as_ref()), replay);
+        let job = job(&steps, script, engine, trace)?;
+        if let Some(replay) = steps.replay.as_ref().filter(|replay| replay.continuation.is_some()) {
+            // The first step holds what the script has inherited, which must outlast the failed run's record.
+            replay.save().await?;
+        }
+        let worker = match spare_worker.or_else(|| slot.take()) {
             Some(worker) => worker,
             None => ready.worker().await.map_err(no_worker)?,
         };
         Ok(Prepared { steps, worker, opening: Opening::Start(job) })
     }
 
+    pub(super) fn check_source(&self, code: &str) -> Result<(), ToolError> {
+        let max_source_bytes = self.settings.max_source_bytes;
+        if code.len() > max_source_bytes {
+            return Err(over_limit(format!("its source is over the limit of {max_source_bytes} bytes")));
+        }
+        Ok(())
+    }
+
+    /// Lets a script go on in the worker that still holds it.
+    async fn wake(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        continuation: &Arc<Continuation>,
+        paused: PausedScript,
+        trace: &mut Trace,
+    ) -> Result<Prepared<'_, Ctx>, ToolError> {
+        let replay = Replay::from_bookmark(continuation, paused.bookmark);
+        replay.load_plan().await.map_err(JournalError::for_model)?;
+        *trace = paused.trace;
+        trace.effects.stored = Some(continuation.clone());
+        let flavour = Flavour::of(continuation.record.body.engine.as_ref());
+        let steps = Steps::new(self, ctx, paused.catalog, flavour, Some(replay));
+        Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) })
+    }
+
+    /// The record of a stored script that is run again from its start.
+    async fn load_replay(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        continuation: &Arc<Continuation>,
+        script: &mut Script<'_>,
+    ) -> Result<Replay, ToolError> {
+        let replay = Replay::load(continuation).await.map_err(JournalError::for_model)?;
+        replay.load_plan().await.map_err(JournalError::for_model)?;
+        // Its process died between claiming a failed run and storing the first step.
+        if let Some(id) = script.continues().filter(|_| !replay.has_started()) {
+            script.inherited = self.earlier_run(ctx, id).await?.into_effects();
+        }
+        Ok(replay)
+    }
+
+    /// Claims a failed run for a script that is starting, and gives the record to keep of that script.
+    async fn continue_run(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        id: &str,
+        script: &mut Script<'_>,
+        catalog: &Catalog,
+        engine: Option<&ScriptEngine>,
+    ) -> Result<Option<Replay>, ToolError> {
+        let earlier = self.earlier_run(ctx, id).await?;
+        let record = self.new_record(ctx, script, catalog, engine).map_err(JournalError::for_model)?;
+        let mut replay = self.new_replay(ctx, script, catalog, engine).map_err(JournalError::for_model)?;
+        if let (Some(claim), Some(entrance)) = (earlier.claim(record, &ctx.scope).await?, Entrance::of(ctx)) {
+            replay = Some(Replay::stored(&claim.continuation));
+            entrance.add_claim(Box::new(claim));
+        }
+        script.inherited = earlier.into_effects();
+        Ok(replay)
+    }
+
     /// The engine that a paused script began on or that a new one gets, and what is stored of it.
-    async fn engine_for(
+    pub(super) async fn engine_for(
         &self,
         continuation: Option<&Arc<Continuation>>,
     ) -> Result<(ReadyEngine<'_>, Option<ScriptEngine>), ToolError> {
@@ -148,7 +206,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         Ok((ready, Some(stored)))
     }
 
-    /// The record to keep of a script that is starting, if it could pause.
+    /// The record to keep of a script that is starting, if it could pause or be asked for its plan.
     fn new_replay(
         &self,
         ctx: &ToolContext<Ctx>,
@@ -159,20 +217,41 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         if script.keeps_state {
             return Ok(None);
         }
+        let begin = |queue| Ok(Replay::new(queue, &ctx.scope, self.new_record(ctx, script, catalog, engine)?));
         let entrance = script.tool_arguments.and(Entrance::of(ctx));
-        let Some(queue) = choose_queue(&self.registry, None, entrance, ctx).and_then(Queue::of) else {
-            return Ok(None);
-        };
-        let replay = match (entrance, script.tool_arguments) {
-            (Some(entrance), Some(arguments)) => {
-                Replay::new(queue, ctx, &entrance.spec, arguments.clone(), &entrance.route.names)?
+        match choose_queue(&self.registry, None, entrance, ctx).and_then(Queue::of) {
+            Some(queue) => begin(queue).map(Some),
+            None if self.has_approver_of_plans(ctx) && !writes_in(script.code, catalog).is_empty() => {
+                Ok(Some(begin(&self.memory)?.without_pauses()))
             }
-            _ => Replay::new(queue, ctx, &run_python_spec(String::new()), json!({ "code": script.code }), &[])?,
+            None => Ok(None),
+        }
+    }
+
+    fn has_approver_of_plans(&self, ctx: &ToolContext<Ctx>) -> bool {
+        let requesters = ctx.scope.inherited::<Requester<Ctx>>().and_then(|requester| requester.approver.as_ref());
+        self.registry.policy.approver.iter().chain(requesters).any(|approver| approver.takes_plans())
+    }
+
+    fn new_record(
+        &self,
+        ctx: &ToolContext<Ctx>,
+        script: &Script<'_>,
+        catalog: &Catalog,
+        engine: Option<&ScriptEngine>,
+    ) -> Result<Record, JournalError> {
+        let mut record = match (Entrance::of(ctx), script.tool_arguments) {
+            (Some(entrance), Some(arguments)) => {
+                let mut record = script_record(&ctx.scope, &entrance.spec, arguments.clone())?;
+                record.set_route(&entrance.route.names);
+                record
+            }
+            _ => script_record(&ctx.scope, &run_python_spec(String::new()), json!({ "code": script.code }))?,
         };
-        let is_write = |name: &&str| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects());
-        let writes: BTreeSet<&str> = words(script.code).filter(is_write).collect();
-        let replay = replay.with_writes(writes.into_iter().map(String::from).collect());
-        Ok(Some(replay.with_engine(engine.cloned()).with_bindings(self.bindings_of(ctx, script.code, catalog))))
+        record.body.writes = writes_in(script.code, catalog).into_iter().map(String::from).collect();
+        record.body.bindings = self.bindings_of(ctx, script.code, catalog);
+        record.body.engine = engine.cloned();
+        Ok(record)
     }
 
     /// The digest of what the host binds for this caller, for each tool that the code mentions.
@@ -213,43 +292,7 @@ fn refuse_relabelled_writes(continuation: &Continuation, catalog: &Catalog) -> R
     }
 }
 
-/// Every word that could be the name of a function.
-fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-}
-
-fn job<Ctx>(steps: &Steps<'_, Ctx>, mut script: Script<'_>, engine: Option<ScriptEngine>) -> Result<Job, ToolError> {
-    let sandbox = steps.sandbox;
-    let is_function =
-        |word: &&str| sandbox.functions.contains_key(*word) || steps.catalog.functions.contains_key(*word);
-    let functions: BTreeSet<&str> = words(script.code).filter(is_function).collect();
-    let surroundings = match engine {
-        Some(ScriptEngine::CPython { seed, utc_offset, .. }) => {
-            Some(Surroundings { environment: sandbox.grants.environment.clone(), seed, utc_offset })
-        }
-        _ => None,
-    };
-    if let Some(replay) = &steps.replay {
-        let mut needs = sandbox.grants.needs();
-        needs.extend(functions.iter().map(|name| Need::Function(name)));
-        if steps.flavour == Flavour::CPython {
-            let packages = sandbox.engines.engine.preload.iter().filter_map(|module| module.split('.').next());
-            needs.extend(packages.filter(|package| words(script.code).any(|word| word == *package)).map(Need::Module));
-        }
-        let needs = needs.iter().map(Need::key).collect();
-        script.inputs = replay.start(Start { inputs: script.inputs, needs })?;
-    }
-    let input = |(name, value): (String, Value)| match to_raw_value(&value) {
-        Ok(json) if is_identifier(&name) => Ok((name, json)),
-        _ => Err(ToolError::failed(format!("The input {} is no Python identifier.", crate::text::quote(&name)))),
-    };
-    Ok(Job {
-        functions: functions.into_iter().map(String::from).collect(),
-        source: script.code.strip_prefix('\u{feff}').unwrap_or(script.code).to_owned(),
-        inputs: script.inputs.into_iter().map(input).collect::<Result<_, _>>()?,
-        limits: sandbox.settings.limits,
-        keeps_state: script.keeps_state,
-        is_format_1: steps.flavour == Flavour::MontyOfFormat1,
-        surroundings,
-    })
+/// The Python names of the tools with effects that the code mentions.
+fn writes_in<'a>(code: &'a str, catalog: &Catalog) -> BTreeSet<&'a str> {
+    words(code).filter(|name| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects())).collect()
 }

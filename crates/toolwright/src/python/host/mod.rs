@@ -5,11 +5,15 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `builder`, `executor`, `repl`, `run_python` | the public doors |
-//! | `launch` | gets the engine, the record, the job and the worker ready |
+//! | `foresight` | runs a rehearsal: of a whole script, or of the rest of one that waits |
+//! | `launch`, `job`, `continuing` | get the engine, the record, the job and the worker ready |
 //! | `driver`, `bounds` | talk to the worker, and hold it to its limits |
 //! | `scheduler`, `conversation` | number the script's requests, overlap them, and end its waits |
-//! | `steps`, `request`, `reply` | carry out one request |
-//! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, and `paused` workers |
+//! | `effects` | lists what a script has done, in case it fails |
+//! | `steps`, `planner`, `rehearsal`, `describe`, `request`, `reply` | carry out one request, or note it |
+//! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, `paused` workers and `large_results` |
+//!
+//! There is one way back up: a call that needs approval has `foresight` rehearse the rest of its script.
 //!
 //! `prompt`, `failure` and `outcome` have the words that a model reads, and `media` takes its images out of them.
 //!
@@ -21,21 +25,29 @@
 mod bounds;
 mod builder;
 mod choice;
+mod continuing;
 mod conversation;
+mod describe;
 mod driver;
+mod effects;
 pub(crate) mod engines;
 mod executor;
 mod failure;
+mod foresight;
 mod function;
 mod grants;
+mod job;
+pub(crate) mod large_results;
 mod launch;
 mod media;
 mod outcome;
 mod paused;
+mod planner;
 mod pool;
 mod prompt;
+mod rehearsal;
 mod repl;
-mod reply;
+pub(crate) mod reply;
 mod request;
 mod run_python;
 mod sandbox;

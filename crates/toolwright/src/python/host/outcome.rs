@@ -4,8 +4,10 @@ use std::fmt::{self, Write};
 
 use serde_json::Value;
 
+use super::effects::Effects;
 use super::media::take_media;
 use crate::python::protocol::FromWorker;
+use crate::python::shapes::SeenShapes;
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
 
@@ -40,6 +42,8 @@ pub(super) struct Trace {
     pub(super) notices: Vec<String>,
     /// The name of the engine, once the script has one.
     pub(super) engine: Option<&'static str>,
+    pub(super) effects: Effects,
+    pub(super) shapes: SeenShapes,
 }
 
 impl Trace {
@@ -89,7 +93,7 @@ impl ScriptOutput {
 #[derive(Clone, Debug)]
 pub struct ScriptError {
     pub(super) error: ToolError,
-    pub(super) trace: Trace,
+    pub(super) trace: Box<Trace>,
 }
 
 impl ScriptError {
@@ -132,19 +136,35 @@ impl std::error::Error for ScriptError {}
 pub(super) fn with_trace(outcome: Result<Value, ToolError>, trace: Trace) -> Result<ScriptOutput, ScriptError> {
     match outcome {
         Ok(value) => Ok(ScriptOutput { value, trace }),
-        Err(error) => Err(ScriptError { error, trace }),
+        Err(error) => Err(ScriptError { error, trace: Box::new(trace) }),
     }
 }
 
+/// What a script that has failed for good had done.
+pub(super) struct Aftermath {
+    /// An array of the calls with effects that it made.
+    pub(super) effects: Value,
+    /// The id by which it can be continued.
+    pub(super) run: Option<String>,
+    /// What the model is told of both. It is empty if there is nothing to tell.
+    pub(super) advice: String,
+}
+
 /// The outcome as `run_python` gives it: text for the model, and its parts as metadata for the host.
-pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>) -> ToolResult {
+pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>, aftermath: Option<Aftermath>) -> ToolResult {
     let (mut result, trace) = match outcome {
         Ok(ScriptOutput { value, trace }) => (success(&value, &trace).with_metadata("value", value), trace),
         Err(ScriptError { error, trace }) => {
-            let result = ToolResult::from(error.reworded(failure_text(&error, &trace)));
-            (result.with_metadata("error", error.message()), trace)
+            let result = ToolResult::from(error.reworded(failure_text(&error, &trace, aftermath.as_ref())));
+            (result.with_metadata("error", error.message()), *trace)
         }
     };
+    if let Some(Aftermath { effects, run, .. }) = aftermath {
+        result = result.with_metadata("effects", effects);
+        if let Some(run) = run {
+            result = result.with_metadata("run", run);
+        }
+    }
     if !trace.notices.is_empty() {
         result.details_mut().notice = Some(trace.notices.join("\n"));
     }
@@ -180,12 +200,17 @@ fn success_text(value: &Value, Trace { stdout, stderr, .. }: &Trace) -> String {
     text
 }
 
-fn failure_text(error: &ToolError, Trace { stdout, stderr, calls, .. }: &Trace) -> String {
+fn failure_text(error: &ToolError, trace: &Trace, aftermath: Option<&Aftermath>) -> String {
+    let Trace { stdout, stderr, calls, .. } = trace;
     let mut text = error.message().to_owned();
-    let done = calls.iter().filter(|call| call.error_kind.is_none()).map(|call| call.name.clone());
-    let done = join_within(done, 300);
-    if !done.is_empty() {
-        let _ = write!(text, "\nThese calls succeeded first, and running the script again repeats them: {done}");
+    if let Some(aftermath) = aftermath {
+        text.push_str(&aftermath.advice);
+    } else {
+        let done = calls.iter().filter(|call| call.error_kind.is_none()).map(|call| call.name.clone());
+        let done = join_within(done, 300);
+        if !done.is_empty() {
+            let _ = write!(text, "\nThese calls succeeded first, and a new script would repeat them: {done}");
+        }
     }
     add_tail(&mut text, "Printed before that", stdout);
     add_tail(&mut text, "On stderr", stderr);

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-use super::launch::{Script, supervised};
+use super::job::Script;
+use super::launch::supervised;
 use super::outcome::{ScriptError, ScriptOutput, Trace, with_trace};
 use super::sandbox::Sandbox;
 use crate::context::ToolContext;
@@ -41,7 +42,7 @@ impl<Ctx: Send + Sync + 'static> Repl<Ctx> {
         inputs: Map<String, Value>,
     ) -> Result<ScriptOutput, ScriptError> {
         let (ctx, mut trace, had_state) = (ctx.child(), Trace::default(), self.worker.is_some());
-        let script = Script { code, inputs, keeps_state: true, tool_arguments: None };
+        let script = Script { inputs, keeps_state: true, ..Script::new(code) };
         let mut outcome = supervised(&ctx, self.sandbox.run(&ctx, script, None, &mut self.worker, &mut trace)).await;
         if had_state && self.worker.is_none() {
             outcome =

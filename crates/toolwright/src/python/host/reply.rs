@@ -15,6 +15,11 @@ pub(super) fn raised(raise: Raise) -> ToolResult {
     ToolResult::error(raise.message).with_metadata(CLASS, raise.class)
 }
 
+/// The value that a new script would get for a result, unless that is a failure.
+pub(crate) fn script_value(result: &ToolResult) -> Option<Box<RawValue>> {
+    if result.is_error() { None } else { to_reply(result.clone(), Flavour::Monty).ok() }
+}
+
 pub(super) fn to_reply(result: ToolResult, flavour: Flavour) -> Reply {
     if result.is_error() {
         return Err(Raise::new(result.metadata(CLASS).and_then(Value::as_str).unwrap_or("ToolError"), result.text()));

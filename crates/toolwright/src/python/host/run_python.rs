@@ -1,10 +1,9 @@
 //! An executor as a tool.
 
 use async_trait::async_trait;
-use serde_json::Map;
 
 use super::executor::Executor;
-use super::launch::Script;
+use super::job::Script;
 use super::outcome::to_result;
 use super::sandbox::run_python_spec;
 use crate::ToolRegistry;
@@ -24,6 +23,9 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
     /// Its result is what the script printed and its value, as text, and then the images and audio in that value.
     /// `value` or `error`, `stdout`, `calls`, `engine` and any `stderr` are also in the metadata. Its time-out is the
     /// script's, plus ten times that of its slowest tool.
+    ///
+    /// A script that fails lists the calls with effects that it made, which are `effects` in the metadata. If there are
+    /// any, `run` is an id. Given as the argument `continues`, it keeps a corrected script from making them again.
     pub fn as_tool(&self) -> impl Tool<Ctx> + use<Ctx> {
         let mut tool = self.tool_described_as(self.prompt_snippet());
         tool.spec = with_description_by_caller(tool.spec, self.clone());
@@ -57,7 +59,7 @@ impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
 }
 
 pub(crate) struct RunPython<Ctx> {
-    spec: ToolSpec,
+    pub(crate) spec: ToolSpec,
     executor: Executor<Ctx>,
 }
 
@@ -69,13 +71,13 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RunPython<Ctx> {
 
     async fn execute(&self, ctx: &ToolContext<Ctx>, args: Arguments<'_>) -> anyhow::Result<ToolResult> {
         let args = args.to_value();
-        let script = Script {
-            code: args["code"].as_str().unwrap_or_default(),
-            inputs: Map::new(),
-            keeps_state: false,
-            tool_arguments: Some(&args),
+        let script = Script { tool_arguments: Some(&args), ..Script::new(args["code"].as_str().unwrap_or_default()) };
+        let mut outcome = self.executor.run_script(ctx, script).await;
+        let aftermath = match &mut outcome {
+            Ok(_) => None,
+            Err(failure) => self.executor.sandbox.aftermath(ctx, &args, failure).await,
         };
-        let result = to_result(self.executor.run_script(ctx, script).await);
+        let result = to_result(outcome, aftermath);
         // A script that pauses before its first effect has done nothing yet.
         ctx.scope.effect().report(result.effect());
         Ok(result)

@@ -9,13 +9,16 @@ use serde_json::json;
 use super::engines::Engines;
 use super::function::HostFunction;
 use super::grants::Grants;
+use super::large_results::LargeResults;
 use super::paused::PausedScripts;
 use super::pool::Pool;
 use crate::ToolRegistry;
+use crate::approval::Queue;
 use crate::context::ToolContext;
 use crate::python::functions::catalog::Catalog;
 use crate::python::functions::catalogs::Catalogs;
 use crate::python::protocol::Limits;
+use crate::python::shapes::LearnedShapes;
 use crate::tool::ToolSpec;
 
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +39,10 @@ pub(crate) struct Sandbox<Ctx> {
     pub(super) paused: PausedScripts,
     pub(super) settings: Settings,
     pub(super) catalogs: Catalogs<Ctx>,
+    /// Holds the failed runs that no journal does.
+    pub(super) memory: Queue,
+    pub(crate) large_results: Arc<LargeResults>,
+    pub(crate) shapes: LearnedShapes,
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
@@ -56,7 +63,10 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
 pub(super) fn run_python_spec(description: String) -> ToolSpec {
     let schema = json!({
         "type": "object",
-        "properties": { "code": { "type": "string" } },
+        "properties": {
+            "code": { "type": "string" },
+            "continues": { "type": "string", "description": "The id that a failed script gave, if this is its correction" },
+        },
         "required": ["code"],
         "additionalProperties": false,
     });

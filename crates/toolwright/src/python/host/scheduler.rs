@@ -12,12 +12,13 @@ use super::conversation::{Conversation, Expected, Ticket};
 use super::failure::{out_of_step, over_limit, over_time};
 use super::outcome::{HostCall, Trace};
 use super::pool::Place;
-use super::reply::to_reply;
+use super::rehearsal::Rehearsal;
+use super::reply::{script_value, to_reply};
 use super::request::Request;
-use super::steps::Steps;
+use super::steps::{Risk, Steps};
 use crate::context::Effect;
 use crate::python::protocol::{Reply, ToWorker};
-use crate::replay::{Halt, Replay, Round};
+use crate::replay::{Halt, Precedent, Replay, Round};
 use crate::stored::step as stored;
 use crate::text::clip;
 use crate::tool::{ErrorKind, ToolError, ToolResult};
@@ -79,14 +80,22 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     }
 
     /// Numbers a request, and answers it from the record or queues it. An awaited call has a `token`.
-    pub(super) fn admit(&mut self, token: Option<u32>, request: Request) -> Result<usize, Interruption> {
+    pub(super) fn admit(&mut self, token: Option<u32>, mut request: Request) -> Result<usize, Interruption> {
         self.count_request()?;
         let begun = self.replay().map(|replay| replay.begin(&request.to_stored())).transpose()?;
         let number = begun.as_ref().map_or(self.conversation.requests, |begun| begun.number);
-        let ticket = Ticket { number, token, traced: None, has_effects: self.steps.has_effects(&request) };
-        match begun.and_then(|begun| begun.recorded) {
+        let has_effects = self.steps.has_effects(&request);
+        let mut ticket = Ticket { number, token, traced: None, has_effects, repeats_unknown: false };
+        let inherited = self.inherited_result(&mut ticket, &mut request);
+        if let Some(replay) = self.replay().filter(|_| ticket.has_effects) {
+            replay.mark_effect(number);
+        }
+        match begun.and_then(|begun| begun.recorded).or(inherited) {
             Some(result) => {
                 let ticket = self.traced(ticket, &request);
+                if ticket.has_effects {
+                    self.trace.effects.begin(number, &request);
+                }
                 self.note(Finished { ticket, outcome: Ok(result), request: None });
             }
             None if token.is_some() || self.halt.is_some() => self.conversation.queued.push_back((ticket, request)),
@@ -94,6 +103,28 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
             None => self.start(ticket, request),
         }
         Ok(number)
+    }
+
+    /// Takes out of a request what the failed run that the script continues has done already. If that is all of it, this
+    /// gives the result that it had.
+    fn inherited_result(&mut self, ticket: &mut Ticket, request: &mut Request) -> Option<ToolResult> {
+        let inherited = &mut self.trace.effects.inherited;
+        if !ticket.has_effects || inherited.is_empty() {
+            return None;
+        }
+        match inherited.take_precedent(&self.steps.describe(request).ok()?.call) {
+            Precedent::None => {}
+            Precedent::AllBut(rest) => request.write_instead(rest),
+            Precedent::Unknown => (ticket.has_effects, ticket.repeats_unknown) = (false, true),
+            Precedent::Made(result) => {
+                ticket.has_effects = false;
+                if let Some(replay) = self.replay() {
+                    replay.record(ticket.number, &result);
+                }
+                return Some(result);
+            }
+        }
+        None
     }
 
     /// Waits until what the worker expects is there, and until the script may run again.
@@ -181,14 +212,18 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     pub(super) fn note(&mut self, Finished { ticket, outcome, request }: Finished) {
         let (error_kind, effect) = match &outcome {
             Ok(result) => (result.error_kind(), result.effect()),
-            Err(Halt::Stop(error)) => (Some(error.kind()), error.effect()),
-            Err(Halt::Hold(_)) => (Some(ErrorKind::ApprovalRequired), Effect::NotStarted),
+            Err(Halt::Stop(error) | Halt::End(error)) => (Some(error.kind()), error.effect()),
+            Err(Halt::Hold { .. }) => (Some(ErrorKind::ApprovalRequired), Effect::NotStarted),
             Err(Halt::Deferred) => (Some(ErrorKind::Skipped), Effect::NotStarted),
         };
         if let Some(call) = ticket.traced.and_then(|index| self.trace.calls.get_mut(index)) {
             call.error_kind = error_kind;
+            if let Ok(result) = &outcome {
+                self.trace.shapes.sample(&call.name, || script_value(result));
+            }
         }
         if ticket.has_effects {
+            self.trace.effects.finish(ticket.number, effect, outcome.as_ref().ok());
             self.conversation.has_started_an_effect |= effect != Effect::NotStarted;
             if effect == Effect::Unknown {
                 let call = ticket.traced.and_then(|index| self.trace.calls.get(index));
@@ -228,11 +263,25 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
 
     fn start(&mut self, ticket: Ticket, request: Request) {
         let ticket = self.traced(ticket, &request);
-        let steps = self.steps;
+        if ticket.has_effects {
+            self.trace.effects.begin(ticket.number, &request);
+        }
+        let (steps, risk) = (self.steps, self.risk_of(ticket));
         let copy = self.replay().map(|_| request.clone());
         self.running.push(Box::pin(async move {
-            Finished { ticket, outcome: steps.perform(ticket.number, request).await, request: copy }
+            Finished { ticket, outcome: steps.perform(ticket.number, request, risk).await, request: copy }
         }));
+    }
+
+    fn risk_of(&self, ticket: Ticket) -> Risk {
+        let call = ticket.traced.and_then(|index| self.trace.calls.get(index));
+        if ticket.repeats_unknown {
+            Risk::RepeatsUnknown
+        } else if call.is_some_and(|call| self.trace.effects.inherited.has_unmatched(&call.name)) {
+            Risk::MayBeARepeat
+        } else {
+            Risk::None
+        }
     }
 
     /// Lets the calls in flight go on until one finishes or the time is up, and gives the time that counts as waited.
@@ -338,7 +387,10 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
             let error = over_time(limits);
             return Err(Interruption::Limit(error.reworded(format!("{error} Sleeping counts towards it."))));
         }
-        tokio::time::sleep(time).await;
+        // A sleep after a call that was only noted has nothing to wait for.
+        if !self.steps.rehearsal.as_ref().is_some_and(Rehearsal::has_just_noted) {
+            tokio::time::sleep(time).await;
+        }
         Ok(time)
     }
 

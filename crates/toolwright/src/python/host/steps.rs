@@ -4,17 +4,32 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::describe::Described;
 use super::engines::Flavour;
 use super::function::HostFunction;
+use super::large_results::STORED_RESULT;
+use super::planner::StepPlanner;
+use super::rehearsal::Rehearsal;
 use super::reply::raised;
 use super::request::{Request, stored_system_call};
 use super::sandbox::Sandbox;
-use crate::context::{Scope, Stop, ToolContext};
+use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::pipeline::Origin;
-use crate::python::functions::catalog::Catalog;
+use crate::python::functions::catalog::{Catalog, Function};
 use crate::python::protocol::{Call, Raise, SystemCall};
 use crate::replay::{self, Halt, NeverWaits, Replay};
-use crate::tool::{ErrorKind, ToolError, ToolResult};
+use crate::text::clip;
+use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
+
+/// How a request stands to the effects of the failed run that its script continues.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Risk {
+    None,
+    /// That run made calls to the same tool which no call has matched. This may be one of them, with a new timestamp.
+    MayBeARepeat,
+    /// That run made the same call, and its outcome is unknown.
+    RepeatsUnknown,
+}
 
 /// What the requests of one run share.
 pub(super) struct Steps<'a, Ctx> {
@@ -22,6 +37,10 @@ pub(super) struct Steps<'a, Ctx> {
     pub(super) catalog: Arc<Catalog>,
     pub(super) flavour: Flavour,
     pub(super) replay: Option<Arc<Replay>>,
+    /// Present if calls with effects are noted, and not made.
+    pub(super) rehearsal: Option<Rehearsal>,
+    /// Held while an approver is asked about a call and its plan.
+    pub(super) asking: tokio::sync::Mutex<()>,
     pub(super) ctx: ToolContext<Ctx>,
     /// For calls without effects, which need not be waited for once the script has ended.
     pub(super) readers: ToolContext<Ctx>,
@@ -36,7 +55,8 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         replay: Option<Replay>,
     ) -> Self {
         let ctx = ctx.child();
-        Self { sandbox, catalog, flavour, replay: replay.map(Arc::new), readers: ctx.child(), ctx }
+        let (replay, asking) = (replay.map(Arc::new), tokio::sync::Mutex::new(()));
+        Self { sandbox, catalog, flavour, replay, rehearsal: None, asking, readers: ctx.child(), ctx }
     }
 
     /// The name that the host knows a function by.
@@ -54,12 +74,18 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         }
     }
 
-    pub(super) async fn perform(&self, number: usize, request: Request) -> Result<ToolResult, Halt> {
+    pub(super) async fn perform(&self, number: usize, request: Request, risk: Risk) -> Result<ToolResult, Halt> {
         if let Some(replay) = &self.replay {
             replay.halt_if_abandoned()?;
         }
+        if risk == Risk::RepeatsUnknown {
+            return Err(Halt::End(self.unknown_repeat(&request)));
+        }
+        if let Some(rehearsal) = &self.rehearsal {
+            return Box::pin(self.rehearse(rehearsal, number, request)).await;
+        }
         let mut result = match request {
-            Request::Call(call) => self.call(number, call).await?,
+            Request::Call(call) => self.call(number, call, risk).await?,
             // Its values may be secrets, so they are read again rather than stored.
             Request::System(call @ SystemCall::Environment) => return self.system(number, call).await,
             Request::System(call) => self.system(number, call).await?,
@@ -83,28 +109,51 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         Ok(result)
     }
 
-    async fn call(&self, number: usize, call: Call) -> Result<ToolResult, Halt> {
+    pub(super) fn describe(&self, request: &Request) -> Result<Described, ToolResult> {
+        self.sandbox.describe(&self.ctx, &self.catalog, request)
+    }
+
+    fn unknown_repeat(&self, request: &Request) -> ToolError {
+        let call = match request {
+            Request::Call(call) => format!("call to `{}`", clip(&self.own_name(call), 128)),
+            Request::System(_) => "change to a file".to_owned(),
+        };
+        let message = format!(
+            "The script was stopped before a {call}. The failed run made the same one, and whether that took effect \
+             is not known. Find out, and leave it out of the script if it did."
+        );
+        ToolError::new(ErrorKind::OutcomeUnknown, message).with_effect(Effect::Unknown)
+    }
+
+    /// The tool that a call is to, and the call as the registry takes it. The error is the result of any other call
+    /// that is not to a host function.
+    pub(super) fn bind(&self, call: Call) -> Result<(&Function, ToolCall), ToolResult> {
+        match self.catalog.functions.get(&call.name) {
+            Some(tool) => Ok((tool, tool.bind(call).map_err(raised)?)),
+            None if call.name == STORED_RESULT => Err(self.sandbox.large_results.read(&self.ctx.scope, &call)),
+            None => Err(raised(Raise::new("NameError", format!("name '{}' is not defined", clip(&call.name, 100))))),
+        }
+    }
+
+    async fn call(&self, number: usize, call: Call, risk: Risk) -> Result<ToolResult, Halt> {
         if let Some(function) = self.sandbox.functions.get(&call.name) {
             return self.call_function(number, &**function, call).await;
         }
-        let Some(tool) = self.catalog.functions.get(&call.name) else {
-            let message = format!("name '{}' is not defined", crate::text::clip(&call.name, 100));
-            return Ok(raised(Raise::new("NameError", message)));
+        let (tool, call) = match self.bind(call) {
+            Ok(bound) => bound,
+            Err(result) => return Ok(result),
         };
-        let call = match tool.bind(call) {
-            Ok(call) => call,
-            Err(raise) => return Ok(raised(raise)),
-        };
+        let planner = StepPlanner { steps: self, number, may_be_a_repeat: risk == Risk::MayBeARepeat };
         let registry = &self.sandbox.registry;
         let ctx = if tool.spec.has_effects() { &self.ctx } else { &self.readers };
-        match &self.replay {
+        match self.replay.as_ref().filter(|replay| replay.can_pause) {
             // A call that a person has approved is not cancelled when the script ends, even if it only reads.
             Some(replay) if replay::has_record(replay, number).await? => {
                 Box::pin(replay::resume_tool(replay, number, registry, &self.ctx)).await
             }
-            Some(replay) => replay::call_tool(replay, number, registry, ctx, call).await,
+            Some(replay) => replay::call_tool(replay, number, registry, ctx, call, &planner).await,
             None => {
-                let origin = Origin { recorder: Some(&NeverWaits), ..Origin::default() };
+                let origin = Origin { recorder: Some(&NeverWaits), planner: Some(&planner), ..Origin::default() };
                 Ok(registry.call_from(origin, ctx, call.into()).await)
             }
         }
@@ -124,7 +173,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         }
     }
 
-    async fn system(&self, number: usize, call: SystemCall) -> Result<ToolResult, Halt> {
+    pub(super) async fn system(&self, number: usize, call: SystemCall) -> Result<ToolResult, Halt> {
         let replay = self.replay.as_ref().filter(|_| call.has_effects());
         let recorded = replay.map(|replay| (replay, stored_system_call(&call).to_value()));
         let grants = self.sandbox.grants.clone();

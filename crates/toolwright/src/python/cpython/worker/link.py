@@ -3,6 +3,7 @@
 import builtins
 import gc
 import json
+from collections.abc import Callable
 from os import _exit, read, write
 from typing import Any, NoReturn
 
@@ -33,6 +34,8 @@ class Link:
         self.is_busy = False
         # The failure that the script was stopped with. It holds even if the script catches `Stopped`.
         self.stopped_by: object = None
+        # Set in a rehearsal.
+        self.make_stand_in: Callable[[], object] | None = None
 
     def send(self, lines: bytes) -> None:
         self.exchange(lines, wants_answer=False)
@@ -98,6 +101,8 @@ def line(message: object) -> bytes:
 def unwrap(reply: dict[str, Any]) -> Any:
     if "Ok" in reply:
         return reply["Ok"]
+    if link.make_stand_in is not None and reply["Err"]["class"] == "StandIn":
+        return link.make_stand_in()
     raise exception(reply["Err"])
 
 

@@ -10,7 +10,7 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from . import clock, failure, files, imports, loop, order, output, unfinished
+from . import clock, failure, files, imports, loop, order, output, stand_in, unfinished
 from .calls import calls
 from .confine import Confinement
 from .link import ToolError, line, link
@@ -35,6 +35,8 @@ class Session:
         surroundings = job["surroundings"]
         os.environ.update(surroundings["environment"])
         clock.begin(surroundings["seed"], surroundings["utc_offset"])
+        if job["is_rehearsal"]:
+            stand_in.begin_rehearsal()
         self.has_begun = True
 
     def run(self, job: dict[str, Any]) -> bytes:

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Coroutine, Iterable, Iterator, Mapping, MappingView
 from typing import Any
 
+from . import stand_in
 from .link import encode
 
 INTEGERS = range(-(2**63), 2**64)
@@ -61,6 +62,8 @@ class Converter:
             if not math.isfinite(value):
                 raise unfit(f"the float {value}", "use None or str()")
             return value
+        if kind is stand_in.StandIn:
+            return stand_in.TEXT
         if isinstance(value, (list, tuple, set, frozenset, deque)):
             ancestors += (id(value),)
             return [self.plain(item, ancestors) for item in value]

@@ -5,8 +5,8 @@ use monty_types::{MontyDate, MontyObject};
 use serde_json::value::RawValue;
 use serde_json::{Map, Number, Value};
 
-use super::set_order;
-use crate::python::protocol::{Limits, Raise};
+use super::{prelude, set_order};
+use crate::python::protocol::{Limits, Raise, Reply, STAND_IN, STAND_IN_TEXT};
 use crate::text::clip;
 
 pub(super) const FORGOTTEN_AWAIT: &str =
@@ -22,6 +22,14 @@ pub(super) fn pack(json: Box<RawValue>) -> Result<MontyObject, Raise> {
         return Ok(MontyObject::Bytes(Box::<str>::from(json).into_boxed_bytes().into_vec()));
     }
     to_python(json.get())
+}
+
+/// The same for a reply to a call, which in a rehearsal may be a stand-in.
+pub(super) fn pack_reply(reply: Reply) -> Result<MontyObject, Raise> {
+    match reply {
+        Err(raise) if raise.class == STAND_IN => Ok(MontyObject::Bytes(Vec::new())),
+        reply => pack(reply?),
+    }
 }
 
 fn to_python(json: &str) -> Result<MontyObject, Raise> {
@@ -155,6 +163,7 @@ impl ToJson {
             Py::ClassInstance(instance) if instance.class_type.is_dataclass => {
                 self.members(instance.attrs, depth + 1)?.into()
             }
+            Py::ClassInstance(instance) if instance.class_type.name == prelude::STAND_IN => STAND_IN_TEXT.into(),
             Py::Date(_) | Py::Time(_) | Py::DateTime(_) => iso(&object).into(),
             Py::Bytes(_) => return Err(unfit("bytes", "use .decode() or base64.b64encode(...).decode()")),
             Py::TimeDelta(_) => return Err(unfit("a timedelta", "use .total_seconds()")),

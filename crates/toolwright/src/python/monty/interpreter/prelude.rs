@@ -28,6 +28,21 @@ def _tw_unpack(value):
     return _tw_loads(value) if _tw_is(value, _tw_bytes) else value
 ";
 
+/// The class of what a rehearsal's calls give. It reaches [`UNPACK`] as empty bytes.
+pub(super) const STAND_IN: &str = "RehearsedStandIn";
+
+/// Takes the place of [`UNPACK`]'s function in a rehearsal.
+pub(super) fn unpacking_stand_ins() -> String {
+    let stand_in = library::helper(&format!("stand_ins.{STAND_IN}"));
+    format!(
+        "def _tw_unpack(value):
+    if not _tw_is(value, _tw_bytes):
+        return value
+    return _tw_loads(value) if value else {stand_in}()
+"
+    )
+}
+
 /// The call starts when it is awaited, and its error is raised in the task that awaited it, as in CPython.
 pub(super) const AWAITABLE: &str =
     "async def _tw_await(token):\n    return _tw_unpack(_tw_take(await _tw_start(token)))\n";

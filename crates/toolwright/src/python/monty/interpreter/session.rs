@@ -9,7 +9,7 @@ use monty_types::{
 };
 use serde_json::Value;
 
-use super::convert::{FORGOTTEN_AWAIT, ToJson, pack};
+use super::convert::{FORGOTTEN_AWAIT, ToJson, pack, pack_reply};
 use super::library::Library;
 use super::rewrite::{Facts, Rewritten, rewrite};
 use super::traceback::Feeds;
@@ -55,6 +55,9 @@ impl Session {
         if !job.is_format_1 {
             let given = job.functions.iter().chain(job.inputs.iter().map(|(name, _)| name));
             self.facts.bind_all(given);
+            if job.is_rehearsal {
+                self.facts.expect_stand_ins();
+            }
             script = rewrite(&job.source, &mut self.facts).map_err(|raise| Failure::Exception(String::new(), raise))?;
             helpers = self.helpers(&job, script.as_ref());
         }
@@ -127,6 +130,11 @@ impl Session {
         let needs_unpack = job.keeps_state || has_packed_inputs || !job.functions.is_empty();
         if needs_unpack && self.defined.insert("_tw_unpack".into()) {
             prelude.push_str(prelude::UNPACK);
+        }
+        if needs_unpack && job.is_rehearsal {
+            let unpacking = prelude::unpacking_stand_ins();
+            prelude.push_str(&self.library.load_for(&unpacking));
+            prelude.push_str(&unpacking);
         }
         let fixes = if job.is_format_1 { &format_1::FIXES[..] } else { &[] };
         for (name, source) in [("ToolError", prelude::TOOL_ERROR)].iter().chain(fixes) {
@@ -269,7 +277,7 @@ impl Run<'_> {
                 ExtFunctionResult::Future(suspended.call_id)
             }
             (prelude::TAKE, [Int(token)]) => {
-                pack(self.calls.finished.remove(&(*token as u32)).ok_or_else(stale)??)?.into()
+                pack_reply(self.calls.finished.remove(&(*token as u32)).ok_or_else(stale)?)?.into()
             }
             (name, _) => ExtFunctionResult::NotFound(name.to_owned()),
         })
@@ -280,7 +288,10 @@ impl Run<'_> {
     }
 
     fn call_now(&mut self, call: Call) -> Result<ExtFunctionResult, Refusal> {
-        Ok(pack(ask(self.link, &FromWorker::Call(call))?)?.into())
+        match self.link.ask(&FromWorker::Call(call)) {
+            Some(ToWorker::Reply(reply)) => Ok(pack_reply(reply)?.into()),
+            other => Err(Refusal::Abort(abort_reason(other))),
+        }
     }
 
     fn wait(&mut self, blocked: ReplResolveFutures) -> Step {

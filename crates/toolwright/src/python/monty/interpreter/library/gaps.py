@@ -31,6 +31,9 @@ def is_gap(error: BaseException, *classes_with_operators: str) -> bool:
     The classes are the script's own that define a method such as `__lt__`, which Monty does not call.
     """
     message = str(error)
+    if "RehearsedStandIn" in message:
+        # In a rehearsal, the real result might have had what its stand-in lacks.
+        return True
     if isinstance(error, NotImplementedError):
         # A script may raise and catch this class too, so look for Monty's wording and for this library's.
         return any(sign in message for sign in ("supported in this context", "does not yet support", "not supported; "))

@@ -31,9 +31,9 @@ macro_rules! files {
     };
 }
 
-static HELPERS: [File; 16] = files!("":
+static HELPERS: [File; 17] = files!("":
     "adapters" "attributes" "containers" "date_parsing" "dates" "errors" "formatting" "gaps" "iterators" "json_errors"
-    "leaving" "numbers" "regex_syntax" "sets" "special_methods" "text"
+    "leaving" "numbers" "regex_syntax" "sets" "special_methods" "stand_ins" "text"
 );
 
 static MODULES: [File; 14] = files!("modules/":

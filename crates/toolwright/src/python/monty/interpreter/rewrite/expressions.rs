@@ -188,6 +188,9 @@ impl<'a> Rewriter<'a, '_> {
         if has_slice || matches!(self.facts.kind(&subscript.value), Kind::List | Kind::Text) {
             return false;
         }
+        if self.facts.features.has_stand_ins && subscript.ctx.is_load() {
+            self.pass_through(&subscript.value, "stand_ins.indexable");
+        }
         let features = &self.facts.features;
         let is_literal = key.is_number_literal_expr() || key.is_boolean_literal_expr();
         if let Expr::Name(dict) = &*subscript.value

@@ -54,6 +54,8 @@ pub(super) struct Features {
     pub(super) has_separators: bool,
     /// A literal is a number with underscores.
     pub(super) has_grouped_digits: bool,
+    /// It is a rehearsal, in which any value may be a stand-in.
+    pub(super) has_stand_ins: bool,
 }
 
 impl Facts {
@@ -64,6 +66,12 @@ impl Facts {
             // If it is the name of a builtin, no helper may take its place.
             self.replaced_builtins.insert(name.clone());
         }
+    }
+
+    /// A stand-in has a `__bool__`, like some of a script's own classes.
+    pub(crate) fn expect_stand_ins(&mut self) {
+        self.features.has_stand_ins = true;
+        self.methods.insert("__bool__".to_owned());
     }
 
     pub(crate) fn has_escaping_iterators(&self) -> bool {

@@ -55,6 +55,7 @@ impl<'a> Rewriter<'a, '_> {
         let helper = match builtin {
             "bool" => "special_methods.is_true",
             "any" | "all" => "special_methods.truths",
+            "isinstance" | "type" if self.facts.features.has_stand_ins => "stand_ins.known",
             "filter" => "special_methods.as_test",
             "map" if self.facts.builtin(first) == Some("bool") => "special_methods.as_test",
             _ => return,

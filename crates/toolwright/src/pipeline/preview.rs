@@ -1,0 +1,64 @@
+//! The first steps alone, for a call that is to be compared or planned, and not made.
+
+use std::borrow::Cow;
+use std::pin::pin;
+
+use serde_json::Value;
+
+use super::check::check;
+use super::find::{find, not_found};
+use super::in_flight::{CallInFlight, Origin, Stage};
+use crate::context::ToolContext;
+use crate::registry::{Decision, ToolRegistry};
+use crate::tool::{Arguments, CheckedCall, ToolCall, ToolError, ToolResult, ToolSpec};
+
+/// A call as its handler would get it.
+pub(crate) struct Previewed {
+    pub(crate) spec: ToolSpec,
+    pub(crate) arguments: Value,
+    /// The names of those arguments that the host has bound.
+    pub(crate) bound: Vec<String>,
+}
+
+impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
+    /// Finds and checks a call for this caller. The error is the result that the call would have.
+    pub(crate) fn preview(&self, ctx: &ToolContext<Ctx>, request: ToolCall) -> Result<Previewed, ToolResult> {
+        let (tools, origin, mut request) = (self.snapshot(), Origin::default(), Cow::<ToolCall>::Owned(request));
+        let found = find(self, tools.get(request.name()), &origin, Some(ctx), &request);
+        let call = CallInFlight::new(self, found.map_err(|refusal| not_found(self, refusal))?, &origin, ctx, &request);
+        let (arguments, _mends) = check(&call, &mut request).map_err(|refusal| call.refused(refusal))?;
+        Ok(Previewed { spec: call.entry.spec.clone(), arguments: arguments.to_value(), bound: call.bound_names() })
+    }
+
+    /// The result of a previewed call, if a [pure](crate::Hook::is_pure) hook would deny it. No other hook hears of it.
+    pub(crate) async fn foreseen_denial(&self, ctx: &ToolContext<Ctx>, previewed: &Previewed) -> Option<ToolResult> {
+        let (tools, origin) = (self.snapshot(), Origin::default());
+        let request = ToolCall::from_value(previewed.spec.name(), Value::Null);
+        let found = find(self, tools.get(request.name()), &origin, Some(ctx), &request).ok()?;
+        let call = CallInFlight::new(self, found, &origin, ctx, &request);
+        let arguments = Arguments::from_value(previewed.arguments.clone(), None);
+        let denial = match call.ctx.scope.run(pin!(consult_pure_hooks(&call, &arguments))).await {
+            Ok(denial) => denial?,
+            Err(stop) => call.stopped(Stage::HookBefore, stop),
+        };
+        Some(call.refused(denial))
+    }
+}
+
+async fn consult_pure_hooks<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+) -> Option<ToolError> {
+    for number in (0..call.entry.layer_count()).rev() {
+        let layer = call.layer(number);
+        let checked = CheckedCall::new(layer.spec, arguments);
+        for hook in &layer.policy.hooks {
+            if hook.is_pure()
+                && let Decision::Deny(reason) = hook.before(&call.ctx, &checked).await
+            {
+                return Some(ToolError::denied(layer.spec.name(), &reason));
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,317 @@
+//! The requests of a rehearsal: reads are made, and calls with effects are noted and give stand-ins.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::describe::Described;
+use super::reply::raised;
+use super::request::Request;
+use super::steps::Steps;
+use crate::pipeline::Origin;
+use crate::python::protocol::{Call, FileOperation, Raise, STAND_IN, STAND_IN_TEXT, Status, SystemCall, normalise};
+use crate::registry::{Candidate, Permit, Recorder, Verdict};
+use crate::replay::Halt;
+use crate::stored::digest::{request_hash, schema_hash};
+use crate::text::{clip, printable};
+use crate::tool::{ErrorKind, PlannedCall, Prediction, ToolError, ToolResult};
+
+/// Of all the noted calls' arguments. A plan is stored whole, and a person must be able to read it.
+const MAX_PLAN_BYTES: usize = 4 << 20;
+
+pub(super) struct Rehearsal {
+    /// The step that waits for approval, if only the rest of a script is rehearsed. The plan is of what follows it.
+    after: Option<usize>,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+struct Notes {
+    /// By the number of their step.
+    calls: BTreeMap<usize, PlannedCall>,
+    bytes: usize,
+    unlisted: BTreeSet<String>,
+    /// What would be at each path that the script has changed.
+    paths: HashMap<String, Entry>,
+    /// The earliest step at which the rehearsal was ended, and why.
+    early_end: Option<(usize, String)>,
+    /// The script has come to the step that waits or, if none does, to a call with effects.
+    has_begun: bool,
+    has_just_noted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    File,
+    Folder,
+    Nothing,
+}
+
+impl Rehearsal {
+    pub(super) fn new(after: Option<usize>) -> Self {
+        Self { after, notes: Mutex::default() }
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the latest request was noted, and not made.
+    pub(super) fn has_just_noted(&self) -> bool {
+        self.notes().has_just_noted
+    }
+
+    /// What was found, given how the script ended. `None` if it failed before there was anything to find.
+    pub(super) fn conclude(&self, failure: Option<&ToolError>) -> Option<Prediction> {
+        let Notes { mut calls, unlisted, early_end, has_begun, .. } = std::mem::take(&mut *self.notes());
+        let is_whole_script = self.after.is_none() && (failure.is_none() || early_end.is_some());
+        if !has_begun && !is_whole_script {
+            return None;
+        }
+        let early_end = match early_end {
+            Some((number, reason)) => {
+                // Calls that were gathered after that one would come after a call that the plan lacks.
+                calls.split_off(&number);
+                Some(reason)
+            }
+            None => failure.map(reason_of),
+        };
+        Some(Prediction { calls: calls.into_values().collect(), unlisted, early_end })
+    }
+
+    fn end_at(&self, number: usize, reason: String) -> Halt {
+        let halt = Halt::Stop(ToolError::failed(format!("The rehearsal ended, because {reason}.")));
+        let early_end = &mut self.notes().early_end;
+        if early_end.as_ref().is_none_or(|(earliest, _)| number < *earliest) {
+            *early_end = Some((number, reason));
+        }
+        halt
+    }
+
+    fn note(&self, number: usize, request: &Request, described: Described) -> Result<(), Halt> {
+        let mut notes = self.notes();
+        notes.has_just_noted = true;
+        if let Request::System(SystemCall::File(path, operation)) = request {
+            notes.change_path(path, operation);
+        }
+        if let Some(waiting) = self.after.filter(|waiting| number <= *waiting) {
+            notes.has_begun |= number == waiting;
+            return Ok(());
+        }
+        notes.has_begun |= self.after.is_none();
+        notes.bytes += request.size();
+        if notes.bytes > MAX_PLAN_BYTES {
+            drop(notes);
+            return Err(self.end_at(number, format!("a plan holds at most {} MiB", MAX_PLAN_BYTES >> 20)));
+        }
+        let Described { call, previewed } = described;
+        let planned = PlannedCall {
+            tool: call.tool,
+            arguments: call.arguments,
+            bound: call.bound,
+            schema_hash: previewed.map(|previewed| schema_hash(previewed.spec.input_schema())).unwrap_or_default(),
+            request: request_hash(&request.to_stored()),
+        };
+        notes.calls.insert(number, planned);
+        Ok(())
+    }
+}
+
+impl Notes {
+    fn change_path(&mut self, path: &str, operation: &FileOperation) {
+        let entry = match operation {
+            FileOperation::MakeFolder { .. } => Entry::Folder,
+            FileOperation::RemoveFile | FileOperation::RemoveFolder | FileOperation::Rename(_) => Entry::Nothing,
+            _ => Entry::File,
+        };
+        let before = self.paths.insert(normalise(path), entry);
+        if let FileOperation::Rename(target) = operation {
+            self.paths.insert(normalise(target), before.unwrap_or(Entry::File));
+        }
+    }
+}
+
+impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
+    pub(super) async fn rehearse(
+        &self,
+        rehearsal: &Rehearsal,
+        number: usize,
+        request: Request,
+    ) -> Result<ToolResult, Halt> {
+        if passes_a_stand_in(&request) {
+            return Err(rehearsal.end_at(number, "the script passes on the result of a call that was not made".into()));
+        }
+        if self.has_effects(&request) {
+            return self.note(rehearsal, number, &request).await;
+        }
+        match request {
+            Request::Call(call) => self.read_tool(rehearsal, number, call).await,
+            Request::System(SystemCall::File(path, operation)) => {
+                self.read_file(rehearsal, number, path, operation).await
+            }
+            Request::System(call) => self.system(number, call).await,
+        }
+    }
+
+    async fn note(&self, rehearsal: &Rehearsal, number: usize, request: &Request) -> Result<ToolResult, Halt> {
+        let described = match self.describe_unless_refused(request).await {
+            Ok(described) => described,
+            Err(refusal) => {
+                rehearsal.notes().unlisted.insert(request_hash(&request.to_stored()));
+                return Ok(refusal);
+            }
+        };
+        // On CPython the contents of a file travel as base64, in which a stand-in does not show.
+        if described.previewed.is_none() && has_a_stand_in(&described.call.arguments) {
+            return Err(rehearsal.end_at(number, "the script writes the result of a call that was not made".into()));
+        }
+        rehearsal.note(number, request, described)?;
+        Ok(match request {
+            Request::Call(_) => raised(Raise::new(STAND_IN, "")),
+            Request::System(_) => json_result(&Value::Null),
+        })
+    }
+
+    async fn describe_unless_refused(&self, request: &Request) -> Result<Described, ToolResult> {
+        let described = self.describe(request)?;
+        if let Some(previewed) = &described.previewed
+            && let Some(denial) = self.sandbox.registry.foreseen_denial(&self.ctx, previewed).await
+        {
+            return Err(denial);
+        }
+        Ok(described)
+    }
+
+    async fn read_tool(&self, rehearsal: &Rehearsal, number: usize, call: Call) -> Result<ToolResult, Halt> {
+        rehearsal.notes().has_just_noted = false;
+        let (tool, call) = match self.bind(call) {
+            Ok(bound) => bound,
+            Err(result) => return Ok(result),
+        };
+        let only_reads = OnlyReads::default();
+        let origin = Origin { recorder: Some(&only_reads), ..Origin::default() };
+        let result = self.sandbox.registry.call_from(origin, &self.readers, call.into()).await;
+        if only_reads.has_refused.load(Ordering::Acquire) || result.awaits_approval() {
+            let reason =
+                format!("the script reads with `{}`, which must wait for an answer", clip(tool.spec.name(), 128));
+            return Err(rehearsal.end_at(number, reason));
+        }
+        Ok(result)
+    }
+
+    /// A path that the script has changed is inspected as it would be, since opening a file does that. Its contents are
+    /// not known.
+    async fn read_file(
+        &self,
+        rehearsal: &Rehearsal,
+        number: usize,
+        path: String,
+        operation: FileOperation,
+    ) -> Result<ToolResult, Halt> {
+        let changed = rehearsal.notes().paths.get(&normalise(&path)).copied();
+        match (changed, &operation) {
+            (None, _) => self.system(number, SystemCall::File(path, operation)).await,
+            (Some(Entry::Nothing), FileOperation::Inspect { .. }) => Ok(json_result(&Value::Null)),
+            (Some(entry), FileOperation::Inspect { .. }) => Ok(json_result(&json!(Status {
+                is_file: entry == Entry::File,
+                is_folder: entry == Entry::Folder,
+                is_link: false,
+                bytes: 0,
+                modified: 0.0,
+                is_read_only: false,
+            }))),
+            (Some(_), _) => Err(rehearsal.end_at(number, "the script reads a file that it would have changed".into())),
+        }
+    }
+}
+
+/// The recorder of a rehearsal's reads. It lets nobody be asked, and nothing wait or have effects.
+#[derive(Default)]
+struct OnlyReads {
+    has_refused: AtomicBool,
+}
+
+impl OnlyReads {
+    fn refusal(&self) -> ToolError {
+        self.has_refused.store(true, Ordering::Release);
+        ToolError::new(ErrorKind::Skipped, "The call did not run, because this is a rehearsal.")
+    }
+}
+
+#[async_trait]
+impl Recorder for OnlyReads {
+    /// Only a call that is about to be put to an approver is vetted.
+    async fn vet(&self, _call: &Candidate<'_>) -> Result<(), ToolError> {
+        Err(self.refusal())
+    }
+
+    async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
+        // The tool may have been replaced by one with effects since the script began.
+        if verdict.must_wait(call.spec) || call.spec.has_effects() {
+            Err(self.refusal())
+        } else {
+            Ok(Permit::default())
+        }
+    }
+}
+
+fn json_result(value: &Value) -> ToolResult {
+    ToolResult::json(value).unwrap_or_default()
+}
+
+fn passes_a_stand_in(request: &Request) -> bool {
+    match request {
+        Request::Call(call) => call.args.iter().chain(call.kwargs.values()).any(has_a_stand_in),
+        Request::System(SystemCall::File(path, _)) => mentions_a_stand_in(path),
+        Request::System(_) => false,
+    }
+}
+
+fn has_a_stand_in(value: &Value) -> bool {
+    match value {
+        Value::String(text) => mentions_a_stand_in(text),
+        Value::Array(items) => items.iter().any(has_a_stand_in),
+        Value::Object(members) => {
+            members.iter().any(|(key, member)| mentions_a_stand_in(key) || has_a_stand_in(member))
+        }
+        _ => false,
+    }
+}
+
+/// A script may have escaped the brackets, or changed the letter case.
+fn mentions_a_stand_in(text: &str) -> bool {
+    text.to_ascii_lowercase().contains(STAND_IN_TEXT.trim_matches(['<', '>']))
+}
+
+/// Why a script that has failed leaves its plan incomplete. Whatever the script wrote stays inside a string.
+fn reason_of(failure: &ToolError) -> String {
+    let is_frame = |line: &&str| line.starts_with("  ") || line.starts_with("Traceback");
+    let cause = failure.message().lines().find(|line| !is_frame(line)).unwrap_or_default();
+    // Both engines name the class in each error that comes of using one.
+    if cause.contains(STAND_IN) {
+        return "the script needs the result of a call that was not made".to_owned();
+    }
+    format!("the rehearsal ended with {}", printable(&json!(clip(cause, 300)).to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stand_in_is_known_however_it_was_wrapped() {
+        for value in [json!("id <rehearsed_result>"), json!([{ "%3CREHEARSED_RESULT%3E": 1 }])] {
+            assert!(has_a_stand_in(&value), "{value}");
+        }
+        assert!(!has_a_stand_in(&json!({ "rehearsed": ["result", 1] })));
+    }
+
+    #[test]
+    fn the_reason_is_the_exception_without_its_frames() {
+        let traceback = "Traceback (most recent call last):\n  File \"<script>\", line 2\nKeyError: 'id'\nHint: none";
+        assert_eq!(reason_of(&ToolError::failed(traceback)), r#"the rehearsal ended with "KeyError: 'id'""#);
+    }
+}
