@@ -4,9 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use toolwright::ToolResult;
 use toolwright::cli_support::plan_within;
 use toolwright::journal::{Journal, JournalError, JournalErrorKind, Record, Settlement, State};
+use toolwright::{Plan, ToolResult};
 
 use super::action::Action;
 use crate::output::{self, Status, warn};
@@ -90,6 +90,11 @@ fn to_json(record: &Record) -> Value {
     }
 }
 
+/// A plan that has more than this call, and that could be approved.
+fn plan_to_show(record: &Record) -> Option<&Plan> {
+    record.plan().filter(|plan| plan.calls().len() > 1 && record.amended().is_none())
+}
+
 /// Exactly what will run. Every piece is JSON or indented, so none can pose as another record.
 pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Result<String> {
     let principal = record.principal().map(|principal| format!(" for {}", json!(principal))).unwrap_or_default();
@@ -114,7 +119,7 @@ pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Resu
             script.arguments()["code"].as_str().unwrap_or_default().lines().flat_map(|line| ["\n    | ", line]),
         );
     }
-    if let Some(plan) = record.plan().filter(|plan| plan.calls().len() > 1) {
+    if let Some(plan) = plan_to_show(record) {
         let plan = plan_within(plan, MAX_PLAN_BYTES, "`pending --json` prints all of it.");
         text += &format!("\n{plan}").replace('\n', "\n  ");
     }
@@ -169,11 +174,12 @@ impl Action for Approve {
             None if self.plan => journal.approve_plan(id, &by).await,
             None => journal.approve(id, &by).await,
         };
-        if let Ok(record) = &approved
-            && !self.plan
-            && record.plan().is_some_and(|plan| plan.calls().len() > 1)
-        {
-            warn("This approves the first call of the plan. With --plan it would approve them all.");
+        match approved.as_ref().map(plan_to_show) {
+            Ok(Some(_)) if !self.plan => {
+                warn("This approves the first call of the plan. With --plan it would approve them all.")
+            }
+            Ok(None) if self.plan => warn("No other call is planned, so this approves the call alone."),
+            _ => {}
         }
         report(journal, approved).await
     }

@@ -48,7 +48,11 @@ impl Approver<State> for Terminal {
         }
         let mut prompt = "Run it? [y/N] ";
         if let Some(plan) = call.plan() {
-            warn(plan_within(plan, MAX_PLAN_BYTES, "`toolwright run --dry-run` prints all of it."));
+            warn(plan_within(
+                plan,
+                MAX_PLAN_BYTES,
+                "Answer y to be asked about each call, or rehearse the script with --dry-run to read them all.",
+            ));
             prompt = "Run it? y runs this call, and p the whole plan. [y/p/N] ";
         }
         let _ = write!(std::io::stderr(), "{prompt}");

@@ -124,8 +124,8 @@ impl Drop for CallClaim {
     }
 }
 
-/// Attached to the context of a paused script that is resumed.
-pub(crate) struct Continuation {
+/// A script that has a record, during one of its runs. It is attached to the context of one that is resumed.
+pub(crate) struct StoredScript {
     pub(crate) queue: Queue,
     /// The script's record, as claimed.
     pub(crate) record: Record,
@@ -134,7 +134,7 @@ pub(crate) struct Continuation {
     has_ended: AtomicBool,
 }
 
-impl Continuation {
+impl StoredScript {
     pub(crate) fn has_ended(&self) -> bool {
         self.has_ended.load(Ordering::Acquire)
     }
@@ -148,7 +148,7 @@ impl Continuation {
 /// A claim on a script's record. Running a script again repeats nothing, so its outcome is never unknown.
 pub(crate) struct ScriptClaim {
     lease: Option<Lease>,
-    pub(crate) continuation: Arc<Continuation>,
+    pub(crate) stored_script: Arc<StoredScript>,
 }
 
 impl ScriptClaim {
@@ -177,19 +177,19 @@ impl ScriptClaim {
     ) -> Result<Option<Self>, JournalError> {
         uninterrupted(async {
             let Some(lease) = lease.await? else { return Ok(None) };
-            let continuation = Continuation {
+            let stored_script = StoredScript {
                 queue: lease.queue.clone(),
                 record: lease.record.clone(),
                 caller,
                 has_ended: AtomicBool::new(false),
             };
-            Ok(Some(Self { lease: Some(lease), continuation: Arc::new(continuation) }))
+            Ok(Some(Self { lease: Some(lease), stored_script: Arc::new(stored_script) }))
         })
         .await
     }
 
     pub(super) fn into_permit(self) -> Permit {
-        Permit { attachment: Some(Box::new(self.continuation.clone())), claim: Some(Box::new(self)) }
+        Permit { attachment: Some(Box::new(self.stored_script.clone())), claim: Some(Box::new(self)) }
     }
 }
 
@@ -197,7 +197,7 @@ impl ScriptClaim {
 impl Claim for ScriptClaim {
     async fn record(mut self: Box<Self>, result: ToolResult) -> ToolResult {
         let Some(lease) = self.lease.take() else { return result };
-        let release = if self.continuation.has_ended() {
+        let release = if self.stored_script.has_ended() {
             Release::Done(result.clone())
         } else {
             Release::Paused { waiting_on: result.pending_id().map(String::from) }

@@ -31,7 +31,7 @@ mod store;
 mod tenancy;
 mod wording;
 
-pub(crate) use self::claim::{CallClaim, Continuation, ScriptClaim};
+pub(crate) use self::claim::{CallClaim, ScriptClaim, StoredScript};
 pub(crate) use self::door::{Door, with_door};
 pub use self::error::{JournalError, JournalErrorKind};
 pub(crate) use self::id::random_id;
@@ -40,7 +40,7 @@ pub(crate) use self::memory::MemoryStore;
 pub(crate) use self::queue::{Owner, Queue};
 pub use self::record::Record;
 pub(crate) use self::record::{millis, now};
-pub(crate) use self::resent::SentRequest;
+pub(crate) use self::resent::{RequestKey, SentRequest, StartingScripts};
 pub(crate) use self::resume::{Lifetime, resume};
 pub(crate) use self::resumption::{Resumed, Turn, await_turn, relay, resume_call};
 pub(crate) use self::sender::{ClientName, OverHttp, Sender};

@@ -3,9 +3,12 @@
 //! A model has no `resume`. So the record of a request that must wait is marked with the request's key, and the same
 //! request then resumes that record. The mark is taken off once the result has been collected.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
 
 use super::door::makes_many_calls;
 use super::error::JournalError;
@@ -22,24 +25,50 @@ use crate::tool::{ToolCall, ToolResult};
 
 /// After this long, an equal request is more likely to be a new wish than the old one.
 const COLLECTED_WITHIN: Duration = Duration::from_secs(3600);
-const ADVICE: &str = "Once it is approved, send this same request again: it goes on from there, and repeats nothing.";
+const ADVICE: &str =
+    "Within an hour of its approval, send this same request again: it then goes on, and repeats nothing.";
 
-pub(crate) struct SentRequest {
-    queue: Queue,
-    key: String,
+/// Attached to a request's context, so that a script's record is marked from the moment that it is stored.
+pub(crate) struct RequestKey(pub(crate) String);
+
+/// Makes equal scripts start one after another. The second must not begin before it is known whether the first will wait.
+#[derive(Default)]
+pub(crate) struct StartingScripts(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+impl StartingScripts {
+    async fn wait_for_turn(&self, key: &str) -> OwnedMutexGuard<()> {
+        let turn = {
+            let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(key).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(key.to_owned(), Arc::downgrade(&turn));
+            turn
+        };
+        turn.lock_owned().await
+    }
 }
 
-impl SentRequest {
+pub(crate) struct SentRequest<'a> {
+    queue: Queue,
+    key: String,
+    pub(crate) is_script: bool,
+    starting: &'a StartingScripts,
+}
+
+impl<'a> SentRequest<'a> {
     /// `None` if the registry has no journal.
-    pub(crate) fn new<Ctx>(
+    pub(crate) fn new<Ctx: Send + Sync + 'static>(
         registry: &ToolRegistry<Ctx>,
         ctx: &ToolContext<Ctx>,
         tool: &str,
         arguments: &Value,
+        starting: &'a StartingScripts,
     ) -> Option<Self> {
         let queue = Queue::of(registry.policy.queue.as_ref()?)?.clone();
+        let is_script = registry.snapshot().get(tool).is_some_and(|tool| makes_many_calls::<Ctx>(tool.spec()));
+        let arguments = if is_script { &without_blanks(arguments) } else { arguments };
         let Sender { caller, client } = Sender::of(&ctx.scope);
-        Some(Self { queue, key: request_key(tool, arguments, &caller, client.as_deref()) })
+        Some(Self { queue, key: request_key(tool, arguments, &caller, client.as_deref()), is_script, starting })
     }
 
     /// Resumes the same request from before, or else makes the call.
@@ -49,13 +78,20 @@ impl SentRequest {
         ctx: &ToolContext<Ctx>,
         call: ToolCall,
     ) -> ToolResult {
-        let is_script =
-            || registry.snapshot().get(call.name()).is_some_and(|tool| makes_many_calls::<Ctx>(tool.spec()));
+        let turn = if self.is_script { Some(self.starting.wait_for_turn(&self.key).await) } else { None };
         let mut result = match self.earlier().await {
-            // A client that gives up waiting must not cut an approved payment short.
-            Ok(Some(id)) => resume(registry, ctx, &id, Lifetime::OutlivesCaller).await,
+            Ok(Some(id)) => {
+                drop(turn);
+                // A client that gives up waiting must not cut an approved payment short.
+                resume(registry, ctx, &id, Lifetime::OutlivesCaller).await
+            }
+            Ok(None) if self.is_script => {
+                let mut result = registry.call(&ctx.attach(RequestKey(self.key.clone())), call).await;
+                self.follow_up(&mut result).await;
+                return result;
+            }
             // A script might repeat what it did before its pause. A single call that has waited will find the journal down.
-            Err(error) if is_script() => return error.for_model().into(),
+            Err(error) if self.is_script => return error.for_model().into(),
             Ok(None) | Err(_) => match registry.call(ctx, call).await {
                 waiting if waiting.awaits_approval() => waiting,
                 over => return over,
@@ -143,4 +179,12 @@ impl SentRequest {
         };
         self.queue.update(id, make_private).await.map(drop)
     }
+}
+
+/// A model that sends a script again may well add a line break, or an optional argument that is empty.
+fn without_blanks(arguments: &Value) -> Value {
+    let members = arguments.as_object().into_iter().flatten();
+    let trimmed =
+        members.map(|(name, value)| (name, value.as_str().map_or_else(|| value.clone(), |text| text.trim().into())));
+    trimmed.filter(|(_, value)| !value.is_null() && value != "").collect()
 }

@@ -15,8 +15,8 @@ impl ClientName {
 /// Attached to the context of a request that came over HTTP, where several clients may share one principal.
 pub(crate) struct OverHttp;
 
-/// Whom a waiting request, a failed run or a kept result belongs to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Whom a waiting request, a failed run, a kept result or a learned shape belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sender {
     pub(crate) caller: Caller,
     /// The client's name, if the request came over HTTP.

@@ -57,6 +57,16 @@ pub(super) struct Admission<Ctx> {
     pub(super) claim: Option<Box<dyn Claim>>,
 }
 
+impl<Ctx> Drop for Admission<Ctx> {
+    /// A claim in the entrance holds a scope that holds the entrance. If the call is dropped before its record step,
+    /// nothing else would break that cycle and so release the claim.
+    fn drop(&mut self) {
+        if let Some(entrance) = Entrance::of(&self.handler_ctx) {
+            entrance.claims().clear();
+        }
+    }
+}
+
 /// Whose code was running when a call was stopped.
 #[derive(Clone, Copy)]
 pub(super) enum Stage {

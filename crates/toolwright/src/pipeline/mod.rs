@@ -8,7 +8,7 @@
 //! put what it must pass to later steps in [`CallInFlight`], and call it from there. The observe step goes around
 //! all the others, so it stands just above, in `call_from`.
 //!
-//! Two steps have a second file: `bind` is part of check, and `span` is part of observe. `preview` takes the first steps
+//! Two steps have a second file: `bind` is part of check, and `span` is part of observe. `inspect` takes the first steps
 //! alone, for a rehearsal.
 //!
 //! A call through `call_tool` takes the steps twice: as the call of that tool, and inside it as the call of the tool
@@ -24,8 +24,8 @@ mod facts;
 mod find;
 mod host;
 mod in_flight;
+mod inspect;
 mod observe;
-mod preview;
 mod record;
 mod review;
 mod run;
@@ -39,8 +39,8 @@ pub(crate) use self::entrance::{Entrance, choose_queue};
 pub use self::host::{execute_native, execute_native_with};
 use self::in_flight::CallInFlight;
 pub(crate) use self::in_flight::Origin;
+pub(crate) use self::inspect::Inspected;
 use self::observe::Observation;
-pub(crate) use self::preview::Previewed;
 use crate::context::ToolContext;
 use crate::registry::{Registered, ToolRegistry};
 use crate::tool::{ToolCall, ToolResult};

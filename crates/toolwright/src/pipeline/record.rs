@@ -14,14 +14,14 @@ pub(super) async fn record<Ctx: Send + Sync + 'static>(call: &mut CallInFlight<'
 
 async fn record_claims<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
-    admission: Admission<Ctx>,
+    mut admission: Admission<Ctx>,
     result: &mut ToolResult,
 ) {
     let mut claims = Vec::new();
     if let Some(own_entrance) = Entrance::of(&admission.handler_ctx) {
         claims.append(&mut own_entrance.claims());
     }
-    claims.extend(admission.claim);
+    claims.extend(admission.claim.take());
 
     // The call that passed this one on has hooks of its own, which have yet to review the result.
     if let Some(outer_entrance) = call.origin.entrance {

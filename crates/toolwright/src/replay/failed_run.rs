@@ -103,10 +103,12 @@ impl EarlierRun {
 
     fn continued_already(&self) -> ToolError {
         let id = self.record.id();
-        let mut message =
-            format!("The run {id} has been continued already. If that failed too, continue the id that it gave.");
+        let mut message = format!(
+            "The run {id} has been continued already, and that script may have done all of its work. If it failed, continue \
+             the id that it gave. If it gave none, find out which calls were made before you send another script."
+        );
         if self.queue.store.is_durable() {
-            message += &format!(" If it was cut short, it can be resumed as {}.", continuation_id(id));
+            message += &format!(" A script that was cut short can be resumed as {}.", continuation_id(id));
         }
         refusal(message)
     }

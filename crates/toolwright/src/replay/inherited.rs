@@ -1,31 +1,40 @@
 //! The effects that a script has inherited from the failed run which it continues.
+//!
+//! A call is skipped if that run made an equal one. Changes to files need more care, since they build on one another: to
+//! skip the emptying of a file and then add other contents would leave both in it. So a file is written anew, which does no
+//! harm if its contents are the same, and whatever the failed run went on to do with it is then done again too.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use serde_json::json;
 
+use super::appended::Appended;
 use crate::stored::digest::digest;
-use crate::stored::effects::{Callee, DescribedCall, MadeCall};
+use crate::stored::effects::{Callee, DescribedCall, FileChange, MadeCall, Operation};
 use crate::tool::ToolResult;
 
 #[derive(Clone, Default)]
 pub(crate) struct Inherited {
     /// In the order that they were made. One that has been undone is gone.
     effects: Vec<Option<MadeCall>>,
-    /// The positions of those that no call has matched yet, by the digest of the call.
+    /// The positions of those that no call has matched yet, by the digest of the call. Appended text is in `files` instead.
     unmatched: HashMap<String, VecDeque<usize>>,
     /// How many of those each tool has.
     unmatched_of_tool: HashMap<String, usize>,
-    /// The positions of the changes to each file.
-    of_path: HashMap<String, Vec<usize>>,
-    appended: HashMap<String, Appended>,
+    files: BTreeMap<String, File>,
+    /// The positions of the changes to files that the script has come to again.
+    matched_changes: HashSet<usize>,
 }
 
-/// The text that was added to one file. It is matched as a whole, since where its pieces end is a matter of buffering.
+/// What the failed run did at one path.
 #[derive(Clone, Default)]
-struct Appended {
-    text: String,
-    matched_bytes: usize,
+struct File {
+    changes: Vec<usize>,
+    /// Those of them that are in `appended`.
+    appends: Vec<usize>,
+    appended: Appended,
+    /// Its folder was renamed, so it cannot be written anew.
+    is_moved_away: bool,
 }
 
 /// What the failed run did that a call would do again.
@@ -36,25 +45,17 @@ pub(crate) enum Precedent {
     Made(ToolResult),
     /// It made the same call, and the outcome is unknown.
     Unknown,
-    /// The call adds text to a file, and only this end of that text is new.
+    /// The call appends to a file, and only this text is new.
     AllBut(String),
 }
 
 impl Inherited {
     pub(crate) fn new(effects: Vec<MadeCall>) -> Self {
         let mut inherited = Self::default();
-        for (position, MadeCall { call, result, .. }) in effects.iter().enumerate() {
-            match appended_text(call).filter(|_| result.is_some()) {
-                Some(added) => inherited.appended.entry(text(call, "path").into()).or_default().text.push_str(added),
-                None => inherited.unmatched.entry(key(call)).or_default().push_back(position),
-            }
-            match call.callee {
-                Callee::Tool => *inherited.unmatched_of_tool.entry(call.tool.clone()).or_default() += 1,
-                Callee::File => inherited.of_path.entry(text(call, "path").into()).or_default().push(position),
-                Callee::HostFunction => {}
-            }
+        for made in effects {
+            inherited.push(made);
         }
-        Self { effects: effects.into_iter().map(Some).collect(), ..inherited }
+        inherited
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -63,25 +64,16 @@ impl Inherited {
 
     /// Each earlier call is given once.
     pub(crate) fn take_precedent(&mut self, call: &DescribedCall) -> Precedent {
-        if let Some(added) = appended_text(call)
-            && let Some(precedent) = self.appended.get_mut(text(call, "path")).and_then(|earlier| earlier.take(added))
-        {
-            return precedent;
+        if let Some(change) = call.file_change() {
+            return self.take_change(call, &change);
         }
-        // To skip the emptying of a file, and then add other contents to it, would leave both in it. So a file is written
-        // anew, which does no harm if the contents are the same.
-        let is_written_anew = call.callee == Callee::File && text(call, "operation") == "write";
-        let position = if is_written_anew { None } else { self.take_position(call) };
-        let Some(made) = position.and_then(|position| self.effects[position].as_ref()) else {
-            self.forget_what_is_undone_by(call);
-            return Precedent::None;
-        };
+        let Some(position) = self.take_equal(call) else { return Precedent::None };
         if call.callee == Callee::Tool
             && let Some(count) = self.unmatched_of_tool.get_mut(&call.tool)
         {
             *count -= 1;
         }
-        made.result.clone().map_or(Precedent::Unknown, Precedent::Made)
+        self.precedent_at(position)
     }
 
     /// Whether the failed run made calls to this tool that the script has not come to.
@@ -94,48 +86,96 @@ impl Inherited {
         self.effects.into_iter().flatten()
     }
 
-    fn take_position(&mut self, call: &DescribedCall) -> Option<usize> {
+    fn push(&mut self, made: MadeCall) {
+        let position = self.effects.len();
+        if made.call.callee == Callee::Tool {
+            *self.unmatched_of_tool.entry(made.call.tool.clone()).or_default() += 1;
+        }
+        let change = made.call.file_change();
+        let appended = change.as_ref().and_then(FileChange::appended_text).filter(|_| made.result.is_some());
+        if let Some(change) = &change {
+            if change.operation == Operation::RemoveFolder && self.forget_making_of(change.path) {
+                return;
+            }
+            self.push_change(position, change, appended);
+        }
+        if appended.is_none() {
+            self.unmatched.entry(key(&made.call)).or_default().push_back(position);
+        }
+        self.effects.push(Some(made));
+    }
+
+    fn push_change(&mut self, position: usize, change: &FileChange<'_>, appended: Option<&str>) {
+        let file = self.files.entry(change.path.to_owned()).or_default();
+        file.changes.push(position);
+        if let Some(text) = appended {
+            file.appends.push(position);
+            file.appended.push(text);
+        }
+        if change.operation == Operation::Rename {
+            let folder = format!("{}/", change.path);
+            let below = self.files.range_mut(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
+            below.for_each(|(_, file)| file.is_moved_away = true);
+        }
+    }
+
+    /// A folder that was made and then removed has left no effect, and the script needs it again. Says whether it was.
+    fn forget_making_of(&mut self, folder: &str) -> bool {
+        let Some(&last) = self.files.get(folder).and_then(|file| file.changes.last()) else { return false };
+        let makes_it = |made: &mut MadeCall| {
+            made.call.file_change().is_some_and(|change| change.operation == Operation::MakeFolder)
+        };
+        self.effects[last].take_if(makes_it).is_some()
+    }
+
+    fn take_change(&mut self, call: &DescribedCall, change: &FileChange<'_>) -> Precedent {
+        let is_moved_away = self.files.get(change.path).is_some_and(|file| file.is_moved_away);
+        let is_written_anew = change.operation == Operation::Write && !is_moved_away;
+        if !is_written_anew && let Some(position) = self.take_equal(call) {
+            self.matched_changes.insert(position);
+            return self.precedent_at(position);
+        }
+        if let Some(text) = change.appended_text() {
+            return self.take_append(change.path, text);
+        }
+        if !matches!(change.operation, Operation::Append | Operation::MakeFolder) {
+            change.to.into_iter().chain([change.path]).for_each(|path| self.forget_unmatched_changes(path));
+        }
+        Precedent::None
+    }
+
+    fn take_append(&mut self, path: &str, text: &str) -> Precedent {
+        let Some(file) = self.files.get_mut(path).filter(|file| !file.appends.is_empty()) else {
+            return Precedent::None;
+        };
+        let new = file.appended.without_repeats(text);
+        if new != text && file.appends.first().is_some_and(|first| !self.matched_changes.contains(first)) {
+            self.matched_changes.extend(&file.appends);
+        }
+        if new.is_empty() { Precedent::Made(ToolResult::default()) } else { Precedent::AllBut(new) }
+    }
+
+    /// Once a file has been replaced, moved or removed, the rest of what the failed run did to it must be done again.
+    fn forget_unmatched_changes(&mut self, path: &str) {
+        let changes = self.files.remove(path).map(|file| file.changes).unwrap_or_default();
+        for position in changes.into_iter().filter(|position| !self.matched_changes.contains(position)) {
+            self.effects[position] = None;
+        }
+    }
+
+    fn take_equal(&mut self, call: &DescribedCall) -> Option<usize> {
         let positions = self.unmatched.get_mut(&key(call))?;
         std::iter::from_fn(|| positions.pop_front()).find(|position| self.effects[*position].is_some())
     }
 
-    /// Once a file has been replaced, moved or removed, what the failed run did to it must be done again.
-    fn forget_what_is_undone_by(&mut self, call: &DescribedCall) {
-        if call.callee != Callee::File || matches!(text(call, "operation"), "append" | "make_folder") {
-            return;
-        }
-        for path in [text(call, "path"), text(call, "to")] {
-            self.appended.remove(path);
-            for position in self.of_path.remove(path).unwrap_or_default() {
-                self.effects[position] = None;
-            }
-        }
+    fn precedent_at(&self, position: usize) -> Precedent {
+        let result = self.effects[position].as_ref().and_then(|made| made.result.clone());
+        result.map_or(Precedent::Unknown, Precedent::Made)
     }
-}
-
-impl Appended {
-    fn take(&mut self, added: &str) -> Option<Precedent> {
-        let unmatched = self.text.get(self.matched_bytes..)?;
-        if unmatched.starts_with(added) {
-            self.matched_bytes += added.len();
-            return Some(Precedent::Made(ToolResult::default()));
-        }
-        let rest = added.strip_prefix(unmatched).filter(|_| !unmatched.is_empty())?;
-        self.matched_bytes = self.text.len();
-        Some(Precedent::AllBut(rest.to_owned()))
-    }
-}
-
-fn appended_text(call: &DescribedCall) -> Option<&str> {
-    call.arguments["text"].as_str().filter(|_| call.callee == Callee::File && text(call, "operation") == "append")
 }
 
 fn key(call: &DescribedCall) -> String {
     digest(json!([call.callee, call.tool, call.arguments]))
-}
-
-fn text<'a>(call: &'a DescribedCall, argument: &str) -> &'a str {
-    call.arguments[argument].as_str().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -147,13 +187,8 @@ mod tests {
         DescribedCall { callee: Callee::Tool, tool: "pay".into(), arguments: json!({ "cents": cents }), bound: vec![] }
     }
 
-    fn write(contents: &str, appends: bool) -> DescribedCall {
-        DescribedCall::of_file("/out/a", &FileOperation::Write { contents, is_binary: false, appends })
-    }
-
-    fn after(calls: impl IntoIterator<Item = DescribedCall>) -> Inherited {
-        let made = |call| MadeCall { call, amended: None, result: Some(ToolResult::success("done")) };
-        Inherited::new(calls.into_iter().map(made).collect())
+    fn made(call: DescribedCall) -> MadeCall {
+        MadeCall { call, amended: None, result: Some(ToolResult::success("done")) }
     }
 
     fn was_made(inherited: &mut Inherited, call: &DescribedCall) -> bool {
@@ -162,26 +197,47 @@ mod tests {
 
     #[test]
     fn a_call_is_answered_once_for_each_time_that_it_was_made() {
-        let mut inherited = after([pay(1), pay(2), pay(1)]);
+        let mut inherited = Inherited::new([1, 2, 1].map(pay).map(made).into());
         assert_eq!([1, 1, 1, 3].map(|cents| was_made(&mut inherited, &pay(cents))), [true, true, false, false]);
         assert!(inherited.has_unmatched("pay") && !inherited.has_unmatched("mail"));
         assert!(was_made(&mut inherited, &pay(2)) && !inherited.has_unmatched("pay"));
         assert_eq!(inherited.into_effects().count(), 3);
     }
 
-    #[test]
-    fn added_text_is_matched_however_it_was_buffered() {
-        let mut inherited = after([write("one two ", true), write("three ", true)]);
-        assert!(was_made(&mut inherited, &write("one ", true)) && !was_made(&mut inherited, &write("other", true)));
-        let precedent = inherited.take_precedent(&write("two three four", true));
-        assert!(matches!(precedent, Precedent::AllBut(rest) if rest == "four"));
-        assert!(matches!(inherited.take_precedent(&write("one ", true)), Precedent::None));
+    fn change(words: &str) -> DescribedCall {
+        let words: Vec<&str> = words.split(' ').collect();
+        let operation = match words[0] {
+            name @ ("write" | "append") => {
+                FileOperation::Write { contents: "x\n", is_binary: false, appends: name == "append" }
+            }
+            "mkdir" => FileOperation::MakeFolder { parents: false, may_exist: false },
+            "rm" => FileOperation::RemoveFile,
+            "rmdir" => FileOperation::RemoveFolder,
+            _ => FileOperation::Rename(words[2]),
+        };
+        DescribedCall::of_file(words[1], &operation)
     }
 
     #[test]
-    fn what_was_added_to_a_file_is_added_again_if_the_file_is_written_anew() {
-        let mut inherited = after([write("", false), write("line", true)]);
-        assert!(!was_made(&mut inherited, &write("", false)) && !was_made(&mut inherited, &write("line", true)));
-        assert_eq!(inherited.into_effects().count(), 0);
+    fn the_same_changes_are_made_again_only_where_that_does_no_harm() {
+        for (script, expected) in [
+            ("append a, mkdir d", ""),
+            ("write a, append a", "write a, append a"),
+            ("write a, mv a b, append b", "write a, mv a b, append b"),
+            ("mv a b, write a", "write a"),
+            ("append a, mv a b, append a", ""),
+            ("mkdir d, write d/a, append d/a, mv d e", ""),
+            ("mkdir d, write d/a, rm d/a, rmdir d", "mkdir d, write d/a, rm d/a, rmdir d"),
+        ] {
+            let mut effects: Vec<MadeCall> = script.split(", ").map(change).map(made).collect();
+            // Each run inherits from the one before it.
+            for _ in 0..3 {
+                let mut inherited = Inherited::new(effects);
+                let again: Vec<&str> =
+                    script.split(", ").filter(|words| !was_made(&mut inherited, &change(words))).collect();
+                assert_eq!(again.join(", "), expected, "{script}");
+                effects = inherited.into_effects().chain(again.into_iter().map(change).map(made)).collect();
+            }
+        }
     }
 }

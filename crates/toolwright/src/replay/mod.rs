@@ -3,9 +3,10 @@
 //! Nothing is stored until the script first pauses. From then on each call with effects is claimed and recorded
 //! under an id made of the script's and the call's number, so that no replay can make it twice.
 //!
-//! `plans` and `planning` let one approval cover the calls that a rehearsal foresaw. `failed_run` and `inherited` let a
+//! `plans` and `planning` let one approval cover the calls that a rehearsal foresaw. `failed_run`, `inherited` and `appended` let a
 //! corrected script go on from the effects of one that failed.
 
+mod appended;
 mod calls;
 mod failed_run;
 mod halt;

@@ -7,18 +7,19 @@ use super::script::Replay;
 use crate::approval::{JournalError, Record};
 use crate::registry::{AN_APPROVER, Candidate};
 use crate::stored::digest::schema_hash;
-use crate::tool::{Plan, PlannedCall, Prediction};
+use crate::tool::{Plan, PlannedCall, Prediction, ToolError};
 
 const NOT_REHEARSED: &str = "the rest of the script could not be rehearsed";
 
 /// A call that has been through the check step, as a plan has it.
-pub(crate) fn planned(call: &Candidate<'_>) -> PlannedCall {
+pub(crate) fn planned(call: &Candidate<'_>, may_be_a_repeat: bool) -> PlannedCall {
     PlannedCall {
         tool: call.spec.name().to_owned(),
         arguments: call.arguments.to_value(),
         bound: call.bound.clone(),
         schema_hash: schema_hash(call.spec.input_schema()),
         request: String::new(),
+        may_be_a_repeat,
     }
 }
 
@@ -36,6 +37,10 @@ impl Replay {
         };
         self.plans().resume(number, record.as_ref());
         Ok(())
+    }
+
+    pub(crate) fn has_a_plan(&self) -> bool {
+        self.plans().has_any()
     }
 
     /// Who has approved a plan in which the step with this number is this call.
@@ -76,25 +81,41 @@ impl Replay {
         plan
     }
 
-    /// Gives its plan to the record of the step at which the script is about to pause.
-    pub(crate) async fn add_plan(
+    /// Stores the script and queues the call of this step, with its plan. Gives what the script's caller is to be told.
+    pub(crate) async fn pause(
         &self,
         number: usize,
-        record: &mut Record,
+        mut call: Record,
         rehearsal: impl Future<Output = Option<Prediction>>,
-    ) {
+    ) -> ToolError {
+        let needs_approval = !call.body.takes_result;
+        if needs_approval {
+            self.transcript().mark_plan(number);
+        }
+        // A rehearsal takes time. If the caller leaves or the process dies meanwhile, the script can still be resumed.
+        let new_script = match self.store_before(&call).await {
+            Ok(new_script) => new_script,
+            Err(failure) => return failure,
+        };
+        if needs_approval {
+            self.add_plan(number, &mut call, rehearsal).await;
+        }
+        self.hold(call, new_script).await.unwrap_or_else(JournalError::for_model)
+    }
+
+    /// Gives its plan to the record of the step at which the script is about to pause.
+    async fn add_plan(&self, number: usize, record: &mut Record, rehearsal: impl Future<Output = Option<Prediction>>) {
         let call = PlannedCall {
             tool: record.tool().to_owned(),
             arguments: record.arguments().clone(),
             bound: record.body.bound.clone(),
             schema_hash: record.body.schema_hash.clone(),
             request: String::new(),
+            may_be_a_repeat: false,
         };
         let plan = self.plan_from(number, call.clone(), rehearsal).await;
         let rest = self.plans().rest_from(&Step { transcript: &self.transcript(), number, call: &call });
-        if rest.is_some() {
-            self.transcript().mark_plan(number);
-        }
+        record.body.fruitless_plans = self.plans().fruitless;
         // To copy the rest of a long plan into each of its calls' records would take quadratic room.
         match rest.and_then(|(_, stored)| stored) {
             Some(stored) => record.body.rest_of_plan = Some(stored),

@@ -1,6 +1,6 @@
 //! Where a script stands in its latest plan, and so which of its calls are approved.
 //!
-//! The script's requests with effects are paired with the plan's calls, in order, until one differs. That follows from the
+//! The script's calls with effects are paired with the plan's calls, in order, until one differs. That follows from the
 //! transcript alone, so every replay pairs them alike and nothing has to be stored as the plan is used up.
 
 use std::collections::HashMap;
@@ -11,13 +11,13 @@ use crate::stored::plan::RestOfPlan;
 use crate::tool::{Plan, PlannedCall};
 
 /// After this many plans in a row that foresaw nothing, rehearsals become ever rarer.
-const PATIENCE: usize = 8;
+const PATIENCE: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct Plans {
     latest: Option<Progress>,
     /// How many plans have been made since one last foresaw a call.
-    fruitless: usize,
+    pub(super) fruitless: u64,
 }
 
 struct Progress {
@@ -27,8 +27,9 @@ struct Progress {
     approval: Option<PlanApproval>,
     /// The place in the plan of each step that has been paired.
     places: HashMap<usize, usize>,
-    /// The first step that has not been looked at.
+    /// The first step that has not been looked at, and the first place that has not been paired.
     next_step: usize,
+    next_place: usize,
     /// A step has differed, so no later one is paired.
     is_void: bool,
 }
@@ -54,6 +55,7 @@ impl Plans {
 
     /// Follows the plan in the record of the step at which the script last paused with one.
     pub(super) fn resume(&mut self, number: usize, record: Option<&Record>) {
+        self.fruitless = record.map_or(0, |record| record.body.fruitless_plans);
         self.latest = record.and_then(|record| {
             let own = || RestOfPlan { of: record.id.clone(), after: 0 };
             Some(Progress {
@@ -62,6 +64,10 @@ impl Plans {
                 ..Progress::new(number, record.stored_plan()?.clone())
             })
         });
+    }
+
+    pub(super) fn has_any(&self) -> bool {
+        self.latest.is_some()
     }
 
     /// Counts a call that no plan has foreseen, and says whether a rehearsal is worth its cost. One for each call would
@@ -105,7 +111,7 @@ impl Plans {
 impl Progress {
     fn new(first_step: usize, plan: Plan) -> Self {
         let places = HashMap::from([(first_step, 0)]);
-        Self { plan, stored: None, approval: None, places, next_step: first_step + 1, is_void: false }
+        Self { plan, stored: None, approval: None, places, next_step: first_step + 1, next_place: 1, is_void: false }
     }
 
     fn place_of(&mut self, step: &Step<'_>) -> Option<usize> {
@@ -113,7 +119,11 @@ impl Progress {
         let place = *self.places.get(&step.number)?;
         let (planned, call) = (self.plan.calls().get(place)?, step.call);
         // An equal request can still make another call, as when a bound argument or the schema has changed.
-        if planned.tool != call.tool || planned.schema_hash != call.schema_hash || planned.arguments != call.arguments {
+        let is_same =
+            planned.tool == call.tool && planned.schema_hash == call.schema_hash && planned.arguments == call.arguments;
+        // Whoever approved the plan must have been warned. Its first call was shown with its own reasons.
+        let lacks_warning = place > 0 && call.may_be_a_repeat && !planned.may_be_a_repeat;
+        if !is_same || lacks_warning {
             self.places.retain(|_, other| *other < place);
             self.is_void = true;
             return None;
@@ -124,9 +134,13 @@ impl Progress {
     fn pair_up_to(&mut self, transcript: &Transcript, last_step: usize) {
         while !self.is_void && self.next_step <= last_step {
             if let Some(request) = transcript.effect_at(self.next_step) {
-                let place = self.places.len();
-                if self.plan.calls().get(place).is_some_and(|planned| planned.request == request) {
-                    self.places.insert(self.next_step, place);
+                let calls = self.plan.calls();
+                while calls.get(self.next_place).is_some_and(|planned| planned.request.is_empty()) {
+                    self.next_place += 1;
+                }
+                if calls.get(self.next_place).is_some_and(|planned| planned.request == request) {
+                    self.places.insert(self.next_step, self.next_place);
+                    self.next_place += 1;
                 } else if !self.plan.prediction.unlisted.contains(request) {
                     self.is_void = true;
                 }
@@ -151,7 +165,14 @@ mod tests {
 
     fn call(name: &str) -> PlannedCall {
         let (arguments, request) = (json!({}), with_request(name, request_hash));
-        PlannedCall { tool: name.into(), arguments, bound: Vec::new(), schema_hash: String::new(), request }
+        PlannedCall {
+            tool: name.into(),
+            arguments,
+            bound: Vec::new(),
+            schema_hash: String::new(),
+            request,
+            may_be_a_repeat: false,
+        }
     }
 
     /// The calls of a run that an approval of the plan covers. `read` has no effects, and `refused` is unlisted.

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::halt::Halt;
 use super::plans::Plans;
 use super::transcript::{Begun, MAX_BYTES, Round, Transcript};
-use crate::approval::{ClientName, Continuation, JournalError, Owner, Queue, Record, Sender, random_id, unfinished};
-use crate::context::{Effect, Scope};
+use crate::approval::{ClientName, JournalError, Owner, Queue, Record, Sender, StoredScript, random_id, unfinished};
+use crate::context::Scope;
 use crate::stored::digest::{SCRIPT_SCHEMA_HASH, script_key, step_id};
 use crate::stored::record::State;
 use crate::stored::step::{Request, Start};
@@ -24,7 +24,7 @@ pub(crate) struct Replay {
     pub(super) queue: Queue,
     pub(crate) script: Record,
     /// Present if the script is stored: it has paused before, or it continues a failed run in a journal.
-    pub(crate) continuation: Option<Arc<Continuation>>,
+    pub(crate) stored_script: Option<Arc<StoredScript>>,
     pub(crate) can_pause: bool,
     client: Option<String>,
     transcript: Mutex<Transcript>,
@@ -43,7 +43,6 @@ pub(crate) struct Bookmark {
     script_id: String,
     resumes: u64,
     transcript: Transcript,
-    plans: Plans,
 }
 
 impl Bookmark {
@@ -52,8 +51,8 @@ impl Bookmark {
     }
 
     /// Whether this is the script's very next run. After any other, the record has moved on without the bookmark.
-    pub(crate) fn is_current(&self, continuation: &Continuation) -> bool {
-        continuation.record.body.resumes == self.resumes + 1
+    pub(crate) fn is_current(&self, stored_script: &StoredScript) -> bool {
+        stored_script.record.body.resumes == self.resumes + 1
     }
 }
 
@@ -80,8 +79,8 @@ impl Replay {
     }
 
     /// For a script that is stored from its start.
-    pub(crate) fn stored(continuation: &Arc<Continuation>) -> Self {
-        Self::continuing(continuation, Transcript::default())
+    pub(crate) fn stored(stored_script: &Arc<StoredScript>) -> Self {
+        Self::of_stored(stored_script, Transcript::default())
     }
 
     /// A copy that runs the script again up to where it is now, and stores nothing. `None` if results were dropped.
@@ -92,26 +91,26 @@ impl Replay {
     }
 
     /// For a paused script that is run again from its start.
-    pub(crate) async fn load(continuation: &Arc<Continuation>) -> Result<Self, JournalError> {
-        let steps = continuation.queue.store.steps(continuation.record.id()).await?;
-        Ok(Self::continuing(continuation, Transcript::from_steps(steps)))
+    pub(crate) async fn load(stored_script: &Arc<StoredScript>) -> Result<Self, JournalError> {
+        let steps = stored_script.queue.store.steps(stored_script.record.id()).await?;
+        Ok(Self::of_stored(stored_script, Transcript::from_steps(steps)))
     }
 
     /// For a paused script that goes on from where it stopped.
-    pub(crate) fn from_bookmark(continuation: &Arc<Continuation>, bookmark: Bookmark) -> Self {
-        Self { plans: Mutex::new(bookmark.plans), ..Self::continuing(continuation, bookmark.transcript) }
+    pub(crate) fn from_bookmark(stored_script: &Arc<StoredScript>, bookmark: Bookmark) -> Self {
+        Self::of_stored(stored_script, bookmark.transcript)
     }
 
-    fn continuing(continuation: &Arc<Continuation>, transcript: Transcript) -> Self {
-        let replay = Self::with_transcript(continuation.queue.clone(), continuation.record.clone(), transcript);
-        Self { continuation: Some(continuation.clone()), ..replay }
+    fn of_stored(stored_script: &Arc<StoredScript>, transcript: Transcript) -> Self {
+        let replay = Self::with_transcript(stored_script.queue.clone(), stored_script.record.clone(), transcript);
+        Self { stored_script: Some(stored_script.clone()), ..replay }
     }
 
     fn with_transcript(queue: Queue, script: Record, transcript: Transcript) -> Self {
         Self {
             queue,
             script,
-            continuation: None,
+            stored_script: None,
             can_pause: true,
             client: None,
             transcript: Mutex::new(transcript),
@@ -127,7 +126,7 @@ impl Replay {
     }
 
     pub(super) fn is_stored(&self) -> bool {
-        self.continuation.is_some()
+        self.stored_script.is_some()
     }
 
     pub(super) fn is_pausing(&self) -> bool {
@@ -193,8 +192,8 @@ impl Replay {
     /// Halts a resumed script whose caller was cancelled. Its host is likely to be shutting down, and an error that
     /// comes of that must not be recorded as what the call gave.
     pub(crate) fn halt_if_abandoned(&self) -> Result<(), Halt> {
-        match &self.continuation {
-            Some(continuation) if continuation.caller.is_cancelled() => {
+        match &self.stored_script {
+            Some(stored_script) if stored_script.caller.is_cancelled() => {
                 let message = "The script was cancelled, and stays paused. Resume it again to go on.";
                 Err(Halt::Stop(ToolError::new(ErrorKind::Cancelled, message)))
             }
@@ -204,8 +203,8 @@ impl Replay {
 
     /// Notes that there is nothing more to resume.
     pub(crate) fn end(&self) {
-        if let Some(continuation) = &self.continuation {
-            continuation.end();
+        if let Some(stored_script) = &self.stored_script {
+            stored_script.end();
         }
     }
 
@@ -250,53 +249,37 @@ impl Replay {
         Ok(())
     }
 
-    /// Stores what the script has done so far, and gives what its caller is to be told.
-    pub(crate) async fn halt(&self, halt: Halt) -> ToolError {
-        match halt {
-            Halt::Hold { call, .. } => match self.pause(*call).await {
-                Ok(held) => unfinished(&self.queue, &held),
-                Err(failure) => failure,
-            },
-            Halt::Stop(error) if self.is_stored() && error.pending_id().is_some() => {
-                self.save().await.err().unwrap_or(error)
-            }
-            Halt::Stop(error) => error,
-            Halt::End(error) => {
-                self.end();
-                error
-            }
-            Halt::Deferred => ToolError::failed("The script was stopped.").with_effect(Effect::NotStarted),
+    /// Stores what a script that waits has done so far, and gives what its caller is to be told.
+    pub(crate) async fn stop(&self, error: ToolError) -> ToolError {
+        if self.is_stored() && error.pending_id().is_some() { self.save().await.err().unwrap_or(error) } else { error }
+    }
+
+    /// Stores all that comes before the call at which the script pauses. Gives the script's record, if that is new.
+    pub(super) async fn store_before(&self, call: &Record) -> Result<Option<Record>, ToolError> {
+        if self.is_stored() {
+            return self.save().await.map(|()| None);
         }
-    }
-
-    /// Queues the call. Gives the record that the script's caller must wait for.
-    async fn pause(&self, call: Record) -> Result<Record, ToolError> {
-        let held = if self.is_stored() {
-            self.save().await?;
-            let id = call.id.clone();
-            self.queue.hold(call, &Owner { within: &id, ..Owner::default() }).await.map_err(JournalError::for_model)?
-        } else {
-            self.pause_for_the_first_time(call).await?
-        };
-        self.has_paused.store(held.script_id() == Some(self.script.id()), Ordering::Release);
-        Ok(held)
-    }
-
-    async fn pause_for_the_first_time(&self, call: Record) -> Result<Record, ToolError> {
         self.check_size()?;
         let mut script = self.script.clone();
         script.body.waiting_on = Some(call.id.clone());
         self.queue.insert(&mut script, State::Paused).await.map_err(JournalError::for_model)?;
-        self.save().await?;
+        self.save().await.map(|()| Some(script))
+    }
 
-        // The same script, sent again by the same client, joins the one that waits.
-        let same_script = script_key(&script.body, self.transcript().first_step());
-        let owner = Owner { within: &same_script, client: self.client.as_deref(), prefix: "" };
-        let held = self.queue.hold(call, &owner).await.map_err(JournalError::for_model)?;
-        if held.script_id() != Some(script.id()) {
-            self.queue.store.remove(&script).await.map_err(JournalError::for_model)?;
+    /// Queues the call, and gives what the script's caller is to be told.
+    pub(super) async fn hold(&self, call: Record, new_script: Option<Record>) -> Result<ToolError, JournalError> {
+        // At its first pause, the same script that is sent again by the same client joins the one that waits.
+        let (within, client) = match &new_script {
+            Some(script) => (script_key(&script.body, self.transcript().first_step()), self.client.as_deref()),
+            None => (call.id.clone(), None),
+        };
+        let held = self.queue.hold(call, &Owner { within: &within, client, prefix: "" }).await?;
+        let is_own = held.script_id() == Some(self.script.id());
+        if let Some(script) = new_script.filter(|_| !is_own) {
+            self.queue.store.remove(&script).await?;
         }
-        Ok(held)
+        self.has_paused.store(is_own, Ordering::Release);
+        Ok(unfinished(&self.queue, &held))
     }
 
     /// Ends this run, and gives a bookmark if the script has paused where one can be kept.
@@ -306,7 +289,6 @@ impl Replay {
         if !self.has_paused.load(Ordering::Acquire) || !is_at_the_end || transcript.bytes() > MAX_BOOKMARK_BYTES {
             return None;
         }
-        let plans = std::mem::take(&mut *self.plans.lock().unwrap_or_else(PoisonError::into_inner));
-        Some(Bookmark { script_id: self.script.id.clone(), resumes: self.script.body.resumes, transcript, plans })
+        Some(Bookmark { script_id: self.script.id.clone(), resumes: self.script.body.resumes, transcript })
     }
 }

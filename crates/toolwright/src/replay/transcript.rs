@@ -17,7 +17,7 @@ pub(super) struct Transcript {
     begun: usize,
     /// Each recorded wait that this run has yet to come to, by its number.
     rounds: HashMap<usize, Round>,
-    /// The steps of this run that are new calls with effects.
+    /// The steps of this run that are new calls with effects, to tools or host functions.
     effects: BTreeSet<usize>,
     unsaved: BTreeSet<usize>,
     bytes: usize,
@@ -89,9 +89,12 @@ impl Transcript {
         later.filter(|step| step.result.is_some()).map(|step| step.request.clone()).collect()
     }
 
+    /// A read's plan has no other call, and must not take the place of one that has.
     pub(super) fn mark_plan(&mut self, number: usize) {
-        self.steps[number].has_plan = true;
-        self.unsaved.insert(number);
+        if self.effects.contains(&number) {
+            self.steps[number].has_plan = true;
+            self.unsaved.insert(number);
+        }
     }
 
     pub(super) fn last_step_with_plan(&self) -> Option<usize> {

@@ -55,6 +55,29 @@ pub(crate) enum Callee {
     File,
 }
 
+/// The arguments of a call whose callee is [`Callee::File`].
+#[derive(Deserialize)]
+pub(crate) struct FileChange<'a> {
+    pub(crate) operation: Operation,
+    pub(crate) path: &'a str,
+    /// What is written, unless it is not text.
+    text: Option<&'a str>,
+    /// The new path of what is renamed.
+    pub(crate) to: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Operation {
+    Read,
+    Write,
+    Append,
+    MakeFolder,
+    Remove,
+    RemoveFolder,
+    Rename,
+}
+
 impl DescribedCall {
     pub(crate) fn of_host_function(name: &str, args: &[Value], kwargs: &Map<String, Value>) -> Self {
         let arguments = json!({ "args": args, "kwargs": kwargs });
@@ -62,18 +85,18 @@ impl DescribedCall {
     }
 
     /// `path` is normalised. Contents are given as text wherever they are text, so that a person can read them.
-    pub(crate) fn of_file(path: &str, operation: &FileOperation<'_>) -> Self {
-        let name = match operation {
-            FileOperation::Write { appends: true, .. } => "append",
-            FileOperation::Write { .. } => "write",
-            FileOperation::MakeFolder { .. } => "make_folder",
-            FileOperation::RemoveFile => "remove",
-            FileOperation::RemoveFolder => "remove_folder",
-            FileOperation::Rename(_) => "rename",
-            FileOperation::Inspect { .. } | FileOperation::Read { .. } | FileOperation::List => "read",
+    pub(crate) fn of_file(path: &str, requested: &FileOperation<'_>) -> Self {
+        let operation = match requested {
+            FileOperation::Write { appends: true, .. } => Operation::Append,
+            FileOperation::Write { .. } => Operation::Write,
+            FileOperation::MakeFolder { .. } => Operation::MakeFolder,
+            FileOperation::RemoveFile => Operation::Remove,
+            FileOperation::RemoveFolder => Operation::RemoveFolder,
+            FileOperation::Rename(_) => Operation::Rename,
+            FileOperation::Inspect { .. } | FileOperation::Read { .. } | FileOperation::List => Operation::Read,
         };
-        let mut arguments = json!({ "operation": name, "path": path });
-        match *operation {
+        let mut arguments = json!({ "operation": operation, "path": path });
+        match *requested {
             FileOperation::Write { contents, is_binary: false, .. } => arguments["text"] = contents.into(),
             FileOperation::Write { contents, .. } => match BASE64.decode(contents.as_bytes()).map(String::from_utf8) {
                 Ok(Ok(text)) => arguments["text"] = text.into(),
@@ -83,6 +106,16 @@ impl DescribedCall {
             _ => {}
         }
         Self { callee: Callee::File, tool: "file".to_owned(), arguments, bound: Vec::new() }
+    }
+
+    pub(crate) fn file_change(&self) -> Option<FileChange<'_>> {
+        if self.callee == Callee::File { FileChange::deserialize(&self.arguments).ok() } else { None }
+    }
+}
+
+impl FileChange<'_> {
+    pub(crate) fn appended_text(&self) -> Option<&str> {
+        self.text.filter(|_| self.operation == Operation::Append)
     }
 }
 

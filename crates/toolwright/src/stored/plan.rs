@@ -25,6 +25,8 @@ struct StoredCall<'a> {
     bound: Cow<'a, [String]>,
     schema_hash: Cow<'a, str>,
     request: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    may_be_a_repeat: bool,
 }
 
 /// Where the plan of a later call is: it is the rest of the plan in another record.
@@ -63,6 +65,7 @@ impl<'a> StoredCall<'a> {
             bound: Cow::Borrowed(&call.bound),
             schema_hash: Cow::Borrowed(&call.schema_hash),
             request: Cow::Borrowed(&call.request),
+            may_be_a_repeat: call.may_be_a_repeat,
         }
     }
 
@@ -73,6 +76,7 @@ impl<'a> StoredCall<'a> {
             bound: self.bound.into_owned(),
             schema_hash: self.schema_hash.into_owned(),
             request: self.request.into_owned(),
+            may_be_a_repeat: self.may_be_a_repeat,
         }
     }
 }

@@ -107,6 +107,9 @@ pub(crate) struct Body {
     /// In place of `plan`, for a call that an earlier plan has foreseen. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rest_of_plan: Option<RestOfPlan>,
+    /// How many plans the script had made, up to this call's, since one last foresaw a call. Since format 2.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) fruitless_plans: u64,
     /// Who approved the whole plan, and not this call alone. Since format 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) plan_approved_by: Option<String>,

@@ -10,11 +10,15 @@ pub(crate) trait Keeper: Send + Sync {
     fn keep(&self, scope: &Scope, result: &ToolResult, max_bytes: usize) -> Option<String>;
 }
 
-/// Gives a result a preview if its tool has a keeper and its text would be cut. The result itself stays whole.
+/// Gives a result a preview if its tool has a keeper and some of it would be cut or left out. The result itself stays whole.
 pub(crate) fn keep_if_large(spec: &ToolSpec, scope: &Scope, registry_limit: usize, result: &mut ToolResult) {
     let Some(keeper) = &spec.handler.keeper else { return };
     let max_bytes = result.max_bytes(spec.max_result_bytes, registry_limit);
-    if result.is_error() || result.preview().is_some() || result.text_without_notice().len() <= max_bytes {
+    let structured_bytes = result.structured().map_or(0, |json| json.as_str().len());
+    if result.is_error()
+        || result.preview().is_some()
+        || structured_bytes.max(result.text_without_notice().len()) <= max_bytes
+    {
         return;
     }
     let preview = keeper.keep(scope, result, max_bytes);

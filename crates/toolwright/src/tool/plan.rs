@@ -44,8 +44,11 @@ pub struct PlannedCall {
     pub(crate) bound: Vec<String>,
     /// The digest of the tool's input schema. It is empty for what is no tool.
     pub(crate) schema_hash: String,
-    /// The digest of the request as the script made it. The call at which a rehearsal began needs none.
+    /// The digest of the request as the script made it. A change to a file has none, since it needs no approval and so is not
+    /// held to the plan. Nor has the call after which a rehearsal began.
     pub(crate) request: String,
+    /// The script continues a failed run, whose calls to this tool it has not all come to.
+    pub(crate) may_be_a_repeat: bool,
 }
 
 impl PlannedCall {
@@ -164,7 +167,10 @@ impl Plan {
 
 impl Group<'_> {
     fn heading(&self) -> String {
-        format!("\n  {}, {}", printable(&clip(self.tool, 128)), count(self.calls.len(), "call"))
+        let may_repeat = self.calls.iter().any(|(_, call)| call.may_be_a_repeat);
+        let warning =
+            if may_repeat { ". WARNING: this may repeat what a failed run did, with other arguments" } else { "" };
+        format!("\n  {}, {}{warning}", printable(&clip(self.tool, 128)), count(self.calls.len(), "call"))
     }
 }
 
@@ -187,6 +193,7 @@ mod tests {
             bound: vec!["account".into()],
             schema_hash: String::new(),
             request: String::new(),
+            may_be_a_repeat: false,
         };
         Plan::new(Prediction { calls: calls.into_iter().map(planned).collect(), ..Prediction::default() })
     }

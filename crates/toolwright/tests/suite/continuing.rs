@@ -5,12 +5,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use toolwright::Effect;
 use toolwright::journal::{Journal, State};
+use toolwright::mcp::McpServer;
 use toolwright::prelude::*;
 use toolwright::python::{Access, Engine};
 
 use crate::engines::on_both_engines;
 use crate::journal::{desk, queue};
 use crate::journal_scripts::{Setting, front, in_every_setting, script};
+use crate::mcp::Wire;
 use crate::python::{builder, on};
 use crate::rehearsals::listed;
 use crate::support::*;
@@ -19,6 +21,7 @@ in_every_setting!(
     a_run_is_continued_once_however_many_try,
     a_continued_script_pauses_and_plans_only_what_is_left,
     a_changed_call_asks_first_while_an_earlier_one_is_unmatched,
+    a_plan_warns_of_a_call_that_may_be_a_repeat,
     a_paused_script_that_passes_a_limit_is_continued_or_resumed_but_not_both,
 );
 
@@ -26,6 +29,7 @@ on_both_engines!(
     effects_are_answered_from_the_record_and_reads_are_made_afresh,
     an_unknown_outcome_stops_the_corrected_script,
     host_functions_and_files_are_not_repeated_either,
+    a_ledger_and_a_backup_come_through_two_corrections,
 );
 
 pub(crate) fn continuing(failed: &ToolResult, code: &str) -> ToolCall {
@@ -102,6 +106,42 @@ async fn host_functions_and_files_are_not_repeated_either(engine: Engine) {
     assert!(!result.is_error(), "{}", result.text());
     let contents = ["report", "log"].map(|name| std::fs::read_to_string(folder.path().join(name)).unwrap());
     assert_eq!((contents, log.entries()), (["right", "é0 é1 é2 é3 "].map(String::from), vec!["rung".into()]));
+}
+
+async fn a_ledger_and_a_backup_come_through_two_corrections(engine: Engine) {
+    let (log, folder) = (Log::default(), tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("state"), "old").unwrap();
+    let gateway = front(on(&engine, &tools(&log)).allow_path("/out", folder.path(), Access::ReadWrite));
+    let failing_at = |row: u32| {
+        format!(
+            "from pathlib import Path\nPath('/out/state').rename('/out/backup')\nPath('/out/state').write_text('new')\n\
+             Path('/out/draft').mkdir()\nPath('/out/draft/a').write_text('a')\nPath('/out/draft').rename('/out/final')\n\
+             is_new = not Path('/out/ledger').exists()\nwith open('/out/ledger', 'a') as ledger:\n  \
+             if is_new: ledger.write('id\\n')\n  for n in range(4):\n    assert n != {row}\n    \
+             ledger.write(f'paid {{act(n)}}')\n    ledger.write('\\n')"
+        )
+    };
+    let mut result = gateway.call(&ctx(), script(&failing_at(1))).await;
+    for row in [3, 4] {
+        result = gateway.call(&ctx(), continuing(&result, &failing_at(row))).await;
+    }
+    assert!(!result.is_error(), "{}", result.text());
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    assert_eq!(
+        ["backup", "state", "final/a", "ledger"].map(read),
+        ["old", "new", "a", "id\npaid 0\npaid 1\npaid 2\npaid 3\n"]
+    );
+    assert_eq!(log.entries(), ["act:0", "act:1", "act:2", "act:3"]);
+}
+
+async fn a_plan_warns_of_a_call_that_may_be_a_repeat(database: Setting) {
+    let (journal, log) = (database.open().await, Log::default());
+    let gateway = front(database.builder(&desk(&journal, &log)));
+    let failed = gateway.call(&ctx(), script("act(1201) / 0")).await;
+    let id = queue(&gateway, continuing(&failed, "pay(1)\nact(1202)")).await;
+    let plan = journal.approve_plan(&id, "me").await.unwrap().plan().unwrap().to_string();
+    assert!(plan.contains("pay, 1 call\n") && plan.contains("act, 1 call. WARNING"), "{plan}");
+    assert_eq!(gateway.resume(&ctx(), &id).await.text(), "1202");
 }
 
 async fn a_run_is_continued_once_however_many_try(database: Setting) {
@@ -185,6 +225,19 @@ async fn only_its_own_caller_continues_a_run_and_a_forgotten_one_is_refused() {
         assert!(gateway.call(&owner, continuing(&failed, "act(1)")).await.text().contains("forgotten"));
         assert!(log.entries().is_empty());
     }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_sent_twice_gives_one_run_to_continue() {
+    let (registry, log) = (ToolRegistry::new(), Log::default());
+    log.tool(&registry, "pay", Tier::Confirm);
+    let mut wire = Wire::to(McpServer::new(front(builder(&registry).max_host_calls(1))).with_elicitation(true));
+    let mut request = json!({ "name": "run_python", "arguments": { "code": "pay(1) + pay(2)" } });
+    request["requestState"] = wire.call(request.clone()).await["result"]["requestState"].clone();
+    request["inputResponses"] = json!({ "approval": { "action": "accept" } });
+    let first = wire.call(request.clone()).await;
+    assert!(first.to_string().contains("continues="), "{first}");
+    assert_eq!(wire.call(request).await, first);
 }
 
 struct ShowsAFailure;

@@ -68,6 +68,23 @@ async fn a_large_result_is_previewed_and_a_script_reads_all_of_it(engine: Engine
     );
 }
 
+#[tokio::test]
+async fn whichever_is_large_of_a_servers_text_and_its_structured_content_is_kept() {
+    let long = "x".repeat(200_000);
+    for (text, structured, kept) in [(&*long, json!({ "n": 1 }), "200000"), ("one row", json!({ "row": long }), "1")] {
+        let details =
+            json!({ "structured": structured.to_string(), "imported": true, "meta": json!({ "a": long }).to_string() });
+        let result: ToolResult =
+            serde_json::from_value(json!({ "parts": [{ "text": text }], "details": details })).unwrap();
+        let registry = ToolRegistry::new();
+        add(&registry, spec("export"), move |_, _| std::future::ready(Ok(result.clone())));
+        let gateway = front(builder(&registry));
+        let result = shown(&gateway, ctx(), "call_tool", json!({ "name": "export" })).await;
+        assert!(result.to_string().len() < 8_000);
+        assert_eq!(gateway.call(&ctx(), reading(text_of(&result), "len(kept)")).await.text(), kept);
+    }
+}
+
 struct Redacts;
 
 #[async_trait]

@@ -102,7 +102,15 @@ impl Wire {
     }
 
     pub(crate) async fn exchange(&mut self, line: &str) -> Value {
+        self.send(line).await;
+        self.receive().await
+    }
+
+    pub(crate) async fn send(&mut self, line: &str) {
         self.0.write_all(format!("{line}\n").as_bytes()).await.unwrap();
+    }
+
+    pub(crate) async fn receive(&mut self) -> Value {
         serde_json::from_str(
             &tokio::time::timeout(Duration::from_secs(30), self.1.next_line()).await.unwrap().unwrap().unwrap(),
         )

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use toolwright::journal::{Journal, JournalErrorKind, State};
 use toolwright::mcp::McpServer;
 use toolwright::prelude::*;
-use toolwright::python::Engine;
+use toolwright::python::{Access, Engine};
 
 use crate::engines::on_both_engines;
 use crate::generate::seeded;
@@ -24,9 +24,15 @@ in_every_setting!(
     hooks_and_other_approvers_still_meet_every_call,
     the_first_call_that_differs_asks_again_with_a_new_plan,
     denying_the_first_call_withdraws_the_plan,
+    a_log_of_times_and_results_does_not_void_a_plan,
+    rehearsals_grow_rare_while_no_call_can_be_foreseen,
 );
 
-on_both_engines!(an_approver_is_asked_once_in_place, thirty_payments_ask_once_on_both_generations);
+on_both_engines!(
+    gathered_tasks_keep_the_order_of_their_plan,
+    an_approver_is_asked_once_in_place,
+    thirty_payments_ask_once_on_both_generations
+);
 
 const THIRTY: [&str; 2] = [
     "sum([1 for receipt in [pay(n) for n in range(30)]])",
@@ -154,6 +160,42 @@ async fn denying_the_first_call_withdraws_the_plan(database: Setting) {
     journal.deny(&id, "me", "on second thoughts").await.unwrap();
     let next = gateway.resume(&ctx(), &id).await.pending_id().unwrap().to_owned();
     assert_eq!((log.entries(), plan_of(&journal, &next).await), (vec![], payments([1, 2])));
+}
+
+async fn a_log_of_times_and_results_does_not_void_a_plan(database: Setting) {
+    let (journal, log) = (database.open().await, Log::default());
+    let granted = database.builder(&desk(&journal, &log)).allow_path("/out", database.folder.path(), Access::ReadWrite);
+    let gateway = front(granted.system_clock());
+    let code = "import datetime\nfor n in range(3):\n  paid = pay(n)\n  with open('/out/log', 'a') as log:\n    \
+                log.write(f'{datetime.datetime.now()} {paid}\\n')";
+    let id = queue(&gateway, script(code)).await;
+    assert!(journal.approve_plan(&id, "me").await.unwrap().plan().unwrap().is_complete());
+    assert!(!gateway.resume(&ctx(), &id).await.is_error());
+    assert_eq!(log.entries(), payments(0..3));
+}
+
+async fn rehearsals_grow_rare_while_no_call_can_be_foreseen(database: Setting) {
+    let (journal, log) = (database.open().await, Log::default());
+    let gateway = || front(database.builder(&desk(&journal, &log)).system_clock());
+    let code = "import datetime\nfor n in range(11):\n  pay(n, at=datetime.datetime.now())\nread(0)";
+    let mut result = gateway().call(&ctx(), script(code)).await;
+    while let Some(id) = result.pending_id() {
+        journal.approve_plan(id, "me").await.unwrap();
+        result = gateway().resume(&ctx(), id).await;
+    }
+    // Eight rehearsals, and the real run.
+    assert_eq!(log.entries().iter().filter(|entry| *entry == "read:0").count(), 9);
+}
+
+async fn gathered_tasks_keep_the_order_of_their_plan(engine: Engine) {
+    let (tools, log, asked) = (ToolRegistry::new(), Log::default(), Log::default());
+    log.tool(&tools, "pay", Tier::Confirm);
+    let python =
+        on(&engine, &tools.with_approver(Planned(Approval::PlanGranted, asked.clone()))).build_one_shot().unwrap();
+    let code = "import asyncio\nasync def both(n):\n  await pay(n)\n  await pay(n + 30)\n\
+                await asyncio.gather(*[both(n) for n in range(30)])";
+    python.run(&ctx(), code).await.unwrap();
+    assert_eq!((in_order(&log), asked.entries()), (payments(0..60), vec!["60".into()]));
 }
 
 #[tokio::test]

@@ -25,7 +25,8 @@ async fn migrated_for_a_role() -> Database {
 }
 
 async fn go_back_to_format_1(database: &Database) {
-    database.execute("DELETE FROM toolwright_format WHERE version = 2; ALTER TABLE toolwright_calls DROP tenant").await;
+    database.execute("DELETE FROM toolwright_format WHERE version = 2").await;
+    database.execute("ALTER TABLE toolwright_calls DROP tenant, DROP request_key").await;
 }
 
 async fn set_for_role(database: &Database, setting: &str) {

@@ -71,6 +71,16 @@ async fn a_stand_in_can_be_stored_indexed_and_printed(engine: Engine) {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs CPython"]
+async fn on_cpython_a_stand_in_can_also_be_computed_with_and_dumped() {
+    let python = executor(&crate::engines::cpython(), &tools(&Log::default()));
+    let code = "import copy, json\nr = pay(1)\nprint(json.dumps(r), json.dumps([r], indent=2), copy.deepcopy([r]))\n\
+                print('id ' + r['id'].upper(), f\"{sum([r['n'], 1]) / 100:.2f}\")\npay(2)";
+    let plan = python.rehearse(&ctx(), code).await.unwrap();
+    assert_eq!((listed(&plan).len(), plan.is_complete()), (2, true), "{plan}");
+}
+
 async fn a_plan_ends_where_a_real_result_is_needed(engine: Engine) {
     let log = Log::default();
     let python = executor(&engine, &tools(&log));
@@ -99,6 +109,7 @@ async fn a_plan_ends_where_a_real_result_is_needed(engine: Engine) {
         "act(r)",
         "read(r['n'])",
         "echo(text=f'paid with {r}'.upper())",
+        "echo(text=str(r['id'])[:8])",
         "echo(all={'ids': [r]})",
         "1 / 0",
     ] {
@@ -165,9 +176,8 @@ async fn changes_to_files_are_noted_and_a_read_only_folder_refuses_them(engine: 
     ];
     assert_eq!((operations, plan.is_complete()), (expected.iter().collect(), true), "{plan}");
 
-    for code in
-        ["Path('/out/new').write_text('x')\nPath('/out/new').read_text()", "Path('/out/new').write_text(str(pay(1)))"]
-    {
+    for read in ["Path('/out/new').read_text()", "list(Path('/out').iterdir())"] {
+        let code = format!("Path('/out/new').write_text('x')\n{read}");
         assert!(!python.rehearse(&ctx(), &format!("from pathlib import Path\n{code}")).await.unwrap().is_complete());
     }
     assert!(python.rehearse(&ctx(), "open('/in/old', 'w')").await.unwrap_err().to_string().contains("read-only"));

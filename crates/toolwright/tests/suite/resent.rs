@@ -15,6 +15,7 @@ in_every_setting!(
     the_same_request_waits_then_runs_once_and_is_then_new,
     the_same_request_collects_what_someone_else_has_resumed,
     an_hour_after_its_approval_the_same_request_is_new,
+    a_script_that_is_cancelled_on_its_way_to_a_pause_or_as_a_correction_goes_on,
 );
 
 fn script(code: &str) -> Value {
@@ -94,6 +95,87 @@ async fn an_hour_after_its_approval_the_same_request_is_new(database: Setting) {
         assert_eq!(journal.get(&old).await.unwrap().unwrap().state(), State::Approved);
         assert_eq!(log.take(), ["pay:2"]);
     }
+}
+
+/// Adds `gate`, a read that logs itself and never ends the first time.
+fn add_gate(registry: &ToolRegistry, log: &Log) {
+    let log = log.clone();
+    add(registry, spec("gate").with_tier(Tier::Observe), move |_, _| {
+        let is_first = !log.entries().contains(&"gate".to_owned());
+        log.push("gate");
+        async move { if is_first { std::future::pending().await } else { Ok(ToolResult::success("open")) } }
+    });
+}
+
+fn message(id: u32, request: &Value) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": request }).to_string()
+}
+
+async fn cancel_at_the_gate(wire: &mut Wire, log: &Log) {
+    eventually(|| log.entries().contains(&"gate".to_owned())).await;
+    wire.send(
+        &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } }).to_string(),
+    )
+    .await;
+}
+
+async fn a_script_that_is_cancelled_on_its_way_to_a_pause_or_as_a_correction_goes_on(database: Setting) {
+    let (journal, log) = (database.open().await, Log::default());
+    let tools = desk(&journal, &log);
+    add_gate(&tools, &log);
+    let mut wire = Wire::to(server(front(database.builder(&tools))));
+    wire.shake_hands(json!({})).await;
+
+    // It is the rehearsal that comes to the gate.
+    let request = script("act(1)\npay(2)\ngate()");
+    wire.send(&message(7, &request)).await;
+    cancel_at_the_gate(&mut wire, &log).await;
+    assert!(wire.request("tools/call", request).await.to_string().contains("needs approval"));
+    assert_eq!(log.take(), ["act:1", "gate", "gate"]);
+
+    let failed = front(database.builder(&tools)).call(&ctx(), crate::journal_scripts::script("act(1) / 0")).await;
+    let mut corrected = script("act(1)\nact(2)\ngate()\nact(3)");
+    corrected["arguments"]["continues"] = failed.metadata("run").unwrap().clone();
+    wire.send(&message(7, &corrected)).await;
+    cancel_at_the_gate(&mut wire, &log).await;
+    assert_eq!(wire.request("tools/call", corrected.clone()).await["result"]["content"][0]["text"], "3");
+    assert!(wire.request("tools/call", corrected).await.to_string().contains("continued already"));
+    assert_eq!(log.entries(), ["act:1", "act:2", "gate", "gate", "act:3"]);
+}
+
+#[tokio::test]
+async fn equal_scripts_that_come_together_start_once() {
+    let (journal, log) = (Journal::open("sqlite::memory:").await.unwrap(), Log::default());
+    let mut wire = Wire::to(server(front(builder(&desk(&journal, &log)))));
+    wire.shake_hands(json!({})).await;
+    let mut requests = ["act(1) + pay(2)", "act(1) + pay(2)\n", "act(1) + pay(2)"].map(script);
+    requests[2]["arguments"]["continues"] = Value::Null;
+    for (id, request) in (1..).zip(&requests) {
+        wire.send(&message(id, request)).await;
+    }
+    for _ in requests {
+        assert!(wire.receive().await.to_string().contains(&only_pending(&journal).await));
+    }
+    assert_eq!(log.entries(), ["act:1"]);
+}
+
+#[tokio::test]
+async fn on_the_older_revisions_a_plan_outlasts_its_request() {
+    let (journal, log) = (Journal::open("sqlite::memory:").await.unwrap(), Log::default());
+    let tools = desk(&journal, &log);
+    add_gate(&tools, &log);
+    let mut wire = Wire::to(server(front(builder(&tools))));
+    wire.shake_hands(json!({ "elicitation": {} })).await;
+    let request = script("act(1)\npay(2)\nif pay(3): gate()\n'over'");
+
+    // The client gives up on the first question, and asks again.
+    assert_eq!(wire.exchange(&message(6, &request)).await["method"], "elicitation/create");
+    let question = wire.exchange(&message(7, &request)).await;
+    let answer = json!({ "action": "accept", "content": { "choice": "plan" } });
+    wire.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }).to_string()).await;
+    cancel_at_the_gate(&mut wire, &log).await;
+    assert_eq!(wire.exchange(&message(8, &request)).await["result"]["content"][0]["text"], "over");
+    assert_eq!(log.entries(), ["act:1", "pay:2", "pay:3", "gate", "gate"]);
 }
 
 #[tokio::test]

@@ -1,7 +1,8 @@
 //! Puts a call that needs approval to the client's user.
 //!
 //! The older revisions let a server ask in the middle of a request. On 2026-07-28 it must answer with a question and
-//! be called again, so the call is queued meanwhile: in the registry's journal, or else in memory.
+//! be called again, so the call is queued meanwhile: in the registry's journal, or else in memory. A gateway with a journal
+//! queues a script's calls on the older revisions too.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequest, InputRequest, InputRequiredResult, RequestStateCodec, SealOptions,
+    CallToolRequestParams, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, RequestStateCodec,
+    SealOptions,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer};
@@ -45,7 +47,7 @@ pub(super) struct Request<'a> {
     pub(super) params: CallToolRequestParams,
     pub(super) arguments: Value,
     /// Present if the same request, sent again, is to resume this one.
-    pub(super) sent: Option<&'a SentRequest>,
+    pub(super) sent: Option<&'a SentRequest<'a>>,
 }
 
 pub(super) fn can_ask(cx: &RequestContext<RoleServer>) -> bool {
@@ -74,6 +76,9 @@ impl Asking {
             digest(json!([request.name, arguments, ctx.principal(), ctx.tenant(), ClientName::of(&ctx.scope)]));
         let call = ToolCall::from_value(request.name, arguments);
         if Generation::of(cx) == Generation::Handshake {
+            if let Some(sent) = sent.filter(|sent| sent.is_script) {
+                return Ok(Outcome::Result(ask_at_each_pause(registry, ctx, call, sent, &cx.peer).await));
+            }
             let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(InPlace(cx.peer.clone()))), queue: None });
             return Ok(Outcome::Result(start(registry, &ctx, call, sent).await));
         }
@@ -93,15 +98,9 @@ impl Asking {
         };
 
         // A script may have gone on to its next call that needs approval.
-        if result.awaits_approval()
-            && let Some(id) = result.pending_id()
-            && let Ok(Located::Found(queue, record)) = locate(registry, &ctx, id).await
-            && !record.body.takes_result
-            && let Ok(record) = queue.with_plan(*record).await
-        {
-            let form = Question::about_record(&record, queue.store.is_durable()).into_form();
+        if let Some((id, form)) = question_of(registry, &ctx, &result).await {
             let questions = BTreeMap::from([(QUESTION.into(), InputRequest::Elicitation(ElicitRequest::new(form)))]);
-            return Ok(Outcome::Question(InputRequiredResult::new(Some(questions), Some(self.seal(id, &binding)))));
+            return Ok(Outcome::Question(InputRequiredResult::new(Some(questions), Some(self.seal(&id, &binding)))));
         }
         Ok(Outcome::Result(result))
     }
@@ -117,11 +116,46 @@ impl Asking {
     }
 }
 
+/// The call that a result waits on, with the form that asks about it.
+async fn question_of<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    result: &ToolResult,
+) -> Option<(String, ElicitRequestParams)> {
+    let id = result.pending_id().filter(|_| result.awaits_approval())?;
+    let Ok(Located::Found(queue, record)) = locate(registry, ctx, id).await else { return None };
+    let record = queue.with_plan(*record).await.ok().filter(|record| !record.body.takes_result)?;
+    Some((id.to_owned(), Question::about_record(&record, queue.store.is_durable()).into_form()))
+}
+
+/// Asks in the middle of the request, but with the script paused in the journal. If the client then gives up or the gateway
+/// dies, the same request goes on from where it was, and not from its start.
+async fn ask_at_each_pause<Ctx: Send + Sync + 'static>(
+    registry: &ToolRegistry<Ctx>,
+    ctx: &ToolContext<Ctx>,
+    call: ToolCall,
+    sent: &SentRequest<'_>,
+    client: &Peer<RoleServer>,
+) -> ToolResult {
+    let mut result = sent.call_or_resume(registry, ctx, call).await;
+    while let Some((id, form)) = question_of(registry, ctx, &result).await
+        && let Ok(answer) = client.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await
+    {
+        result = resume_with_answer(registry, ctx, &id, Some(&json!(answer))).await;
+        sent.follow_up(&mut result).await;
+        // The answer could not be recorded, and to ask again would not help.
+        if result.pending_id() == Some(&id) {
+            break;
+        }
+    }
+    result
+}
+
 async fn start<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
     ctx: &ToolContext<Ctx>,
     call: ToolCall,
-    sent: Option<&SentRequest>,
+    sent: Option<&SentRequest<'_>>,
 ) -> ToolResult {
     match sent {
         Some(sent) => sent.call_or_resume(registry, ctx, call).await,

@@ -73,9 +73,10 @@ pub(super) fn export_result(result: &ToolResult, audience: &Audience) -> CallToo
 
     let mut exported =
         if result.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
-    if result.preview().is_none() {
-        exported.structured_content = structured_content(result, audience);
+    if result.preview().is_some() {
+        return exported;
     }
+    exported.structured_content = structured_content(result, audience);
     if let Some(meta) = result.details().and_then(|details| details.meta.as_ref()) {
         exported.meta = serde_json::from_str(meta.as_str()).ok();
     }

@@ -17,7 +17,7 @@ use super::builder::McpServer;
 use super::changes::{announce_to_session, announce_to_subscriber};
 use super::export::{Audience, Generation, export_definition, export_result};
 use super::progress::with_progress;
-use crate::approval::{ClientName, OverHttp, SentRequest};
+use crate::approval::{ClientName, OverHttp, SentRequest, StartingScripts};
 use crate::context::ToolContext;
 use crate::tool::{ErrorKind, ToolCall, keep_if_large};
 
@@ -29,6 +29,7 @@ pub(super) struct Handler<Ctx> {
     /// The context of a stream's one client. Over HTTP each request brings its own.
     ctx: Option<ToolContext<Ctx>>,
     asking: Option<Asking>,
+    starting: StartingScripts,
     /// The calls that run, and those that wait their turn.
     admitted: Semaphore,
     running: Semaphore,
@@ -41,6 +42,7 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         let max_waiting = if ctx.is_some() { MAX_WAITING } else { 0 };
         Self {
             asking: if server.elicits { Asking::new() } else { None },
+            starting: StartingScripts::default(),
             admitted: Semaphore::new(max_running + max_waiting),
             running: Semaphore::new(max_running),
             subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS),
@@ -71,7 +73,11 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         let registry = &self.server.registry;
         let name = request.name.clone();
         let arguments = Value::from(request.arguments.take().unwrap_or_default());
-        let sent = self.server.resumes_resent.then(|| SentRequest::new(registry, &ctx, &name, &arguments)).flatten();
+        let sent = self
+            .server
+            .resumes_resent
+            .then(|| SentRequest::new(registry, &ctx, &name, &arguments, &self.starting))
+            .flatten();
         let mut result = match (&self.asking, &sent) {
             (Some(asking), _) if can_ask(cx) => {
                 let request = Request { params: request, arguments, sent: sent.as_ref() };

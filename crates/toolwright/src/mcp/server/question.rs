@@ -14,7 +14,7 @@ const PLAN: &str = "plan";
 /// A client shows the question in a dialog.
 const MAX_PLAN_BYTES: usize = 6_000;
 const READ_BY_REHEARSING: &str =
-    "`toolwright run --dry-run` on the script prints all of it, and once asks about each call.";
+    "Choose once to be asked about each call, or rehearse the script with `toolwright run --dry-run` to read them all.";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Choice {

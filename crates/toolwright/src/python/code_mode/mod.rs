@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::preview::{Previews, value_of_script};
+use self::preview::{Previews, value_of_call, value_of_script};
 use crate::ToolRegistry;
 use crate::approval::{Door, relay, with_door};
 use crate::context::ToolContext;
@@ -114,7 +114,7 @@ impl<Ctx: Send + Sync + 'static> CodeMode<Ctx> {
         front.register(run_python)?;
         let call = call.with_timeout(self.executor.sandbox.slowest_call().saturating_mul(2));
         let mut call = with_door(call, CallDoor(behind.clone()));
-        call.handler.keeper = Some(Arc::new(Previews { results: results.clone(), value_of: script_value }));
+        call.handler.keeper = Some(Arc::new(Previews { results: results.clone(), value_of: value_of_call }));
         let mode = Arc::new(self);
         front.register(SearchTools(mode.clone(), search.with_tier(Tier::Observe)))?;
         front.register(CallTool(mode, call))?;

@@ -7,17 +7,30 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::context::Scope;
 use crate::python::host::large_results::{LargeResults, STORED_RESULT};
+use crate::python::host::reply::script_value;
 use crate::python::shapes::{Caution, Shape};
 use crate::text::clip;
 use crate::tool::{Keeper, ToolResult};
 
-/// With the longest shape, this leaves a preview under 8 KB even if every byte of it has to be escaped once.
-const START_BYTES: usize = 1_500;
+/// This leaves a preview under 8 KB on the wire, even if each of these bytes is escaped as six.
+const START_BYTES: usize = 1_200;
 
 pub(super) struct Previews {
     pub(super) results: Arc<LargeResults>,
     /// Gives what a script will get of a result.
     pub(super) value_of: fn(&ToolResult) -> Option<Box<RawValue>>,
+}
+
+/// What a script gets when it calls the tool itself, unless that is structured content which only sums up a longer text.
+pub(super) fn value_of_call(result: &ToolResult) -> Option<Box<RawValue>> {
+    let is_a_summary =
+        result.structured().is_some_and(|json| json.as_str().len() * 2 < result.text_without_notice().len());
+    if !is_a_summary {
+        return script_value(result);
+    }
+    let mut text_alone = result.clone();
+    text_alone.details_mut().structured = None;
+    script_value(&text_alone)
 }
 
 /// The script's value if the preview shows all that it printed, and otherwise the text of both.
@@ -33,14 +46,18 @@ pub(super) fn value_of_script(result: &ToolResult) -> Option<Box<RawValue>> {
 
 impl Keeper for Previews {
     fn keep(&self, scope: &Scope, result: &ToolResult, max_bytes: usize) -> Option<String> {
+        let text = result.text_without_notice();
+        // Only the structured content is too large, and a preview would hide text that the model can be shown.
+        if (START_BYTES..=max_bytes).contains(&text.len()) {
+            return None;
+        }
         let value = (self.value_of)(result)?;
         let shape = Shape::of(&value).text(Caution::ShowKeys);
+        let bytes = text.len().max(result.structured().map_or(0, |json| json.as_str().len()));
         let handle = self.results.keep(scope, value)?;
-        let text = result.text_without_notice();
         Some(format!(
-            "The result has {} bytes, which is too much to show. Do not ask for it again: in run_python, \
+            "The result has {bytes} bytes, which is too much to show. Do not ask for it again: in run_python, \
              {STORED_RESULT}(\"{handle}\") gives all of it.\nIts shape: {shape}\nIts start:\n{}",
-            text.len(),
             clip(&text, START_BYTES.min(max_bytes)),
         ))
     }

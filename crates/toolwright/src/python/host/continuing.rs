@@ -1,19 +1,20 @@
 //! Reports what a failed script had done, and keeps that for the corrected script.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::effects::{Effects, MAX_BYTES};
-use super::outcome::{Aftermath, ScriptError};
+use super::outcome::{FailureReport, ScriptError};
 use super::sandbox::{Sandbox, run_python_spec};
-use crate::approval::{Continuation, JournalError, Queue, Sender};
+use crate::approval::{JournalError, Queue, Sender, StoredScript};
 use crate::context::ToolContext;
 use crate::pipeline::{Entrance, choose_queue};
 use crate::registry::without_bound;
 use crate::replay::{EarlierRun, script_record, store_failed_run};
 use crate::stored::digest::step_id;
-use crate::stored::effects::{FailedRun, MadeCall, PausedAt};
+use crate::stored::effects::{FailedRun, MadeCall, Operation, PausedAt};
 use crate::text::{clip, count};
 use crate::tool::{ToolError, ToolResult};
 
@@ -34,28 +35,28 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     }
 
     /// Stores the effects of a call of `run_python` that has failed. `None` if the script waits, or is to be resumed.
-    pub(super) async fn aftermath(
+    pub(super) async fn report_failure(
         &self,
         ctx: &ToolContext<Ctx>,
         arguments: &Value,
         failure: &mut ScriptError,
-    ) -> Option<Aftermath> {
+    ) -> Option<FailureReport> {
         let log = std::mem::take(&mut failure.trace.effects);
         let still_stored = log.stored.clone().filter(|stored| !stored.has_ended());
-        if failure.pending_id().is_some() || (still_stored.is_some() && !log.is_whole_at_limit) {
+        if failure.pending_id().is_some() || (still_stored.is_some() && !log.is_complete) {
             return None;
         }
         let was_too_large = log.is_too_large();
         let sender =
             log.stored.as_ref().map_or_else(|| Sender::of(&ctx.scope), |stored| Sender::of_record(&stored.record));
-        let paused = still_stored.as_deref().map(paused_at);
+        let paused = still_stored.as_deref().and_then(end_or_link);
         let run = FailedRun { effects: self.describe_effects(ctx, log).await, paused, is_continued: false };
         let effects = run.effects.iter().map(to_json).collect();
         if run.effects.is_empty() && !was_too_large {
-            return Some(Aftermath { effects, run: None, advice: String::new() });
+            return Some(FailureReport { effects, run: None, advice: String::new() });
         }
 
-        let mut advice = list(&run.effects);
+        let (mut advice, cautions) = (list(&run.effects), cautions(&run.effects));
         let stored = if was_too_large || run.size() > MAX_BYTES {
             Err(format!("its calls and their results are over {} MiB, and the list may lack some", MAX_BYTES >> 20))
         } else {
@@ -65,13 +66,13 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             Ok(id) => write!(
                 advice,
                 "\nSend the whole corrected script with continues=\"{id}\". \
-                 Those calls then give their earlier results, and are not made again."
+                 Those calls then give their earlier results, and are not made again.{cautions}"
             ),
             Err(cause) => {
                 write!(advice, "\nThe script cannot be continued ({cause}). Send one that does only the rest.")
             }
         };
-        Some(Aftermath { effects, run: stored.ok(), advice })
+        Some(FailureReport { effects, run: stored.ok(), advice })
     }
 
     /// Those that the script inherited come first.
@@ -96,31 +97,34 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         ctx: &ToolContext<Ctx>,
         arguments: &Value,
         sender: Sender,
-        mut run: FailedRun,
+        run: FailedRun,
     ) -> Result<String, JournalError> {
         let mut record = script_record(&ctx.scope, &run_python_spec(String::new()), arguments.clone())?;
         record.body.client = sender.client;
         record.body.result = Some(ToolResult::error("The script failed. A corrected one can continue it."));
-        let queue = self.queue_of_runs(ctx);
-        // Only the answer to a question resumes a script that paused in memory, and that has been given.
-        run.paused.take_if(|_| !queue.store.is_durable());
-        store_failed_run(queue, record, run).await
+        store_failed_run(self.queue_of_runs(ctx), record, run).await
     }
 }
 
 /// Whoever resumes a stored script acts for its sender.
 fn sender_of<Ctx>(ctx: &ToolContext<Ctx>) -> Sender {
-    match ctx.scope.own::<std::sync::Arc<Continuation>>() {
+    match ctx.scope.own::<Arc<StoredScript>>() {
         Some(resumed) => Sender::of_record(&resumed.record),
         None => Sender::of(&ctx.scope),
     }
 }
 
-fn paused_at(stored: &Continuation) -> PausedAt {
-    PausedAt { script_id: stored.record.id.clone(), resumes: stored.record.body.resumes }
+/// A script that has passed a limit must not be both resumed and continued. In a journal, either may come first. In memory
+/// the limit cannot change, so the script ends.
+fn end_or_link(stored: &StoredScript) -> Option<PausedAt> {
+    if !stored.queue.store.is_durable() {
+        stored.end();
+        return None;
+    }
+    Some(PausedAt { script_id: stored.record.id.clone(), resumes: stored.record.body.resumes })
 }
 
-async fn amended_arguments(stored: &Continuation, number: usize) -> Option<Value> {
+async fn amended_arguments(stored: &StoredScript, number: usize) -> Option<Value> {
     let record = stored.queue.get(&step_id(stored.record.id(), number)).await.ok()??;
     record.amended().map(|_| record.checked_arguments().clone())
 }
@@ -136,6 +140,21 @@ fn to_json(made: &MadeCall) -> Value {
         effect["outcome"] = "unknown".into();
     }
     effect
+}
+
+/// Where continuing does not simply give a call its earlier result.
+fn cautions(effects: &[MadeCall]) -> String {
+    let writes_a_file =
+        |made: &MadeCall| made.call.file_change().is_some_and(|change| change.operation == Operation::Write);
+    let mut text = String::new();
+    if effects.iter().any(|made| made.result.is_none()) {
+        text += " A call whose outcome is unknown stops the script, so find out about it and leave it out.";
+    }
+    if effects.iter().any(writes_a_file) {
+        text += " Files are the exception: one that was written has its new contents now, and is written again. So leave out \
+                 any step that has already edited or copied one.";
+    }
+    text
 }
 
 fn list(effects: &[MadeCall]) -> String {

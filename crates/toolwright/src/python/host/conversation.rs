@@ -48,9 +48,17 @@ pub(super) struct Ticket {
     pub(super) token: Option<u32>,
     /// Its place among the trace's calls, once it has started.
     pub(super) traced: Option<usize>,
-    pub(super) has_effects: bool,
-    /// It equals a call of the failed run that is being continued, and whether that took effect is not known.
-    pub(super) repeats_unknown: bool,
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Read,
+    NewEffect,
+    /// The failed run that the script continues has made it.
+    Inherited,
+    /// That run made an equal call, and whether it took effect is not known.
+    RepeatsUnknown,
 }
 
 impl Conversation {

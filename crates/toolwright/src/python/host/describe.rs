@@ -4,7 +4,7 @@ use super::reply::raised;
 use super::request::{Request, stored_operation};
 use super::sandbox::Sandbox;
 use crate::context::ToolContext;
-use crate::pipeline::Previewed;
+use crate::pipeline::Inspected;
 use crate::python::functions::catalog::Catalog;
 use crate::python::protocol::{Call, FileOperation, SystemCall, normalise};
 use crate::stored::effects::{Callee, DescribedCall};
@@ -13,7 +13,7 @@ use crate::tool::ToolResult;
 pub(super) struct Described {
     pub(super) call: DescribedCall,
     /// Present if it is a call to a tool.
-    pub(super) previewed: Option<Previewed>,
+    pub(super) inspected: Option<Inspected>,
 }
 
 impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
@@ -35,19 +35,19 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             Request::Call(call) => return self.describe_tool(ctx, catalog, call),
             Request::System(_) => return Err(ToolResult::error("The request has no effects.")),
         };
-        Ok(Described { call, previewed: None })
+        Ok(Described { call, inspected: None })
     }
 
     fn describe_tool(&self, ctx: &ToolContext<Ctx>, catalog: &Catalog, call: &Call) -> Result<Described, ToolResult> {
         let function = catalog.functions.get(&call.name).ok_or_else(|| ToolResult::error("The tool has gone."))?;
-        let previewed = self.registry.preview(ctx, function.bind(call.clone()).map_err(raised)?)?;
+        let inspected = self.registry.inspect(ctx, function.bind(call.clone()).map_err(raised)?)?;
         let call = DescribedCall {
             callee: Callee::Tool,
-            tool: previewed.spec.name().to_owned(),
-            arguments: previewed.arguments.clone(),
-            bound: previewed.bound.clone(),
+            tool: inspected.spec.name().to_owned(),
+            arguments: inspected.arguments.clone(),
+            bound: inspected.bound.clone(),
         };
-        Ok(Described { call, previewed: Some(previewed) })
+        Ok(Described { call, inspected: Some(inspected) })
     }
 
     /// For a request that was made. If its tool has gone since, as with its server, the arguments are as the script sent

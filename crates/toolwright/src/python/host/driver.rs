@@ -16,6 +16,7 @@ use super::pool::Place;
 use super::request::Request;
 use super::scheduler::{Interruption, Scheduler};
 use super::steps::Steps;
+use crate::context::Effect;
 use crate::python::protocol::{Call, Failure, FileOperation, FromWorker, Job, Limits, Raise, Reply, ToWorker};
 use crate::python::worker::{Received, Worker};
 use crate::replay::{Bookmark, DIVERGED, Halt, Replay};
@@ -294,21 +295,25 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         self.steps.ctx.cancel();
         self.scheduler.finish_calls_in_flight().await;
         // A replay that has not come to the end of its record does not know all that the script has done.
-        self.scheduler.trace.effects.is_whole_at_limit =
+        self.scheduler.trace.effects.is_complete =
             self.replay().is_some_and(Replay::has_caught_up) && self.scheduler.conversation.queued.is_empty();
         self.scheduler.conversation.with_effect(error)
     }
 
-    async fn store_halt(&mut self, mut halt: Halt) -> ToolError {
-        if let (Some(replay), Halt::Hold { number, call }) = (self.replay(), &mut halt)
-            && !call.body.takes_result
-        {
-            replay.add_plan(*number, call, self.steps.rehearse_after(*number)).await;
-        }
+    async fn store_halt(&mut self, halt: Halt) -> ToolError {
         let error = match (self.replay(), halt) {
-            (Some(replay), halt) => replay.halt(halt).await,
+            (Some(replay), Halt::Hold { number, call }) => {
+                replay.pause(number, *call, self.steps.rehearse_after(number)).await
+            }
+            (Some(replay), Halt::Stop(error)) => replay.stop(error).await,
+            (Some(replay), Halt::End(error)) => {
+                replay.end();
+                error
+            }
             (None, Halt::Stop(error) | Halt::End(error)) => error,
-            (None, _) => ToolError::failed("The script was stopped."),
+            (_, Halt::Deferred | Halt::Hold { .. }) => {
+                ToolError::failed("The script was stopped.").with_effect(Effect::NotStarted)
+            }
         };
         self.scheduler.conversation.with_effect(error)
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::request::Request;
-use crate::approval::Continuation;
+use crate::approval::StoredScript;
 use crate::context::Effect;
 use crate::python::functions::catalog::Catalog;
 use crate::replay::Inherited;
@@ -24,9 +24,9 @@ pub(super) struct Effects {
     pub(super) made: BTreeMap<usize, Made>,
     bytes: usize,
     /// Present if the script is stored.
-    pub(super) stored: Option<Arc<Continuation>>,
+    pub(super) stored: Option<Arc<StoredScript>>,
     /// The script has been given up, and all that it ever did is here.
-    pub(super) is_whole_at_limit: bool,
+    pub(super) is_complete: bool,
 }
 
 #[derive(Clone)]

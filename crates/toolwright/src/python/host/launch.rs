@@ -1,28 +1,24 @@
 //! Gets a script ready to run: its engine, its record and its worker.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::driver::{Opening, Run, WorkerState};
 use super::engines::{Flavour, ReadyEngine};
 use super::failure::over_limit;
-use super::job::{Script, job, words};
+use super::job::{Script, job};
 use super::outcome::Trace;
 use super::paused::PausedScript;
 use super::pool::Place;
-use super::sandbox::{Sandbox, run_python_spec};
+use super::recording::refuse_relabelled_writes;
+use super::sandbox::Sandbox;
 use super::steps::Steps;
-use crate::approval::{Continuation, JournalError, Queue, Record};
+use crate::approval::{JournalError, StoredScript};
 use crate::context::{Effect, Stop, ToolContext};
-use crate::pipeline::{Entrance, choose_queue};
-use crate::python::functions::catalog::Catalog;
 use crate::python::worker::Worker;
-use crate::registry::Requester;
-use crate::replay::{Replay, script_record};
-use crate::stored::digest::bindings_hash;
+use crate::replay::Replay;
 use crate::stored::record::ScriptEngine;
 use crate::tool::{ErrorKind, ToolError};
 
@@ -89,22 +85,22 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         trace: &mut Trace,
     ) -> Result<Prepared<'_, Ctx>, ToolError> {
         let catalog = self.catalog(ctx);
-        let continuation = script.tool_arguments.and(ctx.scope.own::<Arc<Continuation>>());
+        let stored_script = script.tool_arguments.and(ctx.scope.own::<Arc<StoredScript>>());
         trace.effects.catalog = script.tool_arguments.map(|_| catalog.clone());
-        trace.effects.stored = continuation.cloned();
+        trace.effects.stored = stored_script.cloned();
         self.check_source(script.code)?;
-        if let Some(continuation) = continuation {
-            self.refuse_other_bindings(ctx, continuation, &catalog)?;
-            if let Some(paused) = self.paused.take(continuation, &catalog) {
-                return self.wake(ctx, continuation, paused, trace).await;
+        if let Some(stored_script) = stored_script {
+            self.refuse_other_bindings(ctx, stored_script, &catalog)?;
+            if let Some(paused) = self.paused.take(stored_script, &catalog) {
+                return self.wake(ctx, stored_script, paused, trace).await;
             }
-            refuse_relabelled_writes(continuation, &catalog)?;
+            refuse_relabelled_writes(stored_script, &catalog)?;
         }
 
-        let (ready, engine) = self.engine_for(continuation).await?;
+        let (ready, engine) = self.engine_for(stored_script).await?;
         let mut spare_worker = None;
-        let replay = match (continuation, script.continues()) {
-            (Some(continuation), _) => Some(self.load_replay(ctx, continuation, &mut script).await?),
+        let replay = match (stored_script, script.continues()) {
+            (Some(stored_script), _) => Some(self.load_replay(ctx, stored_script, &mut script).await?),
             (None, Some(id)) => {
                 // A run is continued only once, so nothing that may fail is left until after its claim.
                 spare_worker = Some(ready.worker().await.map_err(no_worker)?);
@@ -114,10 +110,10 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
                 self.new_replay(ctx, &script, &catalog, engine.as_ref()).map_err(JournalError::for_model)?
             }
         };
-        trace.effects.stored = replay.as_ref().and_then(|replay| replay.continuation.clone());
+        trace.effects.stored = replay.as_ref().and_then(|replay| replay.stored_script.clone());
         let steps = Steps::new(self, ctx, catalog, Flavour::of(engine.as_ref()), replay);
         let job = job(&steps, script, engine, trace)?;
-        if let Some(replay) = steps.replay.as_ref().filter(|replay| replay.continuation.is_some()) {
+        if let Some(replay) = steps.replay.as_ref().filter(|replay| replay.stored_script.is_some()) {
             // The first step holds what the script has inherited, which must outlast the failed run's record.
             replay.save().await?;
         }
@@ -140,62 +136,26 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     async fn wake(
         &self,
         ctx: &ToolContext<Ctx>,
-        continuation: &Arc<Continuation>,
+        stored_script: &Arc<StoredScript>,
         paused: PausedScript,
         trace: &mut Trace,
     ) -> Result<Prepared<'_, Ctx>, ToolError> {
-        let replay = Replay::from_bookmark(continuation, paused.bookmark);
+        let replay = Replay::from_bookmark(stored_script, paused.bookmark);
         replay.load_plan().await.map_err(JournalError::for_model)?;
         *trace = paused.trace;
-        trace.effects.stored = Some(continuation.clone());
-        let flavour = Flavour::of(continuation.record.body.engine.as_ref());
+        trace.effects.stored = Some(stored_script.clone());
+        let flavour = Flavour::of(stored_script.record.body.engine.as_ref());
         let steps = Steps::new(self, ctx, paused.catalog, flavour, Some(replay));
         Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) })
-    }
-
-    /// The record of a stored script that is run again from its start.
-    async fn load_replay(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        continuation: &Arc<Continuation>,
-        script: &mut Script<'_>,
-    ) -> Result<Replay, ToolError> {
-        let replay = Replay::load(continuation).await.map_err(JournalError::for_model)?;
-        replay.load_plan().await.map_err(JournalError::for_model)?;
-        // Its process died between claiming a failed run and storing the first step.
-        if let Some(id) = script.continues().filter(|_| !replay.has_started()) {
-            script.inherited = self.earlier_run(ctx, id).await?.into_effects();
-        }
-        Ok(replay)
-    }
-
-    /// Claims a failed run for a script that is starting, and gives the record to keep of that script.
-    async fn continue_run(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        id: &str,
-        script: &mut Script<'_>,
-        catalog: &Catalog,
-        engine: Option<&ScriptEngine>,
-    ) -> Result<Option<Replay>, ToolError> {
-        let earlier = self.earlier_run(ctx, id).await?;
-        let record = self.new_record(ctx, script, catalog, engine).map_err(JournalError::for_model)?;
-        let mut replay = self.new_replay(ctx, script, catalog, engine).map_err(JournalError::for_model)?;
-        if let (Some(claim), Some(entrance)) = (earlier.claim(record, &ctx.scope).await?, Entrance::of(ctx)) {
-            replay = Some(Replay::stored(&claim.continuation));
-            entrance.add_claim(Box::new(claim));
-        }
-        script.inherited = earlier.into_effects();
-        Ok(replay)
     }
 
     /// The engine that a paused script began on or that a new one gets, and what is stored of it.
     pub(super) async fn engine_for(
         &self,
-        continuation: Option<&Arc<Continuation>>,
+        stored_script: Option<&Arc<StoredScript>>,
     ) -> Result<(ReadyEngine<'_>, Option<ScriptEngine>), ToolError> {
-        if let Some(continuation) = continuation {
-            let stored = continuation.record.body.engine.clone();
+        if let Some(stored_script) = stored_script {
+            let stored = stored_script.record.body.engine.clone();
             return match self.engines.for_paused(stored.as_ref()).await {
                 Ok(ready) => Ok((ready, stored)),
                 Err(cause) => Err(ToolError::failed(format!("The script stays paused, because {cause}."))),
@@ -205,94 +165,4 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         let stored = ready.for_new_script(|| self.grants.utc_offset()).map_err(no_worker)?;
         Ok((ready, Some(stored)))
     }
-
-    /// The record to keep of a script that is starting, if it could pause or be asked for its plan.
-    fn new_replay(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        script: &Script<'_>,
-        catalog: &Catalog,
-        engine: Option<&ScriptEngine>,
-    ) -> Result<Option<Replay>, JournalError> {
-        if script.keeps_state {
-            return Ok(None);
-        }
-        let begin = |queue| Ok(Replay::new(queue, &ctx.scope, self.new_record(ctx, script, catalog, engine)?));
-        let entrance = script.tool_arguments.and(Entrance::of(ctx));
-        match choose_queue(&self.registry, None, entrance, ctx).and_then(Queue::of) {
-            Some(queue) => begin(queue).map(Some),
-            None if self.has_approver_of_plans(ctx) && !writes_in(script.code, catalog).is_empty() => {
-                Ok(Some(begin(&self.memory)?.without_pauses()))
-            }
-            None => Ok(None),
-        }
-    }
-
-    fn has_approver_of_plans(&self, ctx: &ToolContext<Ctx>) -> bool {
-        let requesters = ctx.scope.inherited::<Requester<Ctx>>().and_then(|requester| requester.approver.as_ref());
-        self.registry.policy.approver.iter().chain(requesters).any(|approver| approver.takes_plans())
-    }
-
-    fn new_record(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        script: &Script<'_>,
-        catalog: &Catalog,
-        engine: Option<&ScriptEngine>,
-    ) -> Result<Record, JournalError> {
-        let mut record = match (Entrance::of(ctx), script.tool_arguments) {
-            (Some(entrance), Some(arguments)) => {
-                let mut record = script_record(&ctx.scope, &entrance.spec, arguments.clone())?;
-                record.set_route(&entrance.route.names);
-                record
-            }
-            _ => script_record(&ctx.scope, &run_python_spec(String::new()), json!({ "code": script.code }))?,
-        };
-        record.body.writes = writes_in(script.code, catalog).into_iter().map(String::from).collect();
-        record.body.bindings = self.bindings_of(ctx, script.code, catalog);
-        record.body.engine = engine.cloned();
-        Ok(record)
-    }
-
-    /// The digest of what the host binds for this caller, for each tool that the code mentions.
-    fn bindings_of(&self, ctx: &ToolContext<Ctx>, code: &str, catalog: &Catalog) -> BTreeMap<String, String> {
-        let mentioned = words(code).filter_map(|word| catalog.functions.get(word));
-        let tools: BTreeSet<&str> = mentioned.map(|function| function.spec.name()).collect();
-        let with_hash = |tool: &str| Some((tool.to_owned(), bindings_hash(self.registry.bound_values(tool, ctx))?));
-        tools.into_iter().filter_map(with_hash).collect()
-    }
-
-    /// What a paused script has read so far was for the values that it began with. A tool that is gone is noticed later.
-    fn refuse_other_bindings(
-        &self,
-        ctx: &ToolContext<Ctx>,
-        continuation: &Continuation,
-        catalog: &Catalog,
-    ) -> Result<(), ToolError> {
-        for (tool, hash) in &continuation.record.body.bindings {
-            if catalog.find(tool).is_some()
-                && bindings_hash(self.registry.bound_values(tool, ctx)).as_ref() != Some(hash)
-            {
-                let cause = format!("the bound arguments of {tool} are not those that it began with");
-                return Err(ToolError::failed(format!("The script stays paused, because {cause}.")));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The rest of the script would call such a tool unasked and unrecorded, and a later replay would call it again.
-fn refuse_relabelled_writes(continuation: &Continuation, catalog: &Catalog) -> Result<(), ToolError> {
-    let is_read_now = |name: &&String| catalog.functions.get(*name).is_some_and(|tool| !tool.spec.has_effects());
-    match continuation.record.body.writes.iter().find(is_read_now) {
-        Some(name) => Err(ToolError::failed(format!(
-            "The script stays paused, because {name} had effects when it began, and is now marked read-only."
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// The Python names of the tools with effects that the code mentions.
-fn writes_in<'a>(code: &'a str, catalog: &Catalog) -> BTreeSet<&'a str> {
-    words(code).filter(|name| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects())).collect()
 }

@@ -5,15 +5,18 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `builder`, `executor`, `repl`, `run_python` | the public doors |
-//! | `foresight` | runs a rehearsal: of a whole script, or of the rest of one that waits |
-//! | `launch`, `job`, `continuing` | get the engine, the record, the job and the worker ready |
+//! | `run_rehearsal` | runs a rehearsal: of a whole script, or of the rest of one that waits |
+//! | `launch`, `recording`, `job` | get the engine, the record, the job and the worker ready |
+//! | `continuing` | reports a failed run, and finds it again for its correction |
 //! | `driver`, `bounds` | talk to the worker, and hold it to its limits |
 //! | `scheduler`, `conversation` | number the script's requests, overlap them, and end its waits |
 //! | `effects` | lists what a script has done, in case it fails |
-//! | `steps`, `planner`, `rehearsal`, `describe`, `request`, `reply` | carry out one request, or note it |
+//! | `steps`, `planner`, `describe`, `request`, `reply` | carry out one request |
+//! | `rehearsal`, `changed_paths` | note one instead |
 //! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, `paused` workers and `large_results` |
 //!
-//! There is one way back up: a call that needs approval has `foresight` rehearse the rest of its script.
+//! There is one way back up: a call that needs approval has `run_rehearsal` rehearse the rest of its script. And `steps`
+//! and the files beside it use one another.
 //!
 //! `prompt`, `failure` and `outcome` have the words that a model reads, and `media` takes its images out of them.
 //!
@@ -24,6 +27,7 @@
 
 mod bounds;
 mod builder;
+mod changed_paths;
 mod choice;
 mod continuing;
 mod conversation;
@@ -33,7 +37,6 @@ mod effects;
 pub(crate) mod engines;
 mod executor;
 mod failure;
-mod foresight;
 mod function;
 mod grants;
 mod job;
@@ -45,11 +48,13 @@ mod paused;
 mod planner;
 mod pool;
 mod prompt;
+mod recording;
 mod rehearsal;
 mod repl;
 pub(crate) mod reply;
 mod request;
 mod run_python;
+mod run_rehearsal;
 mod sandbox;
 mod scheduler;
 mod steps;

@@ -141,7 +141,7 @@ pub(super) fn with_trace(outcome: Result<Value, ToolError>, trace: Trace) -> Res
 }
 
 /// What a script that has failed for good had done.
-pub(super) struct Aftermath {
+pub(super) struct FailureReport {
     /// An array of the calls with effects that it made.
     pub(super) effects: Value,
     /// The id by which it can be continued.
@@ -151,15 +151,15 @@ pub(super) struct Aftermath {
 }
 
 /// The outcome as `run_python` gives it: text for the model, and its parts as metadata for the host.
-pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>, aftermath: Option<Aftermath>) -> ToolResult {
+pub(super) fn to_result(outcome: Result<ScriptOutput, ScriptError>, report: Option<FailureReport>) -> ToolResult {
     let (mut result, trace) = match outcome {
         Ok(ScriptOutput { value, trace }) => (success(&value, &trace).with_metadata("value", value), trace),
         Err(ScriptError { error, trace }) => {
-            let result = ToolResult::from(error.reworded(failure_text(&error, &trace, aftermath.as_ref())));
+            let result = ToolResult::from(error.reworded(failure_text(&error, &trace, report.as_ref())));
             (result.with_metadata("error", error.message()), *trace)
         }
     };
-    if let Some(Aftermath { effects, run, .. }) = aftermath {
+    if let Some(FailureReport { effects, run, .. }) = report {
         result = result.with_metadata("effects", effects);
         if let Some(run) = run {
             result = result.with_metadata("run", run);
@@ -200,11 +200,11 @@ fn success_text(value: &Value, Trace { stdout, stderr, .. }: &Trace) -> String {
     text
 }
 
-fn failure_text(error: &ToolError, trace: &Trace, aftermath: Option<&Aftermath>) -> String {
+fn failure_text(error: &ToolError, trace: &Trace, report: Option<&FailureReport>) -> String {
     let Trace { stdout, stderr, calls, .. } = trace;
     let mut text = error.message().to_owned();
-    if let Some(aftermath) = aftermath {
-        text.push_str(&aftermath.advice);
+    if let Some(report) = report {
+        text.push_str(&report.advice);
     } else {
         let done = calls.iter().filter(|call| call.error_kind.is_none()).map(|call| call.name.clone());
         let done = join_within(done, 300);

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::conversation::Conversation;
 use super::outcome::Trace;
-use crate::approval::Continuation;
+use crate::approval::StoredScript;
 use crate::python::functions::catalog::Catalog;
 use crate::python::worker::Worker;
 use crate::replay::Bookmark;
@@ -60,10 +60,10 @@ impl PausedScripts {
     }
 
     /// The script that is being resumed, if it is here and nothing has changed since it paused.
-    pub(super) fn take(&self, continuation: &Continuation, catalog: &Arc<Catalog>) -> Option<PausedScript> {
-        let mut script = remove(&self.kept, continuation.record.id())?;
+    pub(super) fn take(&self, stored_script: &StoredScript, catalog: &Arc<Catalog>) -> Option<PausedScript> {
+        let mut script = remove(&self.kept, stored_script.record.id())?;
         let has_same_tools = Arc::ptr_eq(&script.catalog, catalog);
-        (script.bookmark.is_current(continuation) && has_same_tools && script.worker.is_usable()).then_some(script)
+        (script.bookmark.is_current(stored_script) && has_same_tools && script.worker.is_usable()).then_some(script)
     }
 }
 

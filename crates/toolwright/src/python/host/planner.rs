@@ -24,7 +24,7 @@ impl<Ctx: Send + Sync + 'static> Planner for StepPlanner<'_, '_, Ctx> {
     }
 
     fn approved_by(&self, call: &Candidate<'_>) -> Option<String> {
-        self.steps.replay.as_ref()?.plan_approved_by(self.number, &planned(call))
+        self.steps.replay.as_ref()?.plan_approved_by(self.number, &planned(call, self.may_be_a_repeat))
     }
 
     async fn wait_for_turn(&self) -> MutexGuard<'_, ()> {
@@ -33,7 +33,11 @@ impl<Ctx: Send + Sync + 'static> Planner for StepPlanner<'_, '_, Ctx> {
 
     async fn plan(&self, call: &Candidate<'_>) -> Option<Plan> {
         let replay = self.steps.replay.as_ref()?;
-        Some(replay.plan_from(self.number, planned(call), self.steps.rehearse_after(self.number)).await)
+        Some(
+            replay
+                .plan_from(self.number, planned(call, self.may_be_a_repeat), self.steps.rehearse_after(self.number))
+                .await,
+        )
     }
 
     fn grant_plan(&self) {

@@ -1,18 +1,19 @@
 //! The requests of a rehearsal: reads are made, and calls with effects are noted and give stand-ins.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::changed_paths::{ChangedPaths, Reading};
 use super::describe::Described;
 use super::reply::raised;
 use super::request::Request;
-use super::steps::Steps;
+use super::steps::{Risk, Steps};
 use crate::pipeline::Origin;
-use crate::python::protocol::{Call, FileOperation, Raise, STAND_IN, STAND_IN_TEXT, Status, SystemCall, normalise};
+use crate::python::protocol::{Call, FileOperation, Raise, STAND_IN, STAND_IN_TEXT, SystemCall};
 use crate::registry::{Candidate, Permit, Recorder, Verdict};
 use crate::replay::Halt;
 use crate::stored::digest::{request_hash, schema_hash};
@@ -34,20 +35,12 @@ struct Notes {
     calls: BTreeMap<usize, PlannedCall>,
     bytes: usize,
     unlisted: BTreeSet<String>,
-    /// What would be at each path that the script has changed.
-    paths: HashMap<String, Entry>,
+    paths: ChangedPaths,
     /// The earliest step at which the rehearsal was ended, and why.
     early_end: Option<(usize, String)>,
     /// The script has come to the step that waits or, if none does, to a call with effects.
     has_begun: bool,
     has_just_noted: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Entry {
-    File,
-    Folder,
-    Nothing,
 }
 
 impl Rehearsal {
@@ -91,11 +84,11 @@ impl Rehearsal {
         halt
     }
 
-    fn note(&self, number: usize, request: &Request, described: Described) -> Result<(), Halt> {
+    fn note(&self, number: usize, request: &Request, described: Described, risk: Risk) -> Result<(), Halt> {
         let mut notes = self.notes();
         notes.has_just_noted = true;
         if let Request::System(SystemCall::File(path, operation)) = request {
-            notes.change_path(path, operation);
+            notes.paths.change(path, operation);
         }
         if let Some(waiting) = self.after.filter(|waiting| number <= *waiting) {
             notes.has_begun |= number == waiting;
@@ -107,45 +100,37 @@ impl Rehearsal {
             drop(notes);
             return Err(self.end_at(number, format!("a plan holds at most {} MiB", MAX_PLAN_BYTES >> 20)));
         }
-        let Described { call, previewed } = described;
+        let Described { call, inspected } = described;
         let planned = PlannedCall {
             tool: call.tool,
             arguments: call.arguments,
             bound: call.bound,
-            schema_hash: previewed.map(|previewed| schema_hash(previewed.spec.input_schema())).unwrap_or_default(),
-            request: request_hash(&request.to_stored()),
+            schema_hash: inspected.map(|inspected| schema_hash(inspected.spec.input_schema())).unwrap_or_default(),
+            request: if matches!(request, Request::Call(_)) {
+                request_hash(&request.to_stored())
+            } else {
+                String::new()
+            },
+            may_be_a_repeat: risk == Risk::MayBeARepeat,
         };
         notes.calls.insert(number, planned);
         Ok(())
     }
 }
 
-impl Notes {
-    fn change_path(&mut self, path: &str, operation: &FileOperation) {
-        let entry = match operation {
-            FileOperation::MakeFolder { .. } => Entry::Folder,
-            FileOperation::RemoveFile | FileOperation::RemoveFolder | FileOperation::Rename(_) => Entry::Nothing,
-            _ => Entry::File,
-        };
-        let before = self.paths.insert(normalise(path), entry);
-        if let FileOperation::Rename(target) = operation {
-            self.paths.insert(normalise(target), before.unwrap_or(Entry::File));
-        }
-    }
-}
-
 impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
-    pub(super) async fn rehearse(
+    pub(super) async fn rehearse_request(
         &self,
         rehearsal: &Rehearsal,
         number: usize,
         request: Request,
+        risk: Risk,
     ) -> Result<ToolResult, Halt> {
         if passes_a_stand_in(&request) {
             return Err(rehearsal.end_at(number, "the script passes on the result of a call that was not made".into()));
         }
         if self.has_effects(&request) {
-            return self.note(rehearsal, number, &request).await;
+            return self.note(rehearsal, number, &request, risk).await;
         }
         match request {
             Request::Call(call) => self.read_tool(rehearsal, number, call).await,
@@ -156,7 +141,13 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         }
     }
 
-    async fn note(&self, rehearsal: &Rehearsal, number: usize, request: &Request) -> Result<ToolResult, Halt> {
+    async fn note(
+        &self,
+        rehearsal: &Rehearsal,
+        number: usize,
+        request: &Request,
+        risk: Risk,
+    ) -> Result<ToolResult, Halt> {
         let described = match self.describe_unless_refused(request).await {
             Ok(described) => described,
             Err(refusal) => {
@@ -164,11 +155,7 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
                 return Ok(refusal);
             }
         };
-        // On CPython the contents of a file travel as base64, in which a stand-in does not show.
-        if described.previewed.is_none() && has_a_stand_in(&described.call.arguments) {
-            return Err(rehearsal.end_at(number, "the script writes the result of a call that was not made".into()));
-        }
-        rehearsal.note(number, request, described)?;
+        rehearsal.note(number, request, described, risk)?;
         Ok(match request {
             Request::Call(_) => raised(Raise::new(STAND_IN, "")),
             Request::System(_) => json_result(&Value::Null),
@@ -177,8 +164,8 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
 
     async fn describe_unless_refused(&self, request: &Request) -> Result<Described, ToolResult> {
         let described = self.describe(request)?;
-        if let Some(previewed) = &described.previewed
-            && let Some(denial) = self.sandbox.registry.foreseen_denial(&self.ctx, previewed).await
+        if let Some(inspected) = &described.inspected
+            && let Some(denial) = self.sandbox.registry.foreseen_denial(&self.ctx, inspected).await
         {
             return Err(denial);
         }
@@ -187,6 +174,9 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
 
     async fn read_tool(&self, rehearsal: &Rehearsal, number: usize, call: Call) -> Result<ToolResult, Halt> {
         rehearsal.notes().has_just_noted = false;
+        if let Some(result) = self.stored_result(&call) {
+            return Ok(result);
+        }
         let (tool, call) = match self.bind(call) {
             Ok(bound) => bound,
             Err(result) => return Ok(result),
@@ -202,8 +192,6 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         Ok(result)
     }
 
-    /// A path that the script has changed is inspected as it would be, since opening a file does that. Its contents are
-    /// not known.
     async fn read_file(
         &self,
         rehearsal: &Rehearsal,
@@ -211,19 +199,13 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         path: String,
         operation: FileOperation,
     ) -> Result<ToolResult, Halt> {
-        let changed = rehearsal.notes().paths.get(&normalise(&path)).copied();
-        match (changed, &operation) {
-            (None, _) => self.system(number, SystemCall::File(path, operation)).await,
-            (Some(Entry::Nothing), FileOperation::Inspect { .. }) => Ok(json_result(&Value::Null)),
-            (Some(entry), FileOperation::Inspect { .. }) => Ok(json_result(&json!(Status {
-                is_file: entry == Entry::File,
-                is_folder: entry == Entry::Folder,
-                is_link: false,
-                bytes: 0,
-                modified: 0.0,
-                is_read_only: false,
-            }))),
-            (Some(_), _) => Err(rehearsal.end_at(number, "the script reads a file that it would have changed".into())),
+        let reading = rehearsal.notes().paths.read(&path, &operation);
+        match reading {
+            Reading::Unchanged => self.system(number, SystemCall::File(path, operation)).await,
+            Reading::Status(status) => Ok(json_result(&json!(status))),
+            Reading::Unknown => {
+                Err(rehearsal.end_at(number, "the script reads a file or a folder that it would have changed".into()))
+            }
         }
     }
 }
@@ -281,9 +263,10 @@ fn has_a_stand_in(value: &Value) -> bool {
     }
 }
 
-/// A script may have escaped the brackets, or changed the letter case.
+/// A script may have escaped the brackets, changed the letter case or kept only the start.
 fn mentions_a_stand_in(text: &str) -> bool {
-    text.to_ascii_lowercase().contains(STAND_IN_TEXT.trim_matches(['<', '>']))
+    let text = text.to_ascii_lowercase();
+    text.contains(STAND_IN_TEXT.trim_matches(['<', '>'])) || text.contains(&STAND_IN_TEXT[..6])
 }
 
 /// Why a script that has failed leaves its plan incomplete. Whatever the script wrote stays inside a string.
@@ -303,7 +286,7 @@ mod tests {
 
     #[test]
     fn a_stand_in_is_known_however_it_was_wrapped() {
-        for value in [json!("id <rehearsed_result>"), json!([{ "%3CREHEARSED_RESULT%3E": 1 }])] {
+        for value in [json!("id <rehearsed_result>"), json!("ref <rehears"), json!([{ "%3CREHEARSED_RESULT%3E": 1 }])] {
             assert!(has_a_stand_in(&value), "{value}");
         }
         assert!(!has_a_stand_in(&json!({ "rehearsed": ["result", 1] })));

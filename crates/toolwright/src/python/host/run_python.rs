@@ -73,11 +73,11 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RunPython<Ctx> {
         let args = args.to_value();
         let script = Script { tool_arguments: Some(&args), ..Script::new(args["code"].as_str().unwrap_or_default()) };
         let mut outcome = self.executor.run_script(ctx, script).await;
-        let aftermath = match &mut outcome {
+        let report = match &mut outcome {
             Ok(_) => None,
-            Err(failure) => self.executor.sandbox.aftermath(ctx, &args, failure).await,
+            Err(failure) => self.executor.sandbox.report_failure(ctx, &args, failure).await,
         };
-        let result = to_result(outcome, aftermath);
+        let result = to_result(outcome, report);
         // A script that pauses before its first effect has done nothing yet.
         ctx.scope.effect().report(result.effect());
         Ok(result)

@@ -8,7 +8,8 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
-use super::conversation::{Conversation, Expected, Ticket};
+use super::conversation::{Conversation, Expected, Kind, Ticket};
+use super::engines::Flavour;
 use super::failure::{out_of_step, over_limit, over_time};
 use super::outcome::{HostCall, Trace};
 use super::pool::Place;
@@ -84,16 +85,12 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         self.count_request()?;
         let begun = self.replay().map(|replay| replay.begin(&request.to_stored())).transpose()?;
         let number = begun.as_ref().map_or(self.conversation.requests, |begun| begun.number);
-        let has_effects = self.steps.has_effects(&request);
-        let mut ticket = Ticket { number, token, traced: None, has_effects, repeats_unknown: false };
-        let inherited = self.inherited_result(&mut ticket, &mut request);
-        if let Some(replay) = self.replay().filter(|_| ticket.has_effects) {
-            replay.mark_effect(number);
-        }
+        let (kind, inherited) = self.classify(number, &mut request);
+        let ticket = Ticket { number, token, traced: None, kind };
         match begun.and_then(|begun| begun.recorded).or(inherited) {
             Some(result) => {
                 let ticket = self.traced(ticket, &request);
-                if ticket.has_effects {
+                if ticket.kind == Kind::NewEffect {
                     self.trace.effects.begin(number, &request);
                 }
                 self.note(Finished { ticket, outcome: Ok(result), request: None });
@@ -106,25 +103,28 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     }
 
     /// Takes out of a request what the failed run that the script continues has done already. If that is all of it, this
-    /// gives the result that it had.
-    fn inherited_result(&mut self, ticket: &mut Ticket, request: &mut Request) -> Option<ToolResult> {
-        let inherited = &mut self.trace.effects.inherited;
-        if !ticket.has_effects || inherited.is_empty() {
-            return None;
+    /// also gives the result that it had.
+    fn classify(&mut self, number: usize, request: &mut Request) -> (Kind, Option<ToolResult>) {
+        if !self.steps.has_effects(request) {
+            return (Kind::Read, None);
         }
-        match inherited.take_precedent(&self.steps.describe(request).ok()?.call) {
+        let inherited = &mut self.trace.effects.inherited;
+        let described = if inherited.is_empty() { None } else { self.steps.describe(request).ok() };
+        match described.map_or(Precedent::None, |described| inherited.take_precedent(&described.call)) {
             Precedent::None => {}
             Precedent::AllBut(rest) => request.write_instead(rest),
-            Precedent::Unknown => (ticket.has_effects, ticket.repeats_unknown) = (false, true),
+            Precedent::Unknown => return (Kind::RepeatsUnknown, None),
             Precedent::Made(result) => {
-                ticket.has_effects = false;
                 if let Some(replay) = self.replay() {
-                    replay.record(ticket.number, &result);
+                    replay.record(number, &result);
                 }
-                return Some(result);
+                return (Kind::Inherited, Some(result));
             }
         }
-        None
+        if let (Some(replay), Request::Call(_)) = (self.replay(), request) {
+            replay.mark_effect(number);
+        }
+        (Kind::NewEffect, None)
     }
 
     /// Waits until what the worker expects is there, and until the script may run again.
@@ -222,7 +222,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
                 self.trace.shapes.sample(&call.name, || script_value(result));
             }
         }
-        if ticket.has_effects {
+        if ticket.kind == Kind::NewEffect {
             self.trace.effects.finish(ticket.number, effect, outcome.as_ref().ok());
             self.conversation.has_started_an_effect |= effect != Effect::NotStarted;
             if effect == Effect::Unknown {
@@ -263,7 +263,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
 
     fn start(&mut self, ticket: Ticket, request: Request) {
         let ticket = self.traced(ticket, &request);
-        if ticket.has_effects {
+        if ticket.kind == Kind::NewEffect {
             self.trace.effects.begin(ticket.number, &request);
         }
         let (steps, risk) = (self.steps, self.risk_of(ticket));
@@ -275,7 +275,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
 
     fn risk_of(&self, ticket: Ticket) -> Risk {
         let call = ticket.traced.and_then(|index| self.trace.calls.get(index));
-        if ticket.repeats_unknown {
+        if ticket.kind == Kind::RepeatsUnknown {
             Risk::RepeatsUnknown
         } else if call.is_some_and(|call| self.trace.effects.inherited.has_unmatched(&call.name)) {
             Risk::MayBeARepeat
@@ -366,7 +366,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         }
         self.stop_if_halted()?;
 
-        let steps: Vec<usize> = self.conversation.finished.keys().copied().collect();
+        let steps: Vec<usize> = self.conversation.finished.keys().copied().take(self.results_in_a_round()).collect();
         let timer = if steps.is_empty() { self.begin_timer()? } else { None };
         if let Some(replay) = self.replay() {
             for step in steps.iter().chain(&timer) {
@@ -374,6 +374,13 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
             }
         }
         Ok(Round { steps, waited })
+    }
+
+    /// Monty wakes the tasks of one round in an order of its own. Where that order decides whether a plan holds, each gets
+    /// a round to itself, and so they go on in the order of their calls.
+    fn results_in_a_round(&self) -> usize {
+        let has_a_plan = self.steps.rehearsal.is_some() || self.replay().is_some_and(Replay::has_a_plan);
+        if self.steps.flavour == Flavour::Monty && has_a_plan { 1 } else { usize::MAX }
     }
 
     /// A wait with no call to wait for is the script's own time.

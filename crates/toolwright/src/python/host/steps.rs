@@ -82,7 +82,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
             return Err(Halt::End(self.unknown_repeat(&request)));
         }
         if let Some(rehearsal) = &self.rehearsal {
-            return Box::pin(self.rehearse(rehearsal, number, request)).await;
+            return Box::pin(self.rehearse_request(rehearsal, number, request, risk)).await;
         }
         let mut result = match request {
             Request::Call(call) => self.call(number, call, risk).await?,
@@ -125,12 +125,16 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
         ToolError::new(ErrorKind::OutcomeUnknown, message).with_effect(Effect::Unknown)
     }
 
-    /// The tool that a call is to, and the call as the registry takes it. The error is the result of any other call
-    /// that is not to a host function.
+    /// The result of a call to [`STORED_RESULT`], unless a tool has that name.
+    pub(super) fn stored_result(&self, call: &Call) -> Option<ToolResult> {
+        let is_built_in = call.name == STORED_RESULT && !self.catalog.functions.contains_key(STORED_RESULT);
+        is_built_in.then(|| self.sandbox.large_results.read(&self.ctx.scope, call))
+    }
+
+    /// The tool that a call is to, and the call as the registry takes it. The error is the exception that it raises.
     pub(super) fn bind(&self, call: Call) -> Result<(&Function, ToolCall), ToolResult> {
         match self.catalog.functions.get(&call.name) {
             Some(tool) => Ok((tool, tool.bind(call).map_err(raised)?)),
-            None if call.name == STORED_RESULT => Err(self.sandbox.large_results.read(&self.ctx.scope, &call)),
             None => Err(raised(Raise::new("NameError", format!("name '{}' is not defined", clip(&call.name, 100))))),
         }
     }
@@ -138,6 +142,9 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
     async fn call(&self, number: usize, call: Call, risk: Risk) -> Result<ToolResult, Halt> {
         if let Some(function) = self.sandbox.functions.get(&call.name) {
             return self.call_function(number, &**function, call).await;
+        }
+        if let Some(result) = self.stored_result(&call) {
+            return Ok(result);
         }
         let (tool, call) = match self.bind(call) {
             Ok(bound) => bound,

@@ -16,11 +16,13 @@ pub(super) fn may_be_a_name(key: &str) -> bool {
     let word = key.trim_start_matches(['_', '$', '@']);
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_numbered = word.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with('-');
+    let is_hexadecimal = word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     key.len() <= MAX_NAME_BYTES
         && word.starts_with(|c: char| c.is_ascii_alphabetic())
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
         && digits <= MAX_DIGITS
         && !is_numbered
+        && !is_hexadecimal
 }
 
 /// Whether it is, or ends in, a word that fields are often called: `id`, `user_id` or `createdDate`.
@@ -40,7 +42,18 @@ mod tests {
         for name in ["id", "entityType", "created_at", "content-type", "$schema", "@odata", "sha256", "_meta"] {
             assert!(may_be_a_name(name), "{name}");
         }
-        for data in ["a@example.com", "src/lib.rs", "2020-01-31", "U024BE7LH", "BUG-7", "Ann Lee", "", "x\ny", "køb"] {
+        for data in [
+            "a@example.com",
+            "src/lib.rs",
+            "2020-01-31",
+            "U024BE7LH",
+            "BUG-7",
+            "deadbeefcafe",
+            "Ann Lee",
+            "",
+            "x\ny",
+            "køb",
+        ] {
             assert!(!may_be_a_name(data), "{data}");
         }
     }

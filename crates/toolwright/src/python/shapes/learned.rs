@@ -7,7 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::value::RawValue;
 
 use super::shape::{Caution, Shape, Source};
-use crate::context::{Caller, Scope};
+use crate::approval::Sender;
+use crate::context::Scope;
 use crate::text::clip;
 
 /// Counted once for each caller of each tool.
@@ -66,7 +67,7 @@ pub(crate) struct LearnedShapes(Mutex<Table>);
 
 #[derive(Default)]
 struct Table {
-    shapes: HashMap<(Caller, String), Learned>,
+    shapes: HashMap<(Sender, String), Learned>,
     updates: u64,
 }
 
@@ -83,19 +84,19 @@ impl LearnedShapes {
 
     pub(crate) fn learn(&self, scope: &Scope, seen: &SeenShapes) {
         for (tool, seen) in seen.tools.iter().filter(|(_, seen)| seen.shape != Shape::default()) {
-            self.table().add((scope.caller(), tool.clone()), seen.shape.clone());
+            self.table().add((Sender::of(scope), tool.clone()), seen.shape.clone());
         }
     }
 
     /// What a tool has returned to this caller.
     pub(crate) fn text_for(&self, scope: &Scope, tool: &str) -> Option<String> {
         let table = self.table();
-        Some(table.shapes.get(&(scope.caller(), tool.to_owned()))?.shape.text(Caution::HideKeys))
+        Some(table.shapes.get(&(Sender::of(scope), tool.to_owned()))?.shape.text(Caution::HideKeys))
     }
 }
 
 impl Table {
-    fn add(&mut self, key: (Caller, String), shape: Shape) {
+    fn add(&mut self, key: (Sender, String), shape: Shape) {
         self.updates += 1;
         let learned = self.shapes.entry(key).or_default();
         learned.shape.merge(shape, Source::Results);
@@ -115,7 +116,7 @@ mod tests {
     #[test]
     fn the_shape_that_was_seen_longest_ago_is_forgotten_first() {
         let mut table = Table::default();
-        let key = |number: usize| (Caller::default(), number.to_string());
+        let key = |number: usize| (Sender::of(&Scope::default()), number.to_string());
         for number in (0..MAX_SHAPES).chain([0, MAX_SHAPES]) {
             table.add(key(number), Shape::scalar("int"));
         }

@@ -120,15 +120,19 @@ impl Shape {
         if options.is_empty() { "Any".to_owned() } else { options.join(" | ") }
     }
 
-    /// Whether both could be values of one map. `None` fits anything, and so does any number another.
+    /// Whether anything but `None` has been seen.
+    fn is_known(&self) -> bool {
+        self.items.is_some() || self.object.is_some() || self.scalars.iter().any(|name| *name != "None")
+    }
+
+    /// Whether `other` could be a value of the same map. `None` fits anything, and so does any number another.
     fn is_like(&self, other: &Self) -> bool {
         let kind = |shape: &Self| {
             let as_number = |name: &&'static str| if *name == "int" { "float" } else { *name };
             let scalars: BTreeSet<&str> = shape.scalars.iter().filter(|name| **name != "None").map(as_number).collect();
             (scalars, shape.items.is_some(), shape.object.is_some())
         };
-        let (own, other, nothing) = (kind(self), kind(other), kind(&Self::default()));
-        own == other || own == nothing || other == nothing
+        kind(self) == kind(other) || !other.is_known()
     }
 }
 
@@ -201,7 +205,9 @@ impl Record {
     /// A map's values are alike, and its keys are neither the usual names nor the same from one object to the next.
     fn may_be_a_map(&self) -> bool {
         let shapes = || self.fields.values().map(|field| &field.shape);
-        let has_like_values = shapes().all(|one| shapes().all(|other| one.is_like(other)));
+        // A large map may have a note or a count among its entries.
+        let most = self.fields.len() - self.fields.len() / 10;
+        let has_like_values = shapes().any(|one| shapes().filter(|other| one.is_like(other)).count() >= most);
         let usual_names = self.fields.keys().filter(|key| is_a_usual_name(key)).count();
         let is_rows = self.is_repeated && self.fields.values().any(|field| !field.is_optional);
         has_like_values && usual_names * 2 < self.fields.len() && !is_rows

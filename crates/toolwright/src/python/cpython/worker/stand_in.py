@@ -1,15 +1,18 @@
 """What a call that a rehearsal has noted gives in place of its result."""
 
 import json
+import sys
 from typing import Any, NoReturn
 
 from .link import link
+from .source import FILE_PREFIX
 
 # The host knows a stand-in by this text, wherever the script has put it.
 TEXT = "<rehearsed_result>"
 
 # Each of these needs the real value. To guess would be to plan a path that the script may not take.
 NEEDS_A_VALUE = "bool len iter reversed contains hash eq ne lt le gt ge int float complex index bytes fspath"
+GIVES_A_STAND_IN = "getitem call neg abs round copy deepcopy"
 OPERATORS = "add sub mul truediv floordiv mod pow and or xor"
 
 
@@ -32,9 +35,11 @@ class StandIn:
         pass
 
     @property  # type: ignore[misc]
-    def __class__(self) -> NoReturn:  # type: ignore[override]
-        """`isinstance` reads this."""
-        end_rehearsal()
+    def __class__(self) -> "type[StandIn]":
+        """`isinstance` reads this. A library that asks, as `json` does, only wants to know how to print it."""
+        if sys._getframe(1).f_code.co_filename.startswith(FILE_PREFIX):
+            end_rehearsal()
+        return StandIn
 
 
 def end_rehearsal(*args: object) -> NoReturn:
@@ -48,7 +53,7 @@ def same(stand_in: StandIn, *args: object, **kwargs: object) -> StandIn:
 
 for name in NEEDS_A_VALUE.split():
     setattr(StandIn, f"__{name}__", end_rehearsal)
-for name in ["getitem", "call", "neg", "abs", "round", *OPERATORS.split(), *(f"r{each}" for each in OPERATORS.split())]:
+for name in [*GIVES_A_STAND_IN.split(), *OPERATORS.split(), *(f"r{each}" for each in OPERATORS.split())]:
     setattr(StandIn, f"__{name}__", same)
 
 
