@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::context::ToolContext;
 use crate::registry::ToolRegistry;
 use crate::tool::ToolSpec;
 
@@ -14,6 +15,11 @@ pub(crate) trait Door<Ctx>: Send + Sync + 'static {
     /// The arguments with which the tool calls `name` with `arguments`, if it is one that passes single calls on.
     /// Such a tool's handler must do so with [`relay`](super::relay).
     fn arguments_for(&self, _name: &str, _arguments: &Value) -> Option<Value> {
+        None
+    }
+
+    /// If the tool runs scripts, whether the one in these arguments may call a tool with effects.
+    fn script_may_write(&self, _ctx: &ToolContext<Ctx>, _arguments: &Value) -> Option<bool> {
         None
     }
 }
@@ -28,11 +34,6 @@ pub(crate) fn with_door<Ctx: 'static>(mut spec: ToolSpec, door: impl Door<Ctx>) 
 pub(super) fn door_of<Ctx: 'static>(spec: &ToolSpec) -> Option<&dyn Door<Ctx>> {
     let door = spec.handler.door.as_ref()?.downcast_ref::<Box<dyn Door<Ctx>>>()?;
     Some(&**door)
-}
-
-/// Whether the tool may make several calls, as a script does, and does not pass a single one on.
-pub(super) fn makes_many_calls<Ctx: 'static>(spec: &ToolSpec) -> bool {
-    door_of::<Ctx>(spec).is_some_and(|door| door.arguments_for("", &Value::Null).is_none())
 }
 
 /// The doors that a search has been through. A front can be merged into the registry behind it, so there are cycles.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
-use super::door::makes_many_calls;
+use super::door::door_of;
 use super::error::JournalError;
 use super::queue::{Owner, Queue};
 use super::record::{Record, millis, now};
@@ -31,7 +31,7 @@ const ADVICE: &str =
 /// Attached to a request's context, so that a script's record is marked from the moment that it is stored.
 pub(crate) struct RequestKey(pub(crate) String);
 
-/// Makes equal scripts start one after another. The second must not begin before it is known whether the first will wait.
+/// Makes equal scripts with effects run one after another. The second must not begin before it is known whether the first will wait.
 #[derive(Default)]
 pub(crate) struct StartingScripts(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
 
@@ -52,7 +52,8 @@ pub(crate) struct SentRequest<'a> {
     queue: Queue,
     key: String,
     pub(crate) is_script: bool,
-    starting: &'a StartingScripts,
+    /// Present for a script that may have effects to repeat.
+    starting: Option<&'a StartingScripts>,
 }
 
 impl<'a> SentRequest<'a> {
@@ -65,8 +66,12 @@ impl<'a> SentRequest<'a> {
         starting: &'a StartingScripts,
     ) -> Option<Self> {
         let queue = Queue::of(registry.policy.queue.as_ref()?)?.clone();
-        let is_script = registry.snapshot().get(tool).is_some_and(|tool| makes_many_calls::<Ctx>(tool.spec()));
+        let tools = registry.snapshot();
+        let door = tools.get(tool).and_then(|tool| door_of::<Ctx>(tool.spec()));
+        let script_may_write = door.and_then(|door| door.script_may_write(ctx, arguments));
+        let is_script = script_may_write.is_some();
         let arguments = if is_script { &without_blanks(arguments) } else { arguments };
+        let starting = (script_may_write == Some(true)).then_some(starting);
         let Sender { caller, client } = Sender::of(&ctx.scope);
         Some(Self { queue, key: request_key(tool, arguments, &caller, client.as_deref()), is_script, starting })
     }
@@ -78,12 +83,14 @@ impl<'a> SentRequest<'a> {
         ctx: &ToolContext<Ctx>,
         call: ToolCall,
     ) -> ToolResult {
-        let turn = if self.is_script { Some(self.starting.wait_for_turn(&self.key).await) } else { None };
+        let turn = match self.starting {
+            Some(starting) => Some(starting.wait_for_turn(&self.key).await),
+            None => None,
+        };
         let mut result = match self.earlier().await {
             Ok(Some(id)) => {
                 drop(turn);
-                // A client that gives up waiting must not cut an approved payment short.
-                resume(registry, ctx, &id, Lifetime::OutlivesCaller).await
+                resume(registry, ctx, &id, Lifetime::PausesWithCaller).await
             }
             Ok(None) if self.is_script => {
                 let mut result = registry.call(&ctx.attach(RequestKey(self.key.clone())), call).await;

@@ -19,7 +19,9 @@ use crate::tool::{ErrorKind, ToolError, ToolResult};
 /// Whether a resumed call is stopped when its caller leaves.
 #[derive(Clone, Copy)]
 pub(crate) enum Lifetime {
-    OutlivesCaller,
+    Detached,
+    /// A call that has started is seen through, so that its outcome is known. A script makes no further one.
+    PausesWithCaller,
     EndsWithCaller,
 }
 
@@ -31,10 +33,12 @@ pub(crate) async fn resume<Ctx: Send + Sync + 'static>(
 ) -> ToolResult {
     let waiting = ctx.scope.child(None);
     let working = ctx.in_scope(match lifetime {
-        Lifetime::OutlivesCaller => waiting.detached(),
+        Lifetime::Detached | Lifetime::PausesWithCaller => waiting.detached(),
         Lifetime::EndsWithCaller => waiting.clone(),
     });
-    let work = find_and_run(registry.clone(), working, ctx.scope.clone(), id.to_owned());
+    // Unlike the caller's own scope, `waiting` is also cancelled if this future is dropped.
+    let caller = if matches!(lifetime, Lifetime::PausesWithCaller) { &waiting } else { &ctx.scope };
+    let work = find_and_run(registry.clone(), working, caller.clone(), id.to_owned());
 
     // The work is a task of its own, so that it always comes to its record step.
     let mut is_spawned = false;

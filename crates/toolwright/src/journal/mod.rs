@@ -289,6 +289,6 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// For a call that a script made, this continues the script, so the registry must hold its `run_python` tool.
     /// If `ctx` is cancelled, the script stops at its next request to the host, and can be resumed again.
     pub async fn resume(&self, ctx: &ToolContext<Ctx>, id: &str) -> ToolResult {
-        crate::approval::resume(self, ctx, id, Lifetime::OutlivesCaller).await
+        crate::approval::resume(self, ctx, id, Lifetime::Detached).await
     }
 }

@@ -59,7 +59,7 @@ pub(super) struct Admission<Ctx> {
 
 impl<Ctx> Drop for Admission<Ctx> {
     /// A claim in the entrance holds a scope that holds the entrance. If the call is dropped before its record step,
-    /// nothing else would break that cycle and so release the claim.
+    /// nothing else would break that cycle and so release the claim. The record step leaves the entrance empty.
     fn drop(&mut self) {
         if let Some(entrance) = Entrance::of(&self.handler_ctx) {
             entrance.claims().clear();

@@ -1,65 +1,57 @@
 //! The text that a failed run appended to one file, so that its corrected script does not append it again.
 //!
-//! It is matched line by line. Where one write ends and the next begins is only a matter of buffering, and a corrected
-//! script may well leave out a heading or have another time in its first line.
+//! The script's text is held back for as long as it repeats the earlier text. If it repeats that to its end, it is dropped.
+//! If it differs first, all of it is written: a line that is in a file twice does less harm than one that is missing.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::collections::BTreeSet;
+
+/// At how many of the earlier text's first lines or writes a repeat may begin. A script that finds its file there
+/// already may leave out a heading.
+const MAX_STARTS: usize = 16;
 
 #[derive(Clone, Default)]
 pub(super) struct Appended {
-    /// How often each whole line was appended and has not been matched.
-    unmatched: BTreeMap<String, usize>,
-    /// What followed the last line break. The file still ends with it.
-    unfinished: String,
-    /// The start of a line that may turn out to be one of those, and so has not been written yet.
+    earlier: String,
+    /// Where each line and each write of the earlier text ends. How writes are joined is only a matter of buffering.
+    ends: BTreeSet<usize>,
+    /// Where the repeat may have begun. There is nowhere left once it has ended or differed.
+    starts: Vec<usize>,
     held_back: String,
-    /// The script is in the middle of a line that is known to be new.
-    is_in_new_line: bool,
 }
 
 impl Appended {
     /// Adds what the failed run appended next.
     pub(super) fn push(&mut self, text: &str) {
-        for piece in text.split_inclusive('\n') {
-            self.unfinished.push_str(piece);
-            if piece.ends_with('\n') {
-                *self.unmatched.entry(std::mem::take(&mut self.unfinished)).or_default() += 1;
+        for line in text.split_inclusive('\n') {
+            if self.starts.len() < MAX_STARTS {
+                self.starts.push(self.earlier.len());
             }
+            self.earlier.push_str(line);
+            self.ends.insert(self.earlier.len());
         }
     }
 
     /// What is to be written when the corrected script appends `text`.
     pub(super) fn without_repeats(&mut self, text: &str) -> String {
-        let text = std::mem::take(&mut self.held_back) + text;
-        let mut new = String::new();
-        for line in text.split_inclusive('\n') {
-            if !self.is_in_new_line && self.take(line) {
-                continue;
-            }
-            let unfinished = std::mem::take(&mut self.unfinished);
-            new.push_str(line.strip_prefix(&unfinished).unwrap_or(line));
-            self.is_in_new_line = !line.ends_with('\n');
+        if text.is_empty() {
+            return String::new();
         }
-        new
-    }
+        let held = self.held_back.len();
+        let rest_after = |start: usize| self.earlier.get(start + held..).unwrap_or_default();
+        let is_repeat_so_far =
+            |start: usize| rest_after(start).starts_with(text) && self.ends.contains(&(start + held + text.len()));
 
-    /// Says whether the file has this line, or one that starts so if the line is not whole yet.
-    fn take(&mut self, line: &str) -> bool {
-        if !line.ends_with('\n') {
-            let next_in_order = self.unmatched.range::<str, _>((Bound::Included(line), Bound::Unbounded)).next();
-            let is_a_start = next_in_order.is_some_and(|(whole, _)| whole.starts_with(line));
-            if is_a_start || self.unfinished.starts_with(line) {
-                line.clone_into(&mut self.held_back);
-            }
-            return !self.held_back.is_empty();
+        // The earliest start that still fits is the longest repeat, so it decides.
+        self.starts.retain(|start| is_repeat_so_far(*start) || text.starts_with(rest_after(*start)));
+        let Some(&start) = self.starts.first() else { return std::mem::take(&mut self.held_back) + text };
+        if let Some(new) = text.strip_prefix(rest_after(start)) {
+            *self = Self::default();
+            return new.to_owned();
         }
-        let Some(count) = self.unmatched.get_mut(line) else { return false };
-        *count -= 1;
-        if *count == 0 {
-            self.unmatched.remove(line);
-        }
-        true
+        self.held_back.push_str(text);
+        let (held, end) = (self.held_back.len(), self.earlier.len());
+        self.starts.retain(|start| start + held < end);
+        String::new()
     }
 }
 
@@ -67,29 +59,32 @@ impl Appended {
 mod tests {
     use super::*;
 
-    /// The file's contents after both runs. A `|` ends a write.
-    fn contents(failed: &str, corrected: &str) -> String {
+    /// What the corrected script adds to the file. A `|` ends a write.
+    fn added(failed: &str, corrected: &str) -> String {
         let mut appended = Appended::default();
         failed.split('|').for_each(|text| appended.push(text));
-        failed.replace('|', "") + &corrected.split('|').map(|text| appended.without_repeats(text)).collect::<String>()
+        corrected.split('|').map(|text| appended.without_repeats(text)).collect()
     }
 
     #[test]
-    fn a_line_is_skipped_once_for_each_time_that_it_was_appended() {
-        assert_eq!(contents("id\n1\n|2\n", "1|\n2\n3|\n"), "id\n1\n2\n3\n");
-        assert_eq!(contents("at 1\na\n", "at 2\na\nb\n"), "at 1\na\nat 2\nb\n");
-        assert_eq!(contents("a\nb\n", "b\na\na\n"), "a\nb\na\n");
+    fn a_repeat_is_left_out_however_it_is_buffered() {
+        assert_eq!(added("1\n2\n", "1\n||2\n3|\n1\n"), "3\n1\n");
+        assert_eq!(added("1 |2 ", "1 2 3 "), "3 ");
+        assert_eq!(added("a\na\n", "a\n|a\n|a\n"), "a\n");
+        assert_eq!(added("id\n1\n|2\n", "1\n|2\n|3\n"), "3\n");
+        assert_eq!(added("1\n2\n", "1\n"), "");
     }
 
     #[test]
-    fn a_line_that_only_starts_alike_is_written_whole() {
-        assert_eq!(contents("paid |1\n", "paid |2\n"), "paid 1\npaid 2\n");
-        assert_eq!(contents("10|\n", "1|\n|2|\n"), "10\n1\n2\n");
-        assert_eq!(contents("b\n", "a|b\n"), "b\nab\n");
-    }
-
-    #[test]
-    fn a_line_that_was_cut_short_is_finished() {
-        assert_eq!(contents("a\n1 2 ", "a\n1 |2 |3 |4"), "a\n1 2 3 4");
+    fn text_that_differs_is_written_whole() {
+        for (failed, corrected) in [
+            ("paid |1\n", "paid |2\n"),
+            ("id 10\n", "id 1"),
+            ("\nA|\nB", "\nC"),
+            ("- name: a\n|  paid: true\n", "- name: b\n|  paid: true\n"),
+            ("---\na\n", "---\n|b\n"),
+        ] {
+            assert_eq!(added(failed, corrected), corrected.replace('|', ""), "{failed}");
+        }
     }
 }

@@ -33,8 +33,11 @@ struct File {
     /// Those of them that are in `appended`.
     appends: Vec<usize>,
     appended: Appended,
-    /// Its folder was renamed, so it cannot be written anew.
-    is_moved_away: bool,
+    /// It was written from its start.
+    is_written: bool,
+    /// The position of the rename that took its folder away, or the file itself with what was appended. The changes before
+    /// that rename cannot be made anew.
+    moved_by: Option<usize>,
 }
 
 /// What the failed run did that a call would do again.
@@ -47,6 +50,8 @@ pub(crate) enum Precedent {
     Unknown,
     /// The call appends to a file, and only this text is new.
     AllBut(String),
+    /// It changed this file in another way, and then moved it. Neither making nor skipping the call would be right.
+    Conflict,
 }
 
 impl Inherited {
@@ -94,7 +99,12 @@ impl Inherited {
         let change = made.call.file_change();
         let appended = change.as_ref().and_then(FileChange::appended_text).filter(|_| made.result.is_some());
         if let Some(change) = &change {
-            if change.operation == Operation::RemoveFolder && self.forget_making_of(change.path) {
+            let has_undone_itself = match change.operation {
+                Operation::RemoveFolder => self.forget_making_of(change.path),
+                Operation::Remove => self.forget_appends_to(change.path),
+                _ => false,
+            };
+            if has_undone_itself {
                 return;
             }
             self.push_change(position, change, appended);
@@ -112,10 +122,16 @@ impl Inherited {
             file.appends.push(position);
             file.appended.push(text);
         }
+        file.is_written |= change.operation == Operation::Write;
         if change.operation == Operation::Rename {
+            if !file.appends.is_empty() && !file.is_written {
+                file.moved_by.get_or_insert(position);
+            }
             let folder = format!("{}/", change.path);
             let below = self.files.range_mut(folder.clone()..).take_while(|(path, _)| path.starts_with(&folder));
-            below.for_each(|(_, file)| file.is_moved_away = true);
+            for (_, file) in below {
+                file.moved_by.get_or_insert(position);
+            }
         }
     }
 
@@ -128,20 +144,40 @@ impl Inherited {
         self.effects[last].take_if(makes_it).is_some()
     }
 
+    /// The same for a file that was added to and then removed.
+    fn forget_appends_to(&mut self, path: &str) -> bool {
+        let Some(file) = self.files.get_mut(path).filter(|file| !file.appends.is_empty() && file.moved_by.is_none())
+        else {
+            return false;
+        };
+        file.appended = Appended::default();
+        for position in std::mem::take(&mut file.appends) {
+            self.effects[position] = None;
+        }
+        true
+    }
+
+    /// Whether the script has yet to come to a rename that has taken this file away.
+    fn is_moved_away(&self, path: &str) -> bool {
+        let rename = self.files.get(path).and_then(|file| file.moved_by);
+        rename.is_some_and(|rename| self.effects[rename].is_some() && !self.matched_changes.contains(&rename))
+    }
+
     fn take_change(&mut self, call: &DescribedCall, change: &FileChange<'_>) -> Precedent {
-        let is_moved_away = self.files.get(change.path).is_some_and(|file| file.is_moved_away);
+        let is_moved_away = self.is_moved_away(change.path);
         let is_written_anew = change.operation == Operation::Write && !is_moved_away;
         if !is_written_anew && let Some(position) = self.take_equal(call) {
             self.matched_changes.insert(position);
             return self.precedent_at(position);
         }
-        if let Some(text) = change.appended_text() {
-            return self.take_append(change.path, text);
+        let precedent = change.appended_text().map_or(Precedent::None, |text| self.take_append(change.path, text));
+        if is_moved_away && !matches!(precedent, Precedent::Made(_)) {
+            return Precedent::Conflict;
         }
         if !matches!(change.operation, Operation::Append | Operation::MakeFolder) {
             change.to.into_iter().chain([change.path]).for_each(|path| self.forget_unmatched_changes(path));
         }
-        Precedent::None
+        precedent
     }
 
     fn take_append(&mut self, path: &str, text: &str) -> Precedent {
@@ -219,12 +255,24 @@ mod tests {
     }
 
     #[test]
+    fn another_change_to_a_file_that_was_then_moved_is_a_conflict() {
+        let other_text = |path, appends| {
+            DescribedCall::of_file(path, &FileOperation::Write { contents: "y", is_binary: false, appends })
+        };
+        for (script, path, appends) in [("append a, mv a b", "a", true), ("mkdir d, write d/a, mv d e", "d/a", false)] {
+            let mut inherited = Inherited::new(script.split(", ").map(change).map(made).collect());
+            assert!(matches!(inherited.take_precedent(&other_text(path, appends)), Precedent::Conflict), "{script}");
+        }
+    }
+
+    #[test]
     fn the_same_changes_are_made_again_only_where_that_does_no_harm() {
         for (script, expected) in [
             ("append a, mkdir d", ""),
             ("write a, append a", "write a, append a"),
             ("write a, mv a b, append b", "write a, mv a b, append b"),
             ("mv a b, write a", "write a"),
+            ("append a, rm a", "append a, rm a"),
             ("append a, mv a b, append a", ""),
             ("mkdir d, write d/a, append d/a, mv d e", ""),
             ("mkdir d, write d/a, rm d/a, rmdir d", "mkdir d, write d/a, rm d/a, rmdir d"),

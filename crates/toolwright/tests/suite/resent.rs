@@ -160,13 +160,20 @@ async fn equal_scripts_that_come_together_start_once() {
 }
 
 #[tokio::test]
-async fn on_the_older_revisions_a_plan_outlasts_its_request() {
+async fn a_cancelled_plan_finishes_its_call_makes_no_other_and_goes_on_when_it_is_sent_again() {
     let (journal, log) = (Journal::open("sqlite::memory:").await.unwrap(), Log::default());
-    let tools = desk(&journal, &log);
-    add_gate(&tools, &log);
+    let (tools, opening) = (desk(&journal, &log), log.clone());
+    add(&tools, spec("gate").with_tier(Tier::Confirm), move |_, _| {
+        let log = opening.clone();
+        log.push("gate");
+        async move {
+            eventually(|| log.entries().contains(&"open".to_owned())).await;
+            Ok(ToolResult::success("passed"))
+        }
+    });
     let mut wire = Wire::to(server(front(builder(&tools))));
     wire.shake_hands(json!({ "elicitation": {} })).await;
-    let request = script("act(1)\npay(2)\nif pay(3): gate()\n'over'");
+    let request = script("act(1)\npay(2)\ngate()\npay(3)");
 
     // The client gives up on the first question, and asks again.
     assert_eq!(wire.exchange(&message(6, &request)).await["method"], "elicitation/create");
@@ -174,8 +181,25 @@ async fn on_the_older_revisions_a_plan_outlasts_its_request() {
     let answer = json!({ "action": "accept", "content": { "choice": "plan" } });
     wire.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": answer }).to_string()).await;
     cancel_at_the_gate(&mut wire, &log).await;
-    assert_eq!(wire.exchange(&message(8, &request)).await["result"]["content"][0]["text"], "over");
-    assert_eq!(log.entries(), ["act:1", "pay:2", "pay:3", "gate", "gate"]);
+    wire.request("ping", json!({})).await;
+    log.push("open");
+    while journal.list(State::Paused, None).await.unwrap().is_empty() {
+        assert!(!log.entries().contains(&"pay:3".to_owned()));
+        sleep(5).await;
+    }
+    assert_eq!(wire.exchange(&message(8, &request)).await["result"]["content"][0]["text"], "3");
+    assert_eq!(log.entries(), ["act:1", "pay:2", "gate", "open", "pay:3"]);
+}
+
+#[tokio::test]
+async fn equal_scripts_that_only_read_overlap() {
+    let (journal, log) = (Journal::open("sqlite::memory:").await.unwrap(), Log::default());
+    let tools = desk(&journal, &log);
+    add_gate(&tools, &log);
+    let mut wire = Wire::to(server(front(builder(&tools))));
+    wire.shake_hands(json!({})).await;
+    wire.send(&message(7, &script("gate()"))).await;
+    assert_eq!(wire.exchange(&message(8, &script("gate()"))).await["result"]["content"][0]["text"], "open");
 }
 
 #[tokio::test]

@@ -89,11 +89,7 @@ impl Asking {
             Some(state) => {
                 let id = self.unseal(&state, &binding)?;
                 let answer = request.input_responses.as_ref().and_then(|answers| answers.get(QUESTION));
-                let mut result = resume_with_answer(registry, &ctx, &id, answer).await;
-                if let Some(sent) = sent {
-                    sent.follow_up(&mut result).await;
-                }
-                result
+                resume_with_answer(registry, &ctx, &id, answer, sent).await
             }
         };
 
@@ -141,8 +137,7 @@ async fn ask_at_each_pause<Ctx: Send + Sync + 'static>(
     while let Some((id, form)) = question_of(registry, ctx, &result).await
         && let Ok(answer) = client.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await
     {
-        result = resume_with_answer(registry, ctx, &id, Some(&json!(answer))).await;
-        sent.follow_up(&mut result).await;
+        result = resume_with_answer(registry, ctx, &id, Some(&json!(answer)), Some(sent)).await;
         // The answer could not be recorded, and to ask again would not help.
         if result.pending_id() == Some(&id) {
             break;
@@ -168,6 +163,7 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
     ctx: &ToolContext<Ctx>,
     id: &str,
     answer: Option<&Value>,
+    sent: Option<&SentRequest<'_>>,
 ) -> ToolResult {
     match (locate(registry, ctx, id).await, answer) {
         (Ok(Located::Missing), _) => {
@@ -182,7 +178,10 @@ async fn resume_with_answer<Ctx: Send + Sync + 'static>(
         }
         _ => {}
     }
-    resume(registry, ctx, id, Lifetime::EndsWithCaller).await
+    let Some(sent) = sent else { return resume(registry, ctx, id, Lifetime::EndsWithCaller).await };
+    let mut result = resume(registry, ctx, id, Lifetime::PausesWithCaller).await;
+    sent.follow_up(&mut result).await;
+    result
 }
 
 async fn record_answer(queue: &Queue, record: Record, answer: &Value) -> Result<Record, JournalError> {

@@ -144,13 +144,17 @@ fn to_json(made: &MadeCall) -> Value {
 
 /// Where continuing does not simply give a call its earlier result.
 fn cautions(effects: &[MadeCall]) -> String {
-    let writes_a_file =
-        |made: &MadeCall| made.call.file_change().is_some_and(|change| change.operation == Operation::Write);
+    let has = |operation| {
+        effects.iter().any(|made| made.call.file_change().is_some_and(|change| change.operation == operation))
+    };
     let mut text = String::new();
     if effects.iter().any(|made| made.result.is_none()) {
         text += " A call whose outcome is unknown stops the script, so find out about it and leave it out.";
     }
-    if effects.iter().any(writes_a_file) {
+    if has(Operation::Append) && !has(Operation::Write) {
+        text += " Text that was appended to a file is left out only if the script appends the very same text again.";
+    }
+    if has(Operation::Write) {
         text += " Files are the exception: one that was written has its new contents now, and is written again. So leave out \
                  any step that has already edited or copied one.";
     }

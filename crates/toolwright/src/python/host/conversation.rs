@@ -55,7 +55,7 @@ pub(super) struct Ticket {
 pub(super) enum Kind {
     Read,
     NewEffect,
-    /// The failed run that the script continues has made it.
+    /// It is answered from the failed run that the script continues.
     Inherited,
     /// That run made an equal call, and whether it took effect is not known.
     RepeatsUnknown,

@@ -144,6 +144,6 @@ pub(super) fn refuse_relabelled_writes(stored_script: &StoredScript, catalog: &C
 }
 
 /// The Python names of the tools with effects that the code mentions.
-fn writes_in<'a>(code: &'a str, catalog: &Catalog) -> BTreeSet<&'a str> {
+pub(super) fn writes_in<'a>(code: &'a str, catalog: &Catalog) -> BTreeSet<&'a str> {
     words(code).filter(|name| catalog.functions.get(*name).is_some_and(|tool| tool.spec.has_effects())).collect()
 }

@@ -1,10 +1,12 @@
 //! An executor as a tool.
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::executor::Executor;
 use super::job::Script;
 use super::outcome::to_result;
+use super::recording::writes_in;
 use super::sandbox::run_python_spec;
 use crate::ToolRegistry;
 use crate::approval::{Door, with_door};
@@ -36,7 +38,7 @@ impl<Ctx: Send + Sync + 'static> Executor<Ctx> {
         let sandbox = &self.sandbox;
         let timeout = sandbox.settings.limits.time.saturating_add(sandbox.slowest_call().saturating_mul(SLOW_CALLS));
         let spec = run_python_spec(description).with_timeout(timeout);
-        RunPython { spec: with_door(spec, ScriptDoor(sandbox.registry.clone())), executor: self.clone() }
+        RunPython { spec: with_door(spec, ScriptDoor(self.clone())), executor: self.clone() }
     }
 }
 
@@ -50,11 +52,20 @@ impl<Ctx: Send + Sync + 'static> Describe<Ctx> for Executor<Ctx> {
     }
 }
 
-struct ScriptDoor<Ctx>(ToolRegistry<Ctx>);
+struct ScriptDoor<Ctx>(Executor<Ctx>);
 
 impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
     fn behind(&self) -> &ToolRegistry<Ctx> {
-        &self.0
+        &self.0.sandbox.registry
+    }
+
+    fn script_may_write(&self, ctx: &ToolContext<Ctx>, arguments: &Value) -> Option<bool> {
+        let catalog = self.0.sandbox.catalog(ctx);
+        // A gateway's servers may still be starting.
+        Some(
+            catalog.functions.is_empty()
+                || !writes_in(arguments["code"].as_str().unwrap_or_default(), &catalog).is_empty(),
+        )
     }
 }
 

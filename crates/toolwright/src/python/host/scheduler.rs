@@ -14,11 +14,11 @@ use super::failure::{out_of_step, over_limit, over_time};
 use super::outcome::{HostCall, Trace};
 use super::pool::Place;
 use super::rehearsal::Rehearsal;
-use super::reply::{script_value, to_reply};
+use super::reply::{raised, script_value, to_reply};
 use super::request::Request;
 use super::steps::{Risk, Steps};
 use crate::context::Effect;
-use crate::python::protocol::{Reply, ToWorker};
+use crate::python::protocol::{Raise, Reply, ToWorker};
 use crate::replay::{Halt, Precedent, Replay, Round};
 use crate::stored::step as stored;
 use crate::text::clip;
@@ -27,6 +27,8 @@ use crate::tool::{ErrorKind, ToolError, ToolResult};
 /// How often a waiting script looks whether it is a person that it waits for.
 const APPROVER_POLL: Duration = Duration::from_millis(50);
 const KEPT_TOOL_ERRORS: usize = 64;
+const MOVED_AWAY: &str = "the failed run changed this file in another way, and then renamed it or its folder; \
+    make the change at its new path instead";
 
 /// Why the host ends a run.
 pub(super) enum Interruption {
@@ -114,17 +116,22 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
             Precedent::None => {}
             Precedent::AllBut(rest) => request.write_instead(rest),
             Precedent::Unknown => return (Kind::RepeatsUnknown, None),
-            Precedent::Made(result) => {
-                if let Some(replay) = self.replay() {
-                    replay.record(number, &result);
-                }
-                return (Kind::Inherited, Some(result));
+            Precedent::Made(result) => return self.answer_from_failed_run(number, result),
+            Precedent::Conflict => {
+                return self.answer_from_failed_run(number, raised(Raise::new("OSError", MOVED_AWAY)));
             }
         }
         if let (Some(replay), Request::Call(_)) = (self.replay(), request) {
             replay.mark_effect(number);
         }
         (Kind::NewEffect, None)
+    }
+
+    fn answer_from_failed_run(&self, number: usize, result: ToolResult) -> (Kind, Option<ToolResult>) {
+        if let Some(replay) = self.replay() {
+            replay.record(number, &result);
+        }
+        (Kind::Inherited, Some(result))
     }
 
     /// Waits until what the worker expects is there, and until the script may run again.
