@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde_json::Value;
 
 use crate::context::Caller;
-use crate::registry::{Candidate, Verdict, without_bound};
+use crate::registry::{Candidate, Verdict};
 use crate::stored::digest::{call_key, schema_hash};
 use crate::stored::record::{Body, CheckedAmendment, State};
-use crate::tool::{Plan, ToolCall, ToolResult, ToolSpec};
+use crate::tool::{Plan, ToolCall, ToolResult, ToolSpec, without_bound};
 
 /// A call in a journal.
 #[derive(Clone, Debug)]
@@ -124,7 +124,7 @@ impl Record {
     }
 
     /// The id of the script that made the call, or else its own.
-    pub(crate) fn root_id(&self) -> &str {
+    pub(super) fn root_id(&self) -> &str {
         self.script_id().unwrap_or(&self.id)
     }
 

@@ -31,7 +31,8 @@ const ADVICE: &str =
 /// Attached to a request's context, so that a script's record is marked from the moment that it is stored.
 pub(crate) struct RequestKey(pub(crate) String);
 
-/// Makes equal scripts with effects run one after another. The second must not begin before it is known whether the first will wait.
+/// Makes equal scripts with effects run one after another. The second must not begin before it is known whether
+/// the first will wait.
 #[derive(Default)]
 pub(crate) struct StartingScripts(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
 

@@ -19,6 +19,7 @@ use crate::tool::{ErrorKind, ToolError, ToolResult};
 /// Whether a resumed call is stopped when its caller leaves.
 #[derive(Clone, Copy)]
 pub(crate) enum Lifetime {
+    /// The call or script goes on when its caller leaves. A script still stops if its caller cancels it.
     Detached,
     /// A call that has started is seen through, so that its outcome is known. A script makes no further one.
     PausesWithCaller,

@@ -3,10 +3,9 @@
 use super::queue::Queue;
 use super::record::Record;
 use crate::context::Effect;
-use crate::registry::without_bound;
 use crate::stored::record::State;
 use crate::text::clip;
-use crate::tool::{ErrorKind, ToolError};
+use crate::tool::{ErrorKind, ToolError, without_bound};
 
 /// The last sentence of a wait. A gateway says otherwise, since sending its request again is the way to go on.
 pub(super) const DO_NOT_REPEAT: &str = "Do not call it again.";

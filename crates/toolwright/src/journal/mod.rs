@@ -272,8 +272,8 @@ impl fmt::Debug for Journal {
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// Queues in `journal` each call that needs an approval which no approver gives, and records each one that an
-    /// approver grants. A call that needs no approval never touches the database, unless a script makes it that has
-    /// paused or that fails.
+    /// approver grants. A call that needs no approval never touches the database, unless the script that makes it
+    /// has paused, fails, or continues one that failed.
     #[must_use]
     pub fn with_journal(self, journal: Journal) -> Self {
         self.with_policy(|policy| policy.queue = Some(Arc::new(journal.queue)))

@@ -5,7 +5,7 @@ use std::pin::pin;
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::Stop;
 use crate::registry::{
-    AN_APPROVER, Approval, Approver, Candidate, Decision, Layer, Planner, Recorder, Requester, Verdict,
+    AN_APPROVER, Approval, Approver, Candidate, Decision, Hook, Layer, Planner, Recorder, Requester, Verdict,
 };
 use crate::tool::{Arguments, CheckedCall, Tier, ToolError};
 
@@ -23,7 +23,7 @@ pub(super) async fn decide<Ctx: Send + Sync + 'static>(
 ) -> Result<(), ToolError> {
     let mut asks = Vec::new();
     if call.has_hooks {
-        let consulted = call.ctx.scope.run(pin!(consult_hooks(call, arguments, &mut asks))).await;
+        let consulted = call.ctx.scope.run(pin!(consult_hooks(call, arguments, |_| true, &mut asks))).await;
         consulted.map_err(|stop| call.stopped(Stage::HookBefore, stop))??;
     }
     if call.entry.spec.tier() == Tier::Confirm {
@@ -38,17 +38,29 @@ pub(super) async fn decide<Ctx: Send + Sync + 'static>(
     Ok(())
 }
 
-/// Asks every hook, the outermost layer's first. One denial ends the call.
+/// Asks the [pure](Hook::is_pure) hooks whether they would deny a call that is only foreseen.
+pub(super) async fn consult_pure_hooks<Ctx: Send + Sync + 'static>(
+    call: &CallInFlight<'_, Ctx>,
+    arguments: &Arguments<'_>,
+) -> Result<(), ToolError> {
+    consult_hooks(call, arguments, |hook| hook.is_pure(), &mut Vec::new()).await
+}
+
+/// Asks the chosen hooks, the outermost layer's first. One denial ends the call.
 #[inline]
 async fn consult_hooks<Ctx: Send + Sync + 'static>(
     call: &CallInFlight<'_, Ctx>,
     arguments: &Arguments<'_>,
+    is_chosen: impl Fn(&dyn Hook<Ctx>) -> bool,
     asks: &mut Vec<Ask>,
 ) -> Result<(), ToolError> {
     for number in (0..call.entry.layer_count()).rev() {
         let layer = call.layer(number);
         let checked = CheckedCall::new(layer.spec, arguments);
         for hook in &layer.policy.hooks {
+            if !is_chosen(hook.as_ref()) {
+                continue;
+            }
             match hook.before(&call.ctx, &checked).await {
                 Decision::Continue => {}
                 Decision::Ask(reason) => asks.push(Ask { layer: number, reason }),

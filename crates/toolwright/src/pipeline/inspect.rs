@@ -6,11 +6,12 @@ use std::pin::pin;
 use serde_json::Value;
 
 use super::check::check;
+use super::decide::consult_pure_hooks;
 use super::find::{find, not_found};
 use super::in_flight::{CallInFlight, Origin, Stage};
 use crate::context::ToolContext;
-use crate::registry::{Decision, ToolRegistry};
-use crate::tool::{Arguments, CheckedCall, ToolCall, ToolError, ToolResult, ToolSpec};
+use crate::registry::ToolRegistry;
+use crate::tool::{Arguments, ToolCall, ToolResult, ToolSpec};
 
 /// A call as its handler would get it.
 pub(crate) struct Inspected {
@@ -38,27 +39,9 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         let call = CallInFlight::new(self, found, &origin, ctx, &request);
         let arguments = Arguments::from_value(inspected.arguments.clone(), None);
         let denial = match call.ctx.scope.run(pin!(consult_pure_hooks(&call, &arguments))).await {
-            Ok(denial) => denial?,
+            Ok(consulted) => consulted.err()?,
             Err(stop) => call.stopped(Stage::HookBefore, stop),
         };
         Some(call.refused(denial))
     }
-}
-
-async fn consult_pure_hooks<Ctx: Send + Sync + 'static>(
-    call: &CallInFlight<'_, Ctx>,
-    arguments: &Arguments<'_>,
-) -> Option<ToolError> {
-    for number in (0..call.entry.layer_count()).rev() {
-        let layer = call.layer(number);
-        let checked = CheckedCall::new(layer.spec, arguments);
-        for hook in &layer.policy.hooks {
-            if hook.is_pure()
-                && let Decision::Deny(reason) = hook.before(&call.ctx, &checked).await
-            {
-                return Some(ToolError::denied(layer.spec.name(), &reason));
-            }
-        }
-    }
-    None
 }

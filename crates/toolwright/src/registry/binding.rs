@@ -69,14 +69,6 @@ pub(super) fn is_same_name(left: &str, right: &str) -> bool {
     folded(left).eq(folded(right))
 }
 
-/// The part of some arguments that a caller gives, and may know of.
-pub(crate) fn without_bound(mut arguments: Value, bound: &[String]) -> Value {
-    if let Value::Object(members) = &mut arguments {
-        members.retain(|name, _| !bound.contains(name));
-    }
-    arguments
-}
-
 /// One tool's [`BoundParameters`] for each set of bound names, the oldest first.
 #[derive(Default)]
 pub(super) struct ParameterCache(Mutex<VecDeque<Arc<BoundParameters>>>);

@@ -14,7 +14,7 @@ mod table;
 mod view;
 
 pub use self::approver::{Approval, Approver};
-pub(crate) use self::binding::{BoundParameters, without_bound};
+pub(crate) use self::binding::BoundParameters;
 pub(crate) use self::entry::{Entry, Layer};
 pub use self::event::CallEvent;
 pub use self::handle::{ToolRegistry, ToolRegistryExt};

@@ -24,6 +24,7 @@ pub(crate) async fn store_failed_run(
 /// A failed run that its own sender has named.
 pub(crate) struct EarlierRun {
     queue: Queue,
+    /// Without `run`, which may be large.
     record: Record,
     run: FailedRun,
 }
@@ -32,8 +33,8 @@ impl EarlierRun {
     pub(crate) async fn find(queue: &Queue, id: &str, sender: &Sender) -> Result<Self, ToolError> {
         let record = queue.get(id).await.map_err(JournalError::for_model)?;
         // Another's run must look like one that does not exist.
-        if let Some(record) = record.filter(|record| Sender::of_record(record) == *sender)
-            && let Some(run) = record.body.failed_run.clone()
+        if let Some(mut record) = record.filter(|record| Sender::of_record(record) == *sender)
+            && let Some(run) = record.body.failed_run.take()
         {
             return Ok(Self { queue: queue.clone(), record, run });
         }

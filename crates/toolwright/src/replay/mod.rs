@@ -1,10 +1,11 @@
 //! The record of a script's requests. A paused script is resumed by running it again against this record.
 //!
-//! Nothing is stored until the script first pauses. From then on each call with effects is claimed and recorded
-//! under an id made of the script's and the call's number, so that no replay can make it twice.
+//! A script is stored when it first pauses, or from its start if it continues a failed run in a journal. From then on
+//! each call with effects is claimed and recorded under an id made of the script's and the call's number, so that no
+//! replay can make it twice.
 //!
-//! `plans` and `planning` let one approval cover the calls that a rehearsal foresaw. `failed_run`, `inherited` and `appended` let a
-//! corrected script go on from the effects of one that failed.
+//! `plans` and `planning` let one approval cover the calls that a rehearsal foresaw. `failed_run`, `inherited` and
+//! `appended` let a corrected script go on from the effects of one that failed.
 
 mod appended;
 mod calls;

@@ -106,3 +106,11 @@ impl fmt::Debug for Arguments<'_> {
         write!(formatter, "Arguments({})", self.as_value())
     }
 }
+
+/// The part of some arguments that a caller gives, and may know of.
+pub(crate) fn without_bound(mut arguments: Value, bound: &[String]) -> Value {
+    if let Value::Object(members) = &mut arguments {
+        members.retain(|name, _| !bound.contains(name));
+    }
+    arguments
+}

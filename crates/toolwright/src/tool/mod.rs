@@ -22,6 +22,7 @@ mod traits;
 pub use self::call::ToolCall;
 pub(crate) use self::call::Withheld;
 pub use self::checked::Arguments;
+pub(crate) use self::checked::without_bound;
 pub use self::checked_call::CheckedCall;
 pub use self::closure::ClosureTool;
 pub(crate) use self::closure::run_blocking;

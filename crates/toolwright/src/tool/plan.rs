@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::checked::without_bound;
 use crate::text::{clip, count, printable};
 
 /// How much of one call's arguments is shown in a plan that is too long to show whole.
@@ -64,10 +65,7 @@ impl PlannedCall {
 
     /// The arguments on one line, without the bound ones, which are the host's business.
     fn shown_arguments(&self) -> String {
-        let mut arguments = self.arguments.clone();
-        if let Value::Object(members) = &mut arguments {
-            members.retain(|name, _| !self.bound.contains(name));
-        }
+        let arguments = without_bound(self.arguments.clone(), &self.bound);
         printable(&arguments.to_string()).into_owned()
     }
 }

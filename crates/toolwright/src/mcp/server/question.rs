@@ -4,9 +4,8 @@ use rmcp::model::{ElicitRequestParams, ElicitationSchema, EnumSchema};
 use serde_json::Value;
 
 use crate::approval::Record;
-use crate::registry::without_bound;
 use crate::text::printable;
-use crate::tool::{CheckedCall, Plan};
+use crate::tool::{CheckedCall, Plan, without_bound};
 
 const FIELD: &str = "choice";
 const ONCE: &str = "once";

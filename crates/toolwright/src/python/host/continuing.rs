@@ -11,12 +11,11 @@ use super::sandbox::{Sandbox, run_python_spec};
 use crate::approval::{JournalError, Queue, Sender, StoredScript};
 use crate::context::ToolContext;
 use crate::pipeline::{Entrance, choose_queue};
-use crate::registry::without_bound;
 use crate::replay::{EarlierRun, script_record, store_failed_run};
 use crate::stored::digest::step_id;
 use crate::stored::effects::{FailedRun, MadeCall, Operation, PausedAt};
 use crate::text::{clip, count};
-use crate::tool::{ToolError, ToolResult};
+use crate::tool::{ToolError, ToolResult, without_bound};
 
 /// How many effects the model is shown, and how much of each.
 const LISTED_CALLS: usize = 20;

@@ -100,7 +100,7 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         })
     }
 
-    /// The caller's deadline must leave time to store the pause.
+    /// The caller's deadline must leave time to queue the call with its plan.
     fn time_to_rehearse(&self) -> Duration {
         let left = self.ctx.deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.map_or(MAX_DELAY, |left| MAX_DELAY.min(left / 2))

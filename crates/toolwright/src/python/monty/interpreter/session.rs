@@ -288,10 +288,8 @@ impl Run<'_> {
     }
 
     fn call_now(&mut self, call: Call) -> Result<ExtFunctionResult, Refusal> {
-        match self.link.ask(&FromWorker::Call(call)) {
-            Some(ToWorker::Reply(reply)) => Ok(pack_reply(reply)?.into()),
-            other => Err(Refusal::Abort(abort_reason(other))),
-        }
+        let reply = ask(self.link, &FromWorker::Call(call))?;
+        Ok(pack_reply(reply)?.into())
     }
 
     fn wait(&mut self, blocked: ReplResolveFutures) -> Step {
@@ -320,9 +318,9 @@ fn to_call(
     Ok(Call { name: name.to_owned(), args, kwargs: json.members(kwargs, 0)? })
 }
 
-pub(super) fn ask(link: &mut Link, question: &FromWorker) -> Result<Box<serde_json::value::RawValue>, Refusal> {
+pub(super) fn ask(link: &mut Link, question: &FromWorker) -> Result<Reply, Refusal> {
     match link.ask(question) {
-        Some(ToWorker::Reply(reply)) => Ok(reply?),
+        Some(ToWorker::Reply(reply)) => Ok(reply),
         other => Err(Refusal::Abort(abort_reason(other))),
     }
 }

@@ -88,7 +88,8 @@ struct Host<'a> {
 
 impl Host<'_> {
     fn ask<T: DeserializeOwned>(&mut self, call: SystemCall) -> Outcome<T> {
-        serde_json::from_str(ask(self.link, &FromWorker::System(call))?.get()).map_err(garbled)
+        let reply = ask(self.link, &FromWorker::System(call))?;
+        serde_json::from_str(reply?.get()).map_err(garbled)
     }
 
     fn file<T: DeserializeOwned>(&mut self, path: &str, operation: FileOperation) -> Outcome<T> {
