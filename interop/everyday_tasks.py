@@ -216,7 +216,7 @@ async def measure(task: Task, binary: Path, peers: Path) -> Measurement:
         repo = make_project(Path(second).resolve())
         config = repo.parent / "servers.json"
         config.write_text(json.dumps({"mcpServers": servers(peers, repo)}))
-        serve = {"command": str(binary), "args": ["serve", "--config", str(config)]}
+        serve = {"command": str(binary), "args": ["serve", "--no-history", "--config", str(config)]}
         async with connected({"": serve}, questions) as gateway:
             found = "".join([await gateway.call("search_tools", query=query) for query in task.searches])
             unfound = [

@@ -5,7 +5,7 @@
 #   DIR/git   mcp-server-git, apart so that it may choose its own version of the MCP SDK
 #   DIR/python3.10, DIR/python3.13  the oldest CPython that scripts run on and a new one, each with pandas
 #   DIR/node  Node.js, as Debian's is too old for the conformance suite
-#   DIR/npm   the conformance suite, and the filesystem and memory servers
+#   DIR/npm   the conformance suite, and the filesystem, memory and everything servers
 set -euo pipefail
 
 if [[ $# -ne 1 ]]; then
@@ -59,4 +59,5 @@ once python3.10 cpython python=3.10 pandas==2.2.3
 once python3.13 cpython python=3.13 pandas==2.2.3
 once node conda_packages nodejs=24.16.0
 once npm npm_packages @modelcontextprotocol/conformance@0.2.0-alpha.12 \
-    @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-memory@2026.8.31
+    @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-memory@2026.8.31 \
+    @modelcontextprotocol/server-everything@2026.8.31

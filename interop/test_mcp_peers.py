@@ -61,7 +61,7 @@ def listening(*command):
 async def gateway(transport, revision, *flags, **options):
     """The official client, connected to `toolwright serve`."""
     arguments = ["serve", *map(str, flags)]
-    stdio = StdioServerParameters(command=str(BIN), args=arguments)
+    stdio = StdioServerParameters(command=str(BIN), args=arguments, env=dict(os.environ))
     server = listening(BIN, *arguments, "--http") if transport == "http" else nullcontext(stdio)
     with server as address, anyio.fail_after(PATIENCE):
         async with Client(address, mode="legacy" if revision == "2025-11-25" else revision, **options) as client:
@@ -153,10 +153,14 @@ def conformance_url():
 @pytest.mark.parametrize("revision", REVISIONS)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_conformance(conformance_url, scenario, revision, tmp_path):
+    assert_conforms(conformance_url, scenario, revision, tmp_path)
+
+
+def assert_conforms(url, scenario, revision, folder):
     # Only server mode: the suite's client mode listens on every interface.
-    flags = ["--url", conformance_url, "--scenario", scenario, "--spec-version", revision]
+    flags = ["--url", url, "--scenario", scenario, "--spec-version", revision]
     command = [NODE, NPM / "conformance", "server", *flags]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     # The suite also exits with 0 when it skips a scenario.
     assert re.search(r"Passed: ([1-9]\d*)/\1, 0 failed", run.stdout), run.stdout + run.stderr

@@ -3,6 +3,7 @@
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod commands;
+mod home;
 mod input;
 mod output;
 mod signals;

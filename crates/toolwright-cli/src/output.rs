@@ -1,10 +1,18 @@
 //! Results to standard output, everything else to standard error, and nothing that a terminal would act on.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use similar::TextDiff;
 use toolwright::cli_support::early_end;
 use toolwright::{Plan, ToolResult, printable};
+
+const MAX_REMEMBERED_WARNINGS: usize = 10_000;
+/// After this, a diff is still right, but may be longer than it need be.
+const DIFF_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -63,6 +71,39 @@ pub(crate) fn line(text: impl std::fmt::Display) -> anyhow::Result<()> {
 
 pub(crate) fn warn(text: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "{}", printable(text.as_ref()));
+}
+
+/// A warning about something that lasts, and so would otherwise be repeated.
+pub(crate) fn warn_once(warning: impl AsRef<str>) {
+    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut reported = REPORTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if reported.len() > MAX_REMEMBERED_WARNINGS {
+        reported.clear();
+    }
+    if reported.insert(warning.as_ref().to_owned()) {
+        warn(format!("warning: {}", warning.as_ref()));
+    }
+}
+
+/// The lines that differ, after `-` and `+`, with two lines around them.
+pub(crate) fn diff(before: &str, after: &str) -> Vec<String> {
+    let (before, after): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&before, &after);
+    let mut lines = Vec::new();
+    for group in diff.grouped_ops(2) {
+        if !lines.is_empty() {
+            lines.push("…".to_owned());
+        }
+        let changes = group.iter().flat_map(|operation| diff.iter_changes(operation));
+        lines.extend(changes.map(|change| format!("{} {}", change.tag(), change.value())));
+    }
+    lines
+}
+
+/// A text as one word of a command that the user may paste.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// The first `width` characters of a text, on one line.

@@ -28,7 +28,7 @@ pub(crate) fn builder_for(url: &Url) -> ClientBuilder {
         .retry(reqwest::retry::never())
         .user_agent(concat!("toolwright/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(15));
-    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+    if is_loopback(url) {
         builder = builder.no_proxy();
         if url.scheme() == "http" {
             // No certificate will be checked, so the machine need have none.
@@ -36,6 +36,10 @@ pub(crate) fn builder_for(url: &Url) -> ClientBuilder {
         }
     }
     builder
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 /// Parses an `http` or `https` URL. The error does not repeat it, since it may hold a secret.

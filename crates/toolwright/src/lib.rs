@@ -35,7 +35,14 @@
 #![warn(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 // Much of the core's private surface serves the optional modules, so dead code is judged with all of them on.
 #![cfg_attr(
-    not(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite", feature = "postgres")),
+    not(all(
+        feature = "agent",
+        feature = "embeddings",
+        feature = "mcp",
+        feature = "python",
+        feature = "sqlite",
+        feature = "postgres"
+    )),
     allow(dead_code, unreachable_pub, unused_imports)
 )]
 
@@ -58,6 +65,8 @@ pub mod macro_support;
 pub mod mcp;
 pub mod middleware;
 mod pipeline;
+#[cfg(any(feature = "mcp", feature = "embeddings"))]
+mod private_file;
 #[cfg(feature = "mcp")]
 mod process_tree;
 pub mod provider;

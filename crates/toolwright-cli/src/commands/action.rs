@@ -2,7 +2,7 @@
 
 use crate::output::{Status, warn};
 use crate::signals::termination;
-use crate::toolbox::{Guard, ToolFlags, Toolbox};
+use crate::toolbox::{Purpose, ToolFlags, Toolbox};
 
 /// What one subcommand does. An `Err` is wrong usage or configuration.
 pub(crate) trait Action: clap::Args {
@@ -10,8 +10,8 @@ pub(crate) trait Action: clap::Args {
     /// Whether it runs calls for the person at the terminal, who must then be warned if it is interrupted.
     const RUNS_CALLS: bool = false;
 
-    fn guard(&self) -> Guard {
-        Guard::Terminal
+    fn purpose(&self) -> Purpose {
+        Purpose::AT_TERMINAL
     }
 
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status>;
@@ -27,7 +27,7 @@ pub(crate) struct WithTools<A: Action> {
 
 impl<A: Action> WithTools<A> {
     pub(super) async fn run(self) -> anyhow::Result<Status> {
-        let toolbox = Toolbox::open(&self.tools, self.action.guard()).await?;
+        let toolbox = Toolbox::open(self.tools, self.action.purpose()).await?;
         let termination = termination(A::ENDS_ON_CTRL_C)?;
         let status = tokio::select! {
             status = Box::pin(self.action.perform(&toolbox)) => status,

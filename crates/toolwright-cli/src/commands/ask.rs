@@ -55,7 +55,7 @@ impl Action for Ask {
         }
         let registry = match self.mode {
             Mode::Code => {
-                let gateway = self.sandbox.code_mode(toolbox)?;
+                let gateway = self.sandbox.code_mode(toolbox, None)?;
                 self.sandbox.engine.check(&gateway.engines).await?;
                 gateway.registry
             }

@@ -1,20 +1,21 @@
-//! `doctor`: how each server is, what its configuration does to it, and which engine runs scripts.
+//! `doctor`: what is wrong, and then how each server is, what its configuration does to it, and which engine runs scripts.
 
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use clap::ValueEnum;
 use serde_json::json;
 use toolwright::Tier;
-use toolwright::cli_support::{approved_tools, engines_of, restricting_keys};
+use toolwright::cli_support::{ServerReport, approved_tools, engines_of, restricting_keys};
 use toolwright::mcp::{ServerStatus, Upstream};
 use toolwright::python::ExecutorBuilder;
 
 use super::action::Action;
 use super::format::Format;
-use crate::output::{self, Status};
-use crate::toolbox::{EngineFlags, Registry, Toolbox};
+use crate::home::trusted::Trusted;
+use crate::output::{self, Status, shell_word};
+use crate::toolbox::{EngineFlags, Purpose, Registry, Toolbox, unmatched_names};
 
 const SHOWN_LOSSES: usize = 3;
 
@@ -28,46 +29,78 @@ pub(crate) struct Doctor {
 }
 
 impl Action for Doctor {
+    fn purpose(&self) -> Purpose {
+        Purpose::LOOKING_AS_GATEWAY
+    }
+
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let engines = engines_of(&ExecutorBuilder::new().engine(self.engine.engine()?).build_one_shot()?);
         let own: Vec<String> = toolbox.registry.specs().iter().map(|spec| spec.name().to_owned()).collect();
         let (config, servers) = (&toolbox.config, toolbox.start(|_| true));
-        servers.clients.ready().await;
-        let statuses = servers.clients.statuses();
+        servers.ready().await;
+        let reports = servers.set.reports();
+        let has_servers = !reports.is_empty() || !config.skipped.is_empty() || !config.barred.is_empty();
+        ensure!(
+            has_servers || !own.is_empty() || !config.is_given,
+            "there is nothing to examine; give --config FILE with an enabled server"
+        );
+
+        let problems = problems(toolbox, &reports);
+        problems.iter().try_for_each(output::line)?;
+        // The warnings go to standard error as in any command. A report that is saved must hold them too.
+        if !std::io::stdout().is_terminal() {
+            for warning in config.warnings.iter().cloned().chain(reports.iter().flat_map(unmatched_names)) {
+                output::line(format_args!("warning: {warning}"))?;
+            }
+        }
+        toolbox.warn_of_unmatched_rules();
+        if !problems.is_empty() {
+            output::line("")?;
+        }
+
         if !own.is_empty() {
             self.report("(given by flags)", &own, &toolbox.registry)?;
-        } else if config.is_given && statuses.is_empty() && config.skipped.is_empty() && config.barred.is_empty() {
-            anyhow::bail!("there is nothing to examine; give --config FILE with an enabled server");
         }
         for (name, key) in &config.barred {
             output::line(format_args!("{name}: left out by {key:?}"))?;
         }
-        for (name, reason) in &config.skipped {
-            output::line(format_args!("{name}: skipped: {reason}"))?;
-        }
-        for (upstream, status) in config.upstreams.iter().zip(&statuses) {
-            match status.error() {
-                Some(reason) => output::line(format_args!("{}: failed: {reason}", status.name()))?,
-                None => self.report(status.name(), status.tools(), &toolbox.registry)?,
-            }
-            for reason in status.refused() {
-                output::line(format_args!("  {reason}"))?;
-            }
+        for ServerReport { upstream, status, .. } in reports.iter().filter(|report| report.is_up()) {
+            self.report(status.name(), status.tools(), &toolbox.registry)?;
             report_entry(upstream, status, &toolbox.registry)?;
-        }
-        // The warnings go to standard error as in any command. A report that is saved must hold them too.
-        if !std::io::stdout().is_terminal() {
-            for warning in config.warnings.iter().chain(&servers.unmatched_names(&statuses)) {
-                output::line(format_args!("warning: {warning}"))?;
-            }
         }
         let engine = engines.report().await.map_err(|cause| anyhow!(cause))?;
         output::line(format_args!("engine: {}, because {}", engine.name, self.engine.reason(&engine)))?;
         output::line(format_args!("  {}", engine.description))?;
-        let is_well = config.skipped.is_empty()
-            && statuses.iter().all(|status| status.error().is_none() && status.refused().is_empty());
-        Ok(if is_well { Status::Success } else { Status::Failed })
+        Ok(if problems.is_empty() { Status::Success } else { Status::Failed })
     }
+}
+
+/// The lines of all that is wrong.
+fn problems(toolbox: &Toolbox, reports: &[ServerReport]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, reason) in &toolbox.config.skipped {
+        lines.push(format!("{name}: skipped: {reason}"));
+    }
+    for ServerReport { status, .. } in reports {
+        lines.extend(status.error().map(|reason| format!("{}: failed: {reason}", status.name())));
+        lines.extend(status.refused().iter().map(|reason| format!("{}: {reason}", status.name())));
+    }
+    for report in reports.iter().filter(|report| report.is_up()) {
+        let name = report.status.name();
+        let command = format!("toolwright trust {}{}", shell_word(name), toolbox.flags.config_words());
+        let Some(trusted) = Trusted::of(&report.upstream) else {
+            if !report.withheld.is_empty() {
+                lines.push(format!("{name}: not trusted yet, so its tools are withheld. To accept them: {command}"));
+            }
+            continue;
+        };
+        let changes = trusted.changes_to(&Trusted::present(report), name);
+        if !changes.is_empty() {
+            lines.push(format!("{name}: changed since it was trusted at {}. To accept this: {command}", trusted.at));
+            lines.extend(changes.into_iter().map(|line| format!("  {line}")));
+        }
+    }
+    lines
 }
 
 impl Doctor {
@@ -116,7 +149,7 @@ fn report_entry(upstream: &Upstream, status: &ServerStatus, registry: &Registry)
     let mut unknown = Vec::new();
     for own_name in approved_tools(upstream) {
         let tool = format!("{}_{own_name}", upstream.name());
-        if status.error().is_none() && !status.tools().contains(&tool) {
+        if !status.tools().contains(&tool) {
             unknown.push(own_name.as_str());
         } else if !must_ask(&tool) {
             allowed.push(tool);

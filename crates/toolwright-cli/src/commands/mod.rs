@@ -1,6 +1,7 @@
 //! The subcommands, one file each, and what they share.
 
 mod action;
+mod allowed;
 mod answer;
 mod ask;
 mod call;
@@ -8,7 +9,10 @@ mod check;
 mod doctor;
 mod ending;
 mod format;
+mod history;
+mod ids;
 mod list;
+mod login;
 mod mode;
 mod queue;
 mod repl;
@@ -16,6 +20,8 @@ mod resume;
 mod run;
 mod search;
 mod serve;
+mod setup;
+mod trust;
 
 use clap::{CommandFactory, Parser};
 
@@ -29,6 +35,7 @@ Examples:
   toolwright answer --files . reply.json
   toolwright list --config mcp.json --format anthropic
   toolwright serve --config mcp.json --allow 'git_*'
+  toolwright setup .mcp.json
 
 Exit status: 0 success, 1 the call or script failed, 2 wrong usage or configuration, 3 waiting for approval.";
 
@@ -75,9 +82,26 @@ pub(crate) enum Command {
         after_help = "Example:\n  toolwright ask --files . --provider local --model qwen3 'Which file is the largest?'"
     )]
     Ask(WithTools<ask::Ask>),
-    /// Say how each server is, what each provider would lose of its tools, and which Python runs scripts
+    /// Say what is wrong, how each server is, what each provider would lose of its tools, and which Python runs scripts
     #[command(after_help = "Example:\n  toolwright doctor --config mcp.json")]
     Doctor(WithTools<doctor::Doctor>),
+    /// Move a client's servers behind the gateway
+    #[command(after_help = "Examples:\n  toolwright setup --dry-run .mcp.json\n  toolwright setup --undo .mcp.json")]
+    Setup(setup::Setup),
+    /// Log in to a remote server
+    #[command(after_help = "Example:\n  toolwright login --config mcp.json issues")]
+    Login(WithTools<login::Login>),
+    /// Forget the login to a remote server
+    Logout(WithTools<login::Logout>),
+    /// Accept the servers' present definitions, so that later changes show
+    #[command(after_help = "Example:\n  toolwright trust --config mcp.json")]
+    Trust(WithTools<trust::Trust>),
+    /// Show or forget the tools that are always allowed
+    #[command(after_help = "Example:\n  toolwright allowed --forget 'git_*'")]
+    Allowed(WithTools<allowed::Allowed>),
+    /// Show the calls that the gateway has handled
+    #[command(after_help = "Example:\n  toolwright history --last 20")]
+    History(WithTools<history::History>),
     /// Show the calls that wait for approval
     #[command(after_help = "Example:\n  toolwright pending --journal sqlite://approvals.db")]
     Pending(WithTools<queue::Pending>),
@@ -116,6 +140,12 @@ impl Command {
             Self::Serve(command) => command.run().await,
             Self::Ask(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
+            Self::Setup(command) => command.run(),
+            Self::Login(command) => command.run().await,
+            Self::Logout(command) => command.run().await,
+            Self::Trust(command) => command.run().await,
+            Self::Allowed(command) => command.run().await,
+            Self::History(command) => command.run().await,
             Self::Pending(command) => command.run().await,
             Self::Approve(command) => command.run().await,
             Self::Deny(command) => command.run().await,

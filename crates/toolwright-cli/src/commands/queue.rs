@@ -9,6 +9,7 @@ use toolwright::journal::{Journal, JournalError, JournalErrorKind, Record, Settl
 use toolwright::{Plan, ToolResult};
 
 use super::action::Action;
+use super::ids;
 use crate::output::{self, Status, warn};
 use crate::toolbox::Toolbox;
 
@@ -128,7 +129,7 @@ pub(super) async fn describe(journal: &Journal, record: &Record) -> anyhow::Resu
 
 #[derive(clap::Args)]
 struct Signed {
-    /// The call's id, as `pending` shows it
+    /// The call's id, as `pending` shows it, or any unique start of it
     id: String,
     /// Who decides [default: the user's login name]
     #[arg(long, value_name = "NAME")]
@@ -136,6 +137,10 @@ struct Signed {
 }
 
 impl Signed {
+    async fn id(&self, journal: &Journal) -> anyhow::Result<String> {
+        ids::complete(journal, &self.id).await
+    }
+
     fn by(&self) -> String {
         let login = || ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
         self.by.clone().or_else(login).unwrap_or_else(|| "the command line".into())
@@ -168,7 +173,7 @@ pub(crate) struct Approve {
 impl Action for Approve {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let journal = journal(toolbox)?;
-        let (id, by) = (&self.call.id, self.call.by());
+        let (id, by) = (&self.call.id(journal).await?, self.call.by());
         let approved = match self.arguments {
             Some(arguments) => journal.approve_with(id, &by, arguments).await,
             None if self.plan => journal.approve_plan(id, &by).await,
@@ -197,7 +202,8 @@ pub(crate) struct Deny {
 impl Action for Deny {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let journal = journal(toolbox)?;
-        report(journal, journal.deny(&self.call.id, &self.call.by(), &self.reason.unwrap_or_default()).await).await
+        let id = self.call.id(journal).await?;
+        report(journal, journal.deny(&id, &self.call.by(), &self.reason.unwrap_or_default()).await).await
     }
 }
 
@@ -232,13 +238,9 @@ impl Action for Settle {
         };
         let result = self.finding.done.map(done).or(self.finding.failed.map(ToolResult::error));
         let journal = journal(toolbox)?;
-        report(
-            journal,
-            journal
-                .settle(&self.call.id, &self.call.by(), result.map_or(Settlement::RunAgain, Settlement::Finished))
-                .await,
-        )
-        .await
+        let settlement = result.map_or(Settlement::RunAgain, Settlement::Finished);
+        let id = self.call.id(journal).await?;
+        report(journal, journal.settle(&id, &self.call.by(), settlement).await).await
     }
 }
 

@@ -1,13 +1,14 @@
 use toolwright::journal::State;
 
 use super::action::Action;
+use super::ids;
 use super::queue::{describe, journal};
 use crate::output::{self, Status, warn};
 use crate::toolbox::{SandboxFlags, Toolbox};
 
 #[derive(clap::Args)]
 pub(crate) struct Resume {
-    /// The call's id
+    /// The call's id, or any unique start of it
     id: String,
     /// Print what `call --json` does, or for a script what `run --json` does
     #[arg(long)]
@@ -21,7 +22,8 @@ impl Action for Resume {
 
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let journal = journal(toolbox)?;
-        let Some(record) = journal.get(&self.id).await? else {
+        let id = ids::complete(journal, &self.id).await?;
+        let Some(record) = journal.get(&id).await? else {
             warn(format!("error: the journal has no call with the id {:?}", self.id));
             return Ok(Status::Failed);
         };
@@ -33,7 +35,7 @@ impl Action for Resume {
         // A call is resumed at the door that it first came through, so that the rules there meet it again.
         let came_through_gateway = is_script || matches!(record.called_as(), "call_tool" | "search_tools");
         let registry = if came_through_gateway {
-            let gateway = self.sandbox.code_mode(toolbox)?;
+            let gateway = self.sandbox.code_mode(toolbox, None)?;
             self.sandbox.engine.check(&gateway.engines).await?;
             gateway.registry
         } else {
@@ -42,7 +44,7 @@ impl Action for Resume {
             }
             toolbox.registry.clone()
         };
-        let result = registry.resume(&toolbox.ctx, &self.id).await;
+        let result = registry.resume(&toolbox.ctx, &id).await;
         if is_script {
             super::run::report(&result, None, toolbox, self.json)
         } else {

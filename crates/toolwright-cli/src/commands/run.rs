@@ -8,6 +8,8 @@ use toolwright::cli_support::dry_run;
 use toolwright::{Plan, ToolCall, ToolResult};
 
 use super::action::Action;
+use super::ids;
+use super::queue::journal;
 use crate::input::Input;
 use crate::output::{self, Status, excerpt, warn};
 use crate::toolbox::{SandboxFlags, Toolbox};
@@ -42,18 +44,21 @@ impl Action for Run {
             Some(code) => code,
             None => Input::read(self.script.as_deref()).await?.text()?.replace("\r\n", "\n"),
         };
-        let gateway = self.sandbox.code_mode(toolbox)?;
+        let gateway = self.sandbox.code_mode(toolbox, None)?;
         let engine = self.sandbox.engine.check(&gateway.engines).await?;
+        let mut arguments = json!({ "code": code });
+        if let Some(start) = &self.continues {
+            arguments["continues"] = ids::complete(journal(toolbox)?, start).await?.into();
+        }
         if self.dry_run {
-            ensure!(!toolbox.denies("run_python"), "--deny covers run_python, so no script is rehearsed");
+            ensure!(
+                !toolbox.denies("run_python", &arguments),
+                "--deny or a rule covers run_python, so no script is rehearsed"
+            );
             toolbox.start(|_| true).ready_for(&code).await;
             toolbox.start(|_| true).warn_of_trouble();
-            let (plan, result) = dry_run(&gateway.executor, &toolbox.ctx, &code, self.continues.as_deref()).await;
+            let (plan, result) = dry_run(&gateway.executor, &toolbox.ctx, &code, arguments["continues"].as_str()).await;
             return report_rehearsal(plan.as_ref(), &result, engine.name, self.json);
-        }
-        let mut arguments = json!({ "code": code });
-        if let Some(id) = self.continues {
-            arguments["continues"] = id.into();
         }
         let result = gateway.registry.call(&toolbox.ctx, ToolCall::from_value("run_python", arguments)).await;
         report(&result, Some(engine.name), toolbox, self.json)

@@ -1,18 +1,22 @@
+//! `serve`: the gateway.
+
+use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
-use toolwright::cli_support::{parent_of, resuming_resent_requests};
+use toolwright::cli_support::{as_gateway, parent_of};
 use toolwright::mcp::{HttpOptions, McpServer};
 
 use super::action::Action;
 use super::mode::Mode;
 use crate::output::{Status, warn};
-use crate::toolbox::{Guard, SandboxFlags, Toolbox};
+use crate::toolbox::{EmbeddingsFlag, GatewayHost, Guard, Meaning, Purpose, SandboxFlags, Toolbox};
 
 const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";
 const MAX_GATEWAYS_IN_A_ROW: usize = 4;
 const MAX_ANCESTORS: usize = 200;
+const TROUBLE_POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -31,13 +35,19 @@ pub(crate) struct Serve {
     /// Accept requests from this web origin, besides loopback ones
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// Keep no record of the calls for `toolwright history`
+    #[arg(long)]
+    no_history: bool,
+    #[command(flatten)]
+    embeddings: EmbeddingsFlag,
     #[command(flatten)]
     sandbox: SandboxFlags,
 }
 
 impl Action for Serve {
-    fn guard(&self) -> Guard {
-        if self.mode == Mode::Direct { Guard::Client } else { Guard::Elicitation }
+    fn purpose(&self) -> Purpose {
+        let guard = if self.mode == Mode::Direct { Guard::Client } else { Guard::Elicitation };
+        Purpose { guard, is_gateway: true, keeps_history: !self.no_history }
     }
 
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
@@ -45,13 +55,18 @@ impl Action for Serve {
             gateways_above() < MAX_GATEWAYS_IN_A_ROW,
             "gateways are starting one another in a circle; remove the entry that starts this one"
         );
+        let meaning = self.embeddings.meaning()?;
+        ensure!(
+            meaning.is_none() || self.mode == Mode::Code,
+            "--embeddings is for search_tools, which --mode direct lacks"
+        );
         let listening = match &self.http {
-            Some(address) => Some(self.listen(address).await?),
+            Some(address) => Some(self.listen(address, toolbox).await?),
             None => None,
         };
         let (registry, engines) = match self.mode {
             Mode::Code => {
-                let gateway = self.sandbox.code_mode(toolbox)?;
+                let gateway = self.sandbox.code_mode(toolbox, meaning.as_ref())?;
                 (gateway.registry, Some(gateway.engines))
             }
             Mode::Direct => {
@@ -63,19 +78,13 @@ impl Action for Serve {
                 (toolbox.registry.clone(), None)
             }
         };
-        let server = resuming_resent_requests(McpServer::new(registry).with_elicitation(true));
+        let host = GatewayHost::new(toolbox);
+        let server = as_gateway(McpServer::new(registry).with_elicitation(true), host.gateway());
         let ctx = toolbox.ctx.clone();
         let serving = async {
             match listening {
                 Some((listener, options)) => server.serve_http(listener, options, move |_| Ok(ctx.clone())).await,
                 None => server.serve_stdio(ctx).await,
-            }
-        };
-        let watching = async {
-            loop {
-                tokio::time::sleep(Duration::from_millis(250)).await;
-                toolbox.start(|_| true).warn_of_trouble();
-                toolbox.warn_of_unmatched_rules();
             }
         };
         // The client is answered while Python starts. An engine that cannot start still ends the gateway.
@@ -88,7 +97,9 @@ impl Action for Serve {
         tokio::select! {
             served = serving => served?,
             Err(unavailable) = checking => return Err(unavailable),
-            () = watching => {}
+            never = report_trouble(toolbox) => match never {},
+            never = host.follow_configuration() => match never {},
+            never = keep_vectors(meaning.as_ref(), toolbox) => match never {},
         }
         // A client that leaves at once must not hide that the engine it named was never there.
         if let Some(engines) = engines.filter(|_| self.sandbox.engine.names_cpython()) {
@@ -100,10 +111,11 @@ impl Action for Serve {
 }
 
 impl Serve {
-    async fn listen(&self, address: &str) -> anyhow::Result<(TcpListener, HttpOptions)> {
+    async fn listen(&self, address: &str, toolbox: &Toolbox) -> anyhow::Result<(TcpListener, HttpOptions)> {
         let variable = self.token_env.as_deref().unwrap_or(TOKEN_VARIABLE);
         let token = std::env::var(variable).ok().filter(|token| !token.is_empty());
         ensure!(token.is_some() || self.token_env.is_none(), "the variable {variable} is not set");
+        toolbox.keep_out_of_history(token.as_deref().unwrap_or_default());
         let addresses =
             tokio::net::lookup_host(address).await.with_context(|| format!("--http {address} is not HOST:PORT"))?;
         let addresses: Vec<_> = addresses.collect();
@@ -120,6 +132,23 @@ impl Serve {
         let options = self.allow_host.iter().fold(options, HttpOptions::with_allowed_host);
         Ok((listener, self.allow_origin.iter().fold(options, HttpOptions::with_allowed_origin)))
     }
+}
+
+async fn report_trouble(toolbox: &Toolbox) -> Infallible {
+    loop {
+        tokio::time::sleep(TROUBLE_POLL).await;
+        toolbox.start(|_| true).warn_of_trouble();
+        toolbox.warn_of_unmatched_rules();
+    }
+}
+
+/// A gateway works without its model.
+async fn keep_vectors(meaning: Option<&Meaning>, toolbox: &Toolbox) -> Infallible {
+    if let Some(meaning) = meaning {
+        let Err(error) = meaning.follow(&toolbox.registry).await;
+        warn(format!("warning: searches go by words alone: {error:#}"));
+    }
+    std::future::pending().await
 }
 
 /// How many ancestors are this same program, where `/proc` tells. A script or a second file can hide a circle that

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::rules::{Rule, Verdict};
+use toolwright::cli_support::Then;
 
-#[derive(clap::Args)]
+use super::rule::Rule;
+use crate::output::shell_word;
+
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Tools")]
 pub(crate) struct ToolFlags {
     /// Offer list_files, read_file and search_files: read-only, and confined to DIR
@@ -26,6 +29,9 @@ pub(crate) struct ToolFlags {
     /// Never run these tools; beats --ask
     #[arg(long, value_name = "GLOB")]
     deny: Vec<String>,
+    /// Withhold each tool that is new or changed since `toolwright trust`
+    #[arg(long)]
+    pub(super) trusted_only: bool,
     /// Bound each call [default: the server's entry, or 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub(super) tool_timeout: Option<Duration>,
@@ -40,13 +46,18 @@ pub(crate) struct ToolFlags {
 impl ToolFlags {
     pub(super) fn rules(&self) -> anyhow::Result<Vec<Rule>> {
         let mut rules = Vec::new();
-        for (verdict, globs) in [(Verdict::Allow, &self.allow), (Verdict::Ask, &self.ask), (Verdict::Deny, &self.deny)]
-        {
+        for (then, globs) in [(Then::Allow, &self.allow), (Then::Ask, &self.ask), (Then::Deny, &self.deny)] {
             for glob in globs {
-                rules.push(Rule::new(verdict, glob)?);
+                rules.push(Rule::of_flag(then, glob)?);
             }
         }
         Ok(rules)
+    }
+
+    /// The flags `--config` for a command that the user may paste in any folder, each after a space.
+    pub(crate) fn config_words(&self) -> String {
+        let absolute = self.config.iter().map(|path| std::path::absolute(path).unwrap_or(path.clone()));
+        absolute.map(|path| format!(" --config {}", shell_word(&path.to_string_lossy()))).collect()
     }
 }
 

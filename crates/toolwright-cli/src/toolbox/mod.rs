@@ -1,60 +1,88 @@
 //! The registry that a command's flags describe, and the servers behind it.
 
-mod approved;
 mod config;
 mod definitions;
+mod embeddings;
 mod engine;
 mod files;
 mod flags;
+mod host;
+mod narrowing;
 mod policy;
-mod readiness;
+mod reload;
+mod rule;
 mod rules;
 mod sandbox;
+mod server_notes;
+mod servers;
 mod state;
 mod terminal;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use serde_json::Value;
+use toolwright::ToolSpec;
 use toolwright::journal::Journal;
 use toolwright::mcp::Upstream;
 
-use self::approved::Approved;
 use self::config::Config;
+pub(crate) use self::embeddings::{EmbeddingsFlag, Meaning};
 pub(crate) use self::engine::EngineFlags;
 use self::files::Folder;
 pub(crate) use self::flags::ToolFlags;
+pub(crate) use self::host::GatewayHost;
 pub(crate) use self::policy::Guard;
 use self::policy::{GatewayPolicy, Policy};
-pub(crate) use self::readiness::Servers;
-use self::readiness::is_up;
-use self::rules::{Rules, Verdict};
+use self::reload::{Stamps, stamps_of};
+use self::rules::Rules;
 pub(crate) use self::sandbox::SandboxFlags;
+use self::servers::Treatment;
+pub(crate) use self::servers::{Servers, unmatched_names};
 use self::state::Context;
 pub(crate) use self::state::Registry;
 pub(crate) use self::terminal::KEYBOARD;
 use self::terminal::Terminal;
-use crate::output::warn;
+use crate::home::history::Recorder;
+use crate::output::{warn, warn_once};
 
 const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What a command opens its toolbox for.
+#[derive(Clone, Copy)]
+pub(crate) struct Purpose {
+    pub(crate) guard: Guard,
+    /// Servers are greeted as a gateway greets them. Some then list more tools.
+    pub(crate) is_gateway: bool,
+    pub(crate) keeps_history: bool,
+}
+
+impl Purpose {
+    pub(crate) const AT_TERMINAL: Self = Self { guard: Guard::Terminal, is_gateway: false, keeps_history: false };
+    pub(crate) const LOOKING_AS_GATEWAY: Self = Self { is_gateway: true, ..Self::AT_TERMINAL };
+}
 
 pub(crate) struct Toolbox {
     pub(crate) registry: Registry,
     pub(crate) ctx: Context,
     pub(crate) journal: Option<Journal>,
+    pub(crate) flags: ToolFlags,
+    /// As it was read at the start.
     pub(crate) config: Config,
-    has_files: bool,
-    /// Set when the command starts them. The policy shares this, to see whose a tool is.
-    servers: Arc<OnceLock<Arc<Servers>>>,
+    stamps: Stamps,
+    purpose: Purpose,
+    /// Set when the command starts them.
+    servers: OnceLock<Arc<Servers>>,
     rules: Arc<Rules>,
     terminal: Option<Terminal>,
-    /// The names of code mode's own tools, once a command uses them.
-    gateway_tools: OnceLock<Vec<String>>,
+    history: Option<Recorder>,
+    /// Code mode's own tools, once a command uses them.
+    gateway_tools: OnceLock<Vec<ToolSpec>>,
 }
 
 impl Toolbox {
     /// Starts no server yet.
-    pub(crate) async fn open(flags: &ToolFlags, guard: Guard) -> anyhow::Result<Self> {
+    pub(crate) async fn open(flags: ToolFlags, purpose: Purpose) -> anyhow::Result<Self> {
         let mut registry = Registry::new().with_default_timeout(flags.tool_timeout.unwrap_or(DEFAULT_TOOL_TIMEOUT));
         let folder = flags.files.as_deref().map(Folder::open).transpose()?;
         if folder.is_some() {
@@ -63,58 +91,63 @@ impl Toolbox {
         for path in &flags.tools {
             definitions::register(path, &registry).await?;
         }
-        let rules = Arc::new(Rules::new(flags.rules()?, &registry));
-        let config = Config::read(flags)?;
-        for warning in &config.warnings {
-            warn(format!("warning: {warning}"));
-        }
-        let servers = Arc::new(OnceLock::new());
-        let asks_about_writes = guard != Guard::Client && config.is_given;
+        let rules_of_flags = flags.rules()?;
+        let stamps = stamps_of(&flags);
+        let config = Config::read(&flags)?;
+        config.warnings.iter().for_each(warn_once);
+        let rules = Arc::new(Rules::new(rules_of_flags, &config, &registry));
         // A hook that could never object would only cost time.
-        if asks_about_writes || rules.may_object() {
-            let approved = Approved::new(&config.upstreams, servers.clone());
-            registry = registry.with_hook(Policy { rules: rules.clone(), approved, asks_about_writes });
+        if config.is_given || rules.may_object() {
+            let asks_about_writes = purpose.guard != Guard::Client && config.is_given;
+            registry = registry.with_hook(Policy { rules: rules.clone(), asks_about_writes });
         }
-        let terminal = Terminal::find().filter(|_| guard == Guard::Terminal);
-        if let Some(terminal) = &terminal {
-            registry = registry.with_approver(terminal.clone());
-        }
+        let terminal = Terminal::find().filter(|_| purpose.guard == Guard::Terminal);
+        let history = purpose.keeps_history.then(|| start_history(&config, &flags)).flatten();
+        registry = attend(registry, terminal.as_ref(), history.as_ref());
         let mut journal = None;
         if let Some(url) = &flags.journal {
             registry = registry.with_journal(journal.insert(Journal::open(url).await?).clone());
         }
         Ok(Self {
             registry,
-            has_files: folder.is_some(),
             ctx: Context::new(folder),
             journal,
+            flags,
             config,
-            servers,
+            stamps,
+            purpose,
+            servers: OnceLock::new(),
             rules,
             terminal,
+            history,
             gateway_tools: OnceLock::new(),
         })
     }
 
     /// Puts code mode's own tools under the rules.
-    fn guard_gateway(&self, mut front: Registry) -> Registry {
-        self.gateway_tools.get_or_init(|| front.specs().iter().map(|spec| spec.name().to_owned()).collect());
-        if let Some(terminal) = &self.terminal {
-            front = front.with_approver(terminal.clone());
-        }
-        front.with_hook(GatewayPolicy(self.rules.clone()))
+    fn guard_gateway(&self, front: Registry) -> Registry {
+        self.gateway_tools.get_or_init(|| front.specs());
+        attend(front, self.terminal.as_ref(), self.history.as_ref()).with_hook(GatewayPolicy(self.rules.clone()))
     }
 
-    /// Whether `--deny` covers one of code mode's own tools.
-    pub(crate) fn denies(&self, gateway_tool: &str) -> bool {
-        self.rules.gateway_verdict(gateway_tool) == Some(Verdict::Deny)
+    /// Whether a rule denies this call to one of code mode's own tools.
+    pub(crate) fn denies(&self, gateway_tool: &str, arguments: &Value) -> bool {
+        let mut tools = self.gateway_tools.get().into_iter().flatten();
+        tools.any(|tool| tool.name() == gateway_tool && self.rules.denies_gateway_call(tool, arguments))
+    }
+
+    pub(crate) fn keep_out_of_history(&self, secret: &str) {
+        if let Some(history) = &self.history {
+            history.hide(secret);
+        }
     }
 
     /// Starts the servers whose names pass the test, without waiting for them. Only the first call counts.
     pub(crate) fn start(&self, is_needed: impl Fn(&str) -> bool) -> &Arc<Servers> {
         self.servers.get_or_init(|| {
             let needed = self.config.upstreams.iter().filter(|upstream| is_needed(upstream.name()));
-            Arc::new(Servers::start(needed.cloned().collect(), &self.registry))
+            let treatment = Treatment { is_gateway: self.purpose.is_gateway, trusted_only: self.flags.trusted_only };
+            Arc::new(Servers::start(needed.cloned().collect(), &self.registry, self.rules.clone(), treatment))
         })
     }
 
@@ -122,7 +155,7 @@ impl Toolbox {
     pub(crate) async fn load(&self, is_needed: impl Fn(&str) -> bool) {
         self.warn_of_skipped(&is_needed);
         let servers = self.start(is_needed);
-        servers.clients.ready().await;
+        servers.ready().await;
         servers.warn_of_trouble();
         self.warn_of_unmatched_rules();
     }
@@ -151,24 +184,45 @@ impl Toolbox {
 
     /// Names the rules that are by now known to match no tool.
     pub(crate) fn warn_of_unmatched_rules(&self) {
-        let mut unlisted: Vec<&str> = self.config.names().collect();
-        if let Some(servers) = self.servers.get() {
-            let statuses = servers.clients.statuses();
-            unlisted.retain(|name| !statuses.iter().any(|status| status.name() == *name && is_up(status)));
-            servers.warn_of_unmatched_names(&statuses);
-        }
-        self.rules.warn_of_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &unlisted);
+        let reports = self.servers.get().map(|servers| servers.set.reports()).unwrap_or_default();
+        reports.iter().flat_map(unmatched_names).for_each(warn_once);
+        let listed: Vec<&str> =
+            reports.iter().filter(|report| report.is_up()).map(|report| report.status.name()).collect();
+        self.rules.warn_of_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &listed);
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &str> {
-        self.has_files.then_some("files").into_iter().chain(self.config.upstreams.iter().map(Upstream::name))
+        self.flags.files.iter().map(|_| "files").chain(self.config.upstreams.iter().map(Upstream::name))
     }
 
     pub(crate) async fn close(&self) {
         self.ctx.cancel();
         if let Some(servers) = self.servers.get() {
             self.warn_of_unmatched_rules();
-            servers.clients.shutdown().await;
+            servers.set.shutdown().await;
+        }
+        if let Some(history) = &self.history {
+            history.flush().await;
         }
     }
+}
+
+/// Adds who is asked about a registry's calls, and who notes them.
+fn attend(mut registry: Registry, terminal: Option<&Terminal>, history: Option<&Recorder>) -> Registry {
+    if let Some(terminal) = terminal {
+        registry = registry.with_approver(terminal.clone());
+    }
+    match history.cloned() {
+        Some(history) => registry.with_observer(move |event| history.record(event)),
+        None => registry,
+    }
+}
+
+/// A gateway works without its history.
+fn start_history(config: &Config, flags: &ToolFlags) -> Option<Recorder> {
+    let history =
+        Recorder::start().inspect_err(|error| warn(format!("warning: no history is kept: {error:#}"))).ok()?;
+    history.hide_secrets_of(&config.upstreams);
+    history.hide(flags.journal.as_deref().unwrap_or_default());
+    Some(history)
 }

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use toolwright::cli_support::{Source, Then};
 use toolwright::prelude::*;
 
-use super::approved::Approved;
-use super::rules::{Rules, Verdict};
+use super::rule::Rule;
+use super::rules::Rules;
 use super::state::{Context, State};
+use crate::home::allowed;
+use crate::output::shell_word;
 
 /// Who stands between a model and a server's tool that is not marked read-only.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,23 +25,33 @@ pub(crate) enum Guard {
 /// Guards the tools of the files and the servers.
 pub(super) struct Policy {
     pub(super) rules: Arc<Rules>,
-    pub(super) approved: Approved,
     pub(super) asks_about_writes: bool,
+}
+
+impl Policy {
+    /// Whether the tool's entry, or the answer `always`, spares it the question about writes.
+    fn is_waived(&self, tool: &ToolSpec) -> bool {
+        Source::of(tool).is_some_and(|source| self.rules.entry_approves(source) || allowed::covers(source))
+    }
+}
+
+/// The reason that is given when nothing but the question about writes holds a call up.
+pub(super) fn question_about_write(tool: &str) -> String {
+    format!("It is not marked read-only. The user can allow it with: --allow {}", shell_word(&globset::escape(tool)))
 }
 
 #[async_trait]
 impl Hook<State> for Policy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
         let tier = call.spec().tier();
-        match self.rules.verdict(call.name()) {
+        match self.rules.covering(call) {
             // The tier would ask anyway. This gives the reason, which must not be that `--allow` is missing.
-            None | Some(Verdict::Allow) if tier == Tier::Confirm => Decision::ask(
+            None | Some(Rule { then: Then::Allow, .. }) if tier == Tier::Confirm => Decision::ask(
                 "The configuration says to ask about it. The user can be asked at a terminal, or through --journal.",
             ),
-            Some(verdict) => decision(verdict),
-            None if self.asks_about_writes && tier != Tier::Observe && !self.approved.covers(call.name()) => {
-                let flag = format!("--allow {}", shell_word(&globset::escape(call.name())));
-                Decision::ask(format!("It is not marked read-only. The user can allow it with: {flag}"))
+            Some(rule) => decision(&rule),
+            None if self.asks_about_writes && tier != Tier::Observe && !self.is_waived(call.spec()) => {
+                Decision::ask(question_about_write(call.name()))
             }
             None => Decision::Continue,
         }
@@ -55,20 +68,18 @@ pub(super) struct GatewayPolicy(pub(super) Arc<Rules>);
 #[async_trait]
 impl Hook<State> for GatewayPolicy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
-        self.0.gateway_verdict(call.name()).map_or(Decision::Continue, decision)
+        self.0.covering_gateway_call(call).as_ref().map_or(Decision::Continue, decision)
     }
 }
 
 /// Whoever is asked sees the reason, and the model does if nobody can be asked. It must make sense to both.
-fn decision(verdict: Verdict) -> Decision {
-    match verdict {
-        Verdict::Allow => Decision::Continue,
-        Verdict::Ask => Decision::ask("--ask covers it. The user can be asked at a terminal, or through --journal."),
-        Verdict::Deny => Decision::deny("--deny covers it"),
+fn decision(rule: &Rule) -> Decision {
+    match rule.then {
+        Then::Allow => Decision::Continue,
+        Then::Ask => Decision::ask(format!(
+            "{} covers it. The user can be asked at a terminal, or through --journal.",
+            rule.subject()
+        )),
+        Then::Deny => Decision::deny(format!("{} covers it", rule.subject())),
     }
-}
-
-fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -1,120 +1,117 @@
-//! `--allow`, `--ask` and `--deny`: which tools each rule covers.
+//! The rules in force: those of the flags, and those of the configuration, which a gateway may reload.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use anyhow::Context as _;
-use globset::{Glob, GlobMatcher};
-use toolwright::cli_support::{FunctionNames, underscored};
+use toolwright::cli_support::{FunctionNames, Source, Then, approved_tools, underscored};
+use toolwright::{CheckedCall, ToolSpec};
 
+use super::config::Config;
+use super::rule::Rule;
 use super::state::{Registry, State};
-use crate::output::warn;
-
-/// Each beats the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
-    Allow,
-    Ask,
-    Deny,
-}
-
-impl Verdict {
-    fn flag(self) -> &'static str {
-        match self {
-            Self::Allow => "--allow",
-            Self::Ask => "--ask",
-            Self::Deny => "--deny",
-        }
-    }
-}
-
-pub(super) struct Rule {
-    verdict: Verdict,
-    glob: GlobMatcher,
-    /// It has been seen to match a tool, or been reported for matching none.
-    is_checked: AtomicBool,
-}
-
-impl Rule {
-    pub(super) fn new(verdict: Verdict, glob: &str) -> anyhow::Result<Self> {
-        let glob = Glob::new(glob).with_context(|| format!("{} is not valid", verdict.flag()))?;
-        Ok(Self { verdict, glob: glob.compile_matcher(), is_checked: AtomicBool::new(false) })
-    }
-
-    fn pattern(&self) -> &str {
-        self.glob.glob().glob()
-    }
-
-    /// Whether it is all wildcards and punctuation, as `*` and `*_*` are.
-    fn is_catch_all(&self) -> bool {
-        !self.pattern().contains(char::is_alphanumeric)
-    }
-
-    /// A catch-all is about the tools behind the gateway. If it covered the gateway's own too, `--ask '*'` would ask
-    /// twice about each call, and about every search.
-    fn covers_gateway_tool(&self, tool: &str) -> bool {
-        !self.is_catch_all() && self.glob.is_match(tool)
-    }
-
-    fn covers_any(&self, names: &[String]) -> bool {
-        names.iter().any(|name| self.glob.is_match(name))
-    }
-
-    /// Whether it could match a tool of this server's, going by what stands before its first wildcard.
-    fn may_cover_tools_of(&self, server: &str) -> bool {
-        let literal = self.pattern().split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-        let literal = underscored(literal, "");
-        let prefix = underscored(server, "") + "_";
-        // A script's name for a tool may have gained a `_` in front.
-        let (literal, prefix) = (literal.trim_start_matches('_'), prefix.trim_start_matches('_'));
-        literal.starts_with(prefix) || (prefix.starts_with(literal) && self.pattern().len() > literal.len())
-    }
-}
+use crate::output::warn_once;
 
 pub(super) struct Rules {
-    rules: Vec<Rule>,
+    of_flags: Vec<Rule>,
+    in_force: RwLock<Arc<InForce>>,
     registry: Registry,
-    functions: FunctionNames<State>,
+    pub(super) functions: FunctionNames<State>,
+}
+
+#[derive(Default)]
+struct InForce {
+    rules: Vec<Rule>,
+    /// What `autoApprove` and `alwaysAllow` list: each server's name, with a tool's name there.
+    approved: HashSet<(String, String)>,
+    server_names: Vec<String>,
 }
 
 impl Rules {
-    pub(super) fn new(rules: Vec<Rule>, registry: &Registry) -> Self {
-        Self { rules, registry: registry.clone(), functions: FunctionNames::new(registry.clone()) }
+    pub(super) fn new(of_flags: Vec<Rule>, config: &Config, registry: &Registry) -> Self {
+        let functions = FunctionNames::new(registry.clone());
+        let rules = Self { of_flags, in_force: RwLock::default(), registry: registry.clone(), functions };
+        rules.reconfigure(config);
+        rules
+    }
+
+    pub(super) fn reconfigure(&self, config: &Config) {
+        let mut approved = HashSet::new();
+        for upstream in &config.upstreams {
+            approved.extend(approved_tools(upstream).iter().map(|tool| (upstream.name().to_owned(), tool.clone())));
+        }
+        let rules = [&self.of_flags[..], &config.rules].concat();
+        let in_force = InForce { rules, approved, server_names: config.names().map(String::from).collect() };
+        *self.in_force.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(in_force);
+    }
+
+    fn in_force(&self) -> Arc<InForce> {
+        self.in_force.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Whether any rule asks or denies.
     pub(super) fn may_object(&self) -> bool {
-        self.rules.iter().any(|rule| rule.verdict != Verdict::Allow)
+        self.in_force().rules.iter().any(|rule| rule.then != Then::Allow)
     }
 
-    /// The strictest verdict of the rules that cover one of the registry's tools.
-    pub(super) fn verdict(&self, tool: &str) -> Option<Verdict> {
-        if self.rules.is_empty() {
-            return None;
-        }
-        let names = self.names_of(tool);
-        self.rules.iter().filter(|rule| rule.covers_any(&names)).map(|rule| rule.verdict).max()
+    /// The strictest rule that covers a call to one of the registry's tools.
+    pub(super) fn covering(&self, call: &CheckedCall<'_>) -> Option<Rule> {
+        let names = LazyCell::new(|| self.names_of(call.name()));
+        self.strictest(call, |rule| rule.names_any(&names))
     }
 
     /// The same for one of the gateway's own tools.
-    pub(super) fn gateway_verdict(&self, tool: &str) -> Option<Verdict> {
-        self.rules.iter().filter(|rule| rule.covers_gateway_tool(tool)).map(|rule| rule.verdict).max()
+    pub(super) fn covering_gateway_call(&self, call: &CheckedCall<'_>) -> Option<Rule> {
+        self.strictest(call, |rule| rule.names_gateway_tool(call.name()))
     }
 
-    /// Names each rule that matches no tool, once. One that may be meant for a server whose tools are not known yet
-    /// is left for a later call.
-    pub(super) fn warn_of_unmatched(&self, gateway_tools: &[String], unlisted_servers: &[&str]) {
-        for rule in &self.rules {
-            if rule.is_checked.load(Ordering::Relaxed) {
-                continue;
-            }
-            if unlisted_servers.iter().any(|server| rule.may_cover_tools_of(server)) {
+    fn strictest(&self, call: &CheckedCall<'_>, names_tool: impl Fn(&Rule) -> bool) -> Option<Rule> {
+        let arguments = LazyCell::new(|| call.arguments().to_value());
+        let covers =
+            |rule: &&Rule| names_tool(rule) && (rule.when.is_empty() || rule.holds_for(call.spec(), &arguments));
+        self.in_force().rules.iter().filter(covers).max_by_key(|rule| rule.then).cloned()
+    }
+
+    /// Whether a tool is denied whatever its arguments are.
+    pub(super) fn denies_outright(&self, tool: &str) -> bool {
+        let names = LazyCell::new(|| self.names_of(tool));
+        self.in_force()
+            .rules
+            .iter()
+            .any(|rule| rule.then == Then::Deny && rule.when.is_empty() && rule.names_any(&names))
+    }
+
+    /// Whether a call to one of the gateway's own tools would be denied.
+    pub(super) fn denies_gateway_call(&self, tool: &ToolSpec, arguments: &serde_json::Value) -> bool {
+        let denies = |rule: &Rule| rule.then == Then::Deny && rule.names_gateway_tool(tool.name());
+        self.in_force().rules.iter().any(|rule| denies(rule) && rule.holds_for(tool, arguments))
+    }
+
+    /// Whether the tool's own entry allows it without a question.
+    pub(super) fn entry_approves(&self, source: &Source) -> bool {
+        self.in_force().approved.contains(&(source.server.clone(), source.own_name.clone()))
+    }
+
+    /// Names each rule that fits no tool, once. One that may be meant for a server whose tools are not known yet is
+    /// left for a later call.
+    pub(super) fn warn_of_unmatched(&self, gateway_tools: &[ToolSpec], listed_servers: &[&str]) {
+        let in_force = self.in_force();
+        let unlisted = || in_force.server_names.iter().filter(|name| !listed_servers.contains(&name.as_str()));
+        let specs = LazyCell::new(|| self.registry.specs());
+        for rule in &in_force.rules {
+            if rule.is_checked.load(Ordering::Relaxed) || unlisted().any(|server| rule.may_name_tools_of(server)) {
                 continue;
             }
             rule.is_checked.store(true, Ordering::Relaxed);
-            let is_matched = gateway_tools.iter().any(|tool| rule.covers_gateway_tool(tool))
-                || self.registry.specs().iter().any(|spec| rule.covers_any(&self.names_of(spec.name())));
-            if !is_matched {
-                warn(format!("warning: {} {} matches no tool", rule.verdict.flag(), rule.pattern()));
+            let mut named: Vec<&ToolSpec> =
+                specs.iter().filter(|tool| rule.names_any(&self.names_of(tool.name()))).collect();
+            named.extend(gateway_tools.iter().filter(|tool| rule.names_gateway_tool(tool.name())));
+            let shown = if rule.is_flag { rule.to_string() } else { format!("the rule {rule}") };
+            if named.is_empty() {
+                warn_once(format!("{shown} matches no tool"));
+            } else if !named.iter().any(|tool| rule.when.is_about(tool)) {
+                warn_once(format!("{shown} matches no tool that lists its arguments"));
             }
         }
     }
@@ -124,34 +121,5 @@ impl Rules {
         let mut names = vec![tool.to_owned(), underscored(tool, "")];
         names.extend(self.functions.of(tool));
         names
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn deny(glob: &str) -> Rule {
-        Rule::new(Verdict::Deny, glob).unwrap()
-    }
-
-    #[test]
-    fn only_a_glob_that_names_something_covers_the_gateway() {
-        for glob in ["run_python", "run_*", "*python*", "{run_python,call_tool}"] {
-            assert!(deny(glob).covers_gateway_tool("run_python"), "{glob}");
-        }
-        for glob in ["*", "**", "*_*", "?*", "call_tool"] {
-            assert!(!deny(glob).covers_gateway_tool("run_python"), "{glob}");
-        }
-    }
-
-    #[test]
-    fn a_rule_is_tied_to_a_server_by_its_start() {
-        for glob in ["1-bank_pay", "1_bank_*", "_1_bank_pay", "1*", "*pay", "{a,b}"] {
-            assert!(deny(glob).may_cover_tools_of("1-bank"), "{glob}");
-        }
-        for glob in ["1-bnak_*", "1-banks_pay", "1-bank"] {
-            assert!(!deny(glob).may_cover_tools_of("1-bank"), "{glob}");
-        }
     }
 }

@@ -9,9 +9,10 @@ use toolwright::cli_support::{Engines, engines_of};
 use toolwright::python::{Access, CodeMode, Executor, ExecutorBuilder};
 
 use super::Toolbox;
+use super::embeddings::Meaning;
 use super::engine::EngineFlags;
 use super::flags::seconds;
-use super::readiness::Readiness;
+use super::server_notes::ServerNotes;
 use super::state::{Registry, State};
 
 #[derive(clap::Args)]
@@ -40,7 +41,7 @@ pub(crate) struct SandboxFlags {
 }
 
 /// Code mode's three tools, and the engines behind them, which may still be starting.
-pub(crate) struct Gateway {
+pub(crate) struct Front {
     pub(crate) registry: Registry,
     pub(crate) engines: Arc<Engines>,
     pub(crate) executor: Executor<State>,
@@ -64,22 +65,26 @@ impl SandboxFlags {
             builder = builder.allow_path(path, folder, *access);
         }
         for name in &self.env {
-            builder = builder.environ_var(
-                name,
-                std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?,
-            );
+            let value = std::env::var(name).ok().with_context(|| format!("the variable {name} is not set"))?;
+            toolbox.keep_out_of_history(&value);
+            builder = builder.environ_var(name, value);
         }
         Ok(if self.no_clock { builder } else { builder.system_clock() })
     }
 
     /// Starts every server, and gives the three tools that stand in front of them.
-    pub(crate) fn code_mode(&self, toolbox: &Toolbox) -> anyhow::Result<Gateway> {
+    pub(crate) fn code_mode(&self, toolbox: &Toolbox, meaning: Option<&Meaning>) -> anyhow::Result<Front> {
         let executor = self.builder(toolbox)?.build_one_shot()?;
         let engines = engines_of(&executor);
-        let front = CodeMode::new(executor.clone()).with_sources(toolbox.sources()).into_registry()?;
+        let mut mode = CodeMode::new(executor.clone()).with_sources(toolbox.sources());
+        if let Some(meaning) = meaning {
+            mode = mode.with_ranker(meaning.ranker());
+        }
+        let front = mode.into_registry()?;
         toolbox.warn_of_skipped(|_| true);
-        let registry = toolbox.guard_gateway(front).with_hook(Readiness(toolbox.start(|_| true).clone()));
+        let notes = ServerNotes { servers: toolbox.start(|_| true).clone(), rules: toolbox.rules.clone() };
+        let registry = toolbox.guard_gateway(front).with_hook(notes);
         toolbox.warn_of_unmatched_rules();
-        Ok(Gateway { registry, engines, executor })
+        Ok(Front { registry, engines, executor })
     }
 }

@@ -150,3 +150,23 @@ fn what_a_journals_url_cannot_do_is_a_warning() {
     let ran = Place::with(&[]).run(&["pending", "--journal", &url]);
     assert!(ran.stderr.contains("is not verified") && ran.stderr.contains(r#""pgbouncer""#), "{}", ran.stderr);
 }
+
+#[test]
+fn any_unique_start_of_an_id_names_its_call() {
+    let place = Place::with(&[("root/a.txt", "text")]);
+    let run =
+        |words: &[&str]| place.run(&[words, &["--files=root", "--ask=*", "--journal=sqlite://journal.db"]].concat());
+    // Of 17 ids, two start with the same digit.
+    let queue = |limit| run(&["call", "--json", "read_file", &format!("{{path: 'a.txt', limit: {limit}}}")]).json();
+    let mut ids: Vec<String> = (1..=17).map(|limit| queue(limit)["pending"].as_str().unwrap().to_owned()).collect();
+    ids.sort();
+    let twins = ids.windows(2).find(|pair| pair[0][..1] == pair[1][..1]).unwrap();
+    let ambiguous = run(&["approve", &twins[0][..1]]);
+    assert!(ambiguous.status == 2 && ambiguous.stderr.contains(&twins[1]), "{}", ambiguous.stderr);
+    for nothing in ["", "%", "_"] {
+        assert_eq!(run(&["approve", nothing]).status, 1);
+    }
+    assert_eq!(run(&["approve", &twins[0][..12].to_uppercase()]).status, 0);
+    assert_eq!(run(&["resume", &twins[0][..12]]).stdout, "text\n");
+    assert!(run(&["deny", &twins[1][..12]]).stdout.starts_with(&twins[1]));
+}

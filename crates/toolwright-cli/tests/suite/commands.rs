@@ -155,7 +155,7 @@ fn a_description_cannot_act_on_the_terminal() {
 #[test]
 fn the_gateway_fronts_another_server_and_survives_a_broken_one() {
     let servers = json!({ "mcpServers": {
-        "my-files": { "command": BINARY, "args": ["serve", "--mode", "direct", "--files", "data"] },
+        "my-files": { "command": BINARY, "args": ["serve", "--no-history", "--mode", "direct", "--files", "data"] },
         "broken": { "command": "toolwright-no-such-program", "env": { "KEY": "s3cret-value" } },
     } });
     let place = Place::with(&[("data/a.txt", "one"), ("mcp.json", &servers.to_string())]);

@@ -208,7 +208,7 @@ fn a_child_starts_where_its_client_would_start_it_and_with_its_variables() {
 fn a_file_that_cannot_be_obeyed_is_an_error_that_quotes_no_secret() {
     for (text, cause) in [
         ("[mcp_servers.s]\nenv = { KEY = s3cret-value }", "line 2"),
-        (r#"{ "mcpServers": {}, "toolwright": { "rules": [{ "tool": "*", "then": "deny" }] } }"#, "\"toolwright\""),
+        (r#"{ "mcpServers": {}, "toolwright": { "rules": [{ "tool": "*", "then": "block" }] } }"#, "\"toolwright\""),
     ] {
         let ran = Place::with(&[("servers", text)]).run(&["list", "--config", "servers"]);
         assert!(ran.status == 2 && ran.stderr.contains(cause) && !ran.stderr.contains("s3cret"), "{}", ran.stderr);

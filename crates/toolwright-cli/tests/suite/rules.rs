@@ -1,7 +1,8 @@
-//! What `--allow`, `--ask` and `--deny` cover.
+//! What `--allow`, `--ask`, `--deny` and the rules of a configuration file cover.
 
 use serde_json::{Value, json};
 
+use crate::mock::Mock;
 use crate::support::*;
 
 const READ: &str = "read_file('a.txt')";
@@ -88,5 +89,59 @@ fn a_rule_that_matches_no_tool_is_named_once() {
         let stderr = place.run(&[command, &flags].concat()).stderr;
         let warnings: Vec<&str> = stderr.lines().filter(|line| line.contains("matches no tool")).collect();
         assert_eq!(warnings, ["warning: --deny raed_* matches no tool"], "{command:?}");
+    }
+}
+
+fn bank_rules() -> Value {
+    json!([
+        { "tool": "bank_pay", "when": { "cents": { "maximum": 500 } }, "then": "allow" },
+        { "tool": "bank_*", "when": { "cents": { "minimum": 100_000 } }, "then": "deny" },
+        { "tool": "bank_pay", "when": { "note": { "pattern": "gift" }, "cents": { "minimum": 100 } }, "then": "ask" },
+    ])
+}
+
+#[test]
+fn a_rule_is_held_against_the_mended_arguments_and_doubt_goes_the_safe_way() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&bank_rules()))]);
+    for (tool, arguments, flag, outcome) in [
+        ("bank_pay", r#"{"cents": "500", "note": "rent"}"#, "--json", "ok"),
+        ("bank_pay", r#"{"cents": 501, "note": "rent"}"#, "--json", "approval_required"),
+        ("bank_pay", r#"{"cents": 501, "note": "rent"}"#, "--allow=*", "ok"),
+        ("bank_pay", r#"{"cents": 1, "note": "rent"}"#, "--deny=*", "denied"),
+        ("bank_pay", r#"{"cents": 100, "note": "a gift"}"#, "--json", "approval_required"),
+        ("bank_pay", r#"{"cents": 100, "note": ["a gift"]}"#, "--json", "approval_required"),
+        ("bank_refund", "{cents: '100000'}", "--allow=*", "denied"),
+        ("bank_refund", "{}", "--allow=*", "denied"),
+        ("bank_balance", "{}", "--json", "ok"),
+        ("bank_balance", r#"{"cents": "many"}"#, "--json", "denied"),
+    ] {
+        let mut words = vec!["call", "--config=mcp.json", tool, arguments, "--json", flag];
+        words.dedup();
+        assert_eq!(place.run(&words).json()["kind"].as_str().unwrap_or("ok"), outcome, "{tool} {arguments} {flag}");
+    }
+}
+
+#[test]
+fn a_plan_leaves_out_what_a_rule_denies() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&bank_rules()))]);
+    let code = "for cents in [100000, 7]:\n  try: bank_refund(cents=cents)\n  except ToolError: pass";
+    let rehearsed =
+        place.run(&["run", "--engine=monty", "--dry-run", "--json", "--config=mcp.json", "-c", code]).json();
+    assert_eq!(rehearsed["plan"], json!([{ "tool": "bank_refund", "arguments": { "cents": 7 } }]));
+}
+
+#[test]
+fn a_rule_that_fits_no_tool_gets_a_warning_and_a_mistake_is_an_error() {
+    let bank = Mock::bank();
+    for (rule, status, said) in [
+        (json!({ "tool": "bnak_*", "then": "deny" }), 0, "matches no tool"),
+        (json!({ "tool": "bank_*", "when": { "cent": { "minimum": 1 } }, "then": "deny" }), 0, "lists its arguments"),
+        (json!({ "tool": "bank_*", "when": { "cents": { "maximun": 1 } }, "then": "allow" }), 2, "`maximum`"),
+        (json!({ "tool": "bank_[", "then": "deny" }), 2, "bank_["),
+    ] {
+        let ran = Place::with(&[("mcp.json", &bank.config(&json!([rule])))]).run(&["list", "--config=mcp.json"]);
+        assert!(ran.status == status && ran.stderr.contains(said), "{rule}: {}", ran.stderr);
     }
 }

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_toolwright");
 
+/// The command's own folder, within a test's.
+pub(crate) const HOME: &str = ".state";
+
 /// The CPython under test. `.ci/run` names the oldest and a new one in turn.
 pub(crate) fn python_program() -> String {
     std::env::var("TOOLWRIGHT_TEST_PYTHON").unwrap_or("python3".into())
@@ -54,6 +57,7 @@ pub(crate) fn run_in(folder: &Path, arguments: &[&str], input: &[u8]) -> Ran {
     let mut command = assert_cmd::Command::new(BINARY);
     let output = command
         .current_dir(folder)
+        .env("TOOLWRIGHT_HOME", folder.join(HOME))
         .args(arguments)
         .write_stdin(input)
         .timeout(Duration::from_secs(120))
@@ -61,6 +65,16 @@ pub(crate) fn run_in(folder: &Path, arguments: &[&str], input: &[u8]) -> Ran {
         .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Waits for what another process does in its own time.
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(std::time::Instant::now() < deadline, "it did not happen");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// A temporary folder to run commands in.
@@ -77,6 +91,17 @@ impl Place {
         let path = self.0.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, contents).unwrap();
+    }
+
+    pub(crate) fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(path)).unwrap()
+    }
+
+    /// The command, to be started here.
+    pub(crate) fn command(&self, arguments: &[&str]) -> std::process::Command {
+        let mut command = std::process::Command::new(BINARY);
+        command.current_dir(self.0.path()).env("TOOLWRIGHT_HOME", self.0.path().join(HOME)).args(arguments);
+        command
     }
 
     pub(crate) fn run(&self, arguments: &[&str]) -> Ran {

@@ -12,12 +12,13 @@ mod timing;
 
 type Group = fn(&tokio::runtime::Runtime) -> anyhow::Result<()>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("call", call::against_the_floor),
     ("service", call::in_a_service),
     ("scale", call::at_scale),
     ("mend", mend::run),
     ("search", search::run),
+    ("meaning", search::by_meaning),
     ("monty", python::on_monty),
     ("cpython", python::on_cpython),
     ("mcp", mcp::run),

@@ -12,6 +12,6 @@ pub(crate) fn random_id() -> Result<String, JournalError> {
 }
 
 /// Text that fails this names no record, and a database might not even take it as a parameter.
-pub(super) fn is_id(text: &str) -> bool {
+pub(crate) fn is_id(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }

@@ -34,7 +34,7 @@ mod wording;
 pub(crate) use self::claim::{CallClaim, ScriptClaim, StoredScript};
 pub(crate) use self::door::{Door, with_door};
 pub use self::error::{JournalError, JournalErrorKind};
-pub(crate) use self::id::random_id;
+pub(crate) use self::id::{is_id, random_id};
 pub(crate) use self::locate::{Located, locate};
 pub(crate) use self::memory::MemoryStore;
 pub(crate) use self::queue::{Owner, Queue};

@@ -6,6 +6,7 @@ mod effect;
 mod progress;
 mod scope;
 mod tool_context;
+mod unattended;
 
 pub(crate) use self::caller::Caller;
 pub use self::effect::Effect;
@@ -14,3 +15,4 @@ pub use self::progress::Progress;
 pub(crate) use self::scope::{Attachment, Scope, Stop, poll_once};
 pub(crate) use self::tool_context::IdempotencyKey;
 pub use self::tool_context::ToolContext;
+pub(crate) use self::unattended::Unattended;

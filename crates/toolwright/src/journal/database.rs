@@ -52,6 +52,12 @@ impl Database {
         self.records(query).await
     }
 
+    /// A few of the ids that start so. The prefix must have no wildcard.
+    pub(super) async fn ids_starting_with(&self, prefix: &str) -> Result<Vec<String>, JournalError> {
+        let query = Statement::new("SELECT id FROM toolwright_calls WHERE id LIKE $1 ORDER BY id LIMIT 5");
+        self.driver.texts(query.text(format!("{prefix}%"))).await
+    }
+
     pub(super) async fn overdue(&self, now: i64) -> Result<Vec<Record>, JournalError> {
         self.records(calls_where!("due_at <= $1 ORDER BY due_at LIMIT $2").integer(now).integer(PAGE as i64)).await
     }

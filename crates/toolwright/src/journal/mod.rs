@@ -46,7 +46,7 @@ use serde_json::Value;
 
 use self::database::Database;
 pub use crate::approval::{JournalError, JournalErrorKind, Record};
-use crate::approval::{Lifetime, Queue, Tenancy, millis, now};
+use crate::approval::{Lifetime, Queue, Tenancy, is_id, millis, now};
 pub use crate::stored::record::State;
 use crate::{Effect, ToolContext, ToolRegistry, ToolResult};
 
@@ -239,6 +239,14 @@ impl Journal {
         let over_before = now().saturating_sub(millis(age));
         let abandoned_before = now().saturating_sub(millis(age.max(ABANDONED_AFTER)));
         self.database.prune(&self.queue.tenancy, over_before, abandoned_before).await
+    }
+
+    /// For the command, which sees all tenants. It gives five at most.
+    pub(crate) async fn ids_starting_with(&self, prefix: &str) -> Result<Vec<String>, JournalError> {
+        if !is_id(prefix) {
+            return Ok(Vec::new());
+        }
+        self.database.ids_starting_with(prefix).await
     }
 
     /// Only a call that waits shows its plan, so no other costs a second query.

@@ -19,13 +19,16 @@
 //! ```
 
 mod backlog;
-mod client;
-mod config;
+pub(crate) mod client;
+pub(crate) mod config;
 mod error;
+pub(crate) mod gateway;
 mod lines;
+pub(crate) mod masking;
 mod server;
 mod tool_rules;
 mod unreadable;
+mod user;
 
 pub use self::client::{McpClients, ServerStatus, Upstream};
 pub use self::config::McpConfig;

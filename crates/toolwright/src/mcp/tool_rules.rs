@@ -15,6 +15,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde_json::{Value, json};
+
 use crate::spelling::underscored;
 use crate::text::{folded, quote};
 
@@ -27,6 +29,17 @@ pub(super) enum Verdict {
     AskIfWrite,
     Ask,
     Bar,
+}
+
+impl Verdict {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Offer => "offered",
+            Self::AskIfWrite => "asked about if it writes",
+            Self::Ask => "asked about",
+            Self::Bar => "barred",
+        }
+    }
 }
 
 /// How a rule names a tool.
@@ -44,6 +57,12 @@ struct Rule {
     verdict: Verdict,
     /// It should match a tool and has not yet. Clones share this, so whoever started the server can read it.
     is_unmatched: Arc<AtomicBool>,
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.pattern == other.pattern && self.verdict == other.verdict
+    }
 }
 
 /// The rules under one key of a configuration. The last that matches wins.
@@ -94,6 +113,21 @@ impl RuleList {
         list
     }
 
+    /// Whether it surely gives no tool a milder verdict than `other` does.
+    fn is_as_strict_as(&self, other: &Self) -> bool {
+        let has_all_of = |list: &Self, of: &Self| of.rules.iter().all(|rule| list.rules.contains(rule));
+        // Where all rules have one verdict, their order does not count.
+        let all_say = |verdict| self.rules.iter().chain(&other.rules).all(|rule| rule.verdict == verdict);
+        let restricts_more = |verdict| verdict >= self.otherwise && all_say(verdict) && has_all_of(self, other);
+        let has_fewer_exceptions = all_say(Verdict::Offer) && has_all_of(other, self);
+        self.naming == other.naming
+            && self.otherwise >= other.otherwise
+            && (self.rules == other.rules
+                || has_fewer_exceptions
+                || restricts_more(Verdict::Bar)
+                || restricts_more(Verdict::Ask))
+    }
+
     fn verdict(&self, tool: &ToolName<'_>) -> Verdict {
         let mut verdict = self.otherwise;
         for rule in &self.rules {
@@ -126,6 +160,27 @@ impl ToolRules {
     pub(super) fn with(mut self, other: Self) -> Self {
         self.lists.extend(other.lists);
         self
+    }
+
+    /// Its lists that may restrict something which `other` does not.
+    pub(super) fn not_implied_by(&self, other: &Self) -> Self {
+        let mut lists = self.lists.clone();
+        lists.retain(|list| !other.lists.iter().any(|stricter| stricter.is_as_strict_as(list)));
+        Self { lists }
+    }
+
+    pub(super) fn is_as_strict_as(&self, other: &Self) -> bool {
+        other.not_implied_by(self).lists.is_empty()
+    }
+
+    /// Each list under its key, for a person.
+    pub(super) fn describe(&self) -> Vec<Value> {
+        let describe = |list: &RuleList| {
+            let rules = list.rules.iter().map(|rule| format!("{}: {}", rule.pattern, rule.verdict.word()));
+            let rest = (list.otherwise != Verdict::Offer).then(|| format!("any other: {}", list.otherwise.word()));
+            json!({ &list.key: rules.chain(rest).collect::<Vec<_>>() })
+        };
+        self.lists.iter().map(describe).collect()
     }
 
     /// The keys of the configuration that the lists came from.

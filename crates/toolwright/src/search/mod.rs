@@ -12,6 +12,8 @@
 //! assert_eq!(index.search("forecasts for cities", 5)[0].name(), "get_weather");
 //! ```
 
+#[cfg(feature = "embeddings")]
+pub(crate) mod semantic;
 mod terms;
 
 use async_trait::async_trait;
@@ -67,10 +69,19 @@ impl ToolIndex {
 
     /// At most `limit` tools, the best first. A tool whose name is the query comes before all others.
     pub fn search(&self, query: &str, limit: usize) -> Vec<&ToolSpec> {
-        let query = query[..query.floor_char_boundary(MAX_QUERY_BYTES)].trim();
+        let query = clipped(query);
+        self.best(query, self.scores(query), limit)
+    }
+
+    /// In the order of the tools.
+    fn scores(&self, query: &str) -> Vec<f32> {
         let (analyser, mut scores) = (Analyser::new(), vec![0.0_f32; self.specs.len()]);
         self.words.score(analyser.stems(query), 1.0, &mut scores);
         self.pieces.score(analyser.pieces(query), PIECES, &mut scores);
+        scores
+    }
+
+    fn best(&self, query: &str, mut scores: Vec<f32>, limit: usize) -> Vec<&ToolSpec> {
         for &index in self.by_name.get(&plain_name(query)).into_iter().flatten() {
             scores[index] = if self.specs[index].name() == query { f32::INFINITY } else { f32::MAX };
         }
@@ -83,6 +94,10 @@ impl ToolIndex {
         ranked.sort_unstable_by(best_first);
         ranked.into_iter().map(|index| &self.specs[index]).collect()
     }
+}
+
+fn clipped(query: &str) -> &str {
+    query[..query.floor_char_boundary(MAX_QUERY_BYTES)].trim()
 }
 
 fn plain_name(name: &str) -> String {

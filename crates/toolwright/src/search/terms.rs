@@ -35,21 +35,25 @@ impl Analyser {
         self.words(text).iter().flat_map(pieces).collect()
     }
 
-    /// Lower-case words, split also where the case changes and between ideographs.
     fn words(&self, text: &str) -> Vec<String> {
-        let mut words = Vec::new();
-        for run in text.split(|c: char| !c.is_alphanumeric()) {
-            let letters: Vec<char> = run.chars().collect();
-            let mut start = 0;
-            for end in (1..=letters.len()).filter(|&end| ends_word(&letters, end)) {
-                let word: String =
-                    letters[start..end].iter().take(MAX_WORD_LENGTH).flat_map(|c| c.to_lowercase()).collect();
-                words.extend(self.function_words.binary_search(&word.as_str()).is_err().then_some(word));
-                start = end;
-            }
-        }
+        let mut words = split_words(text);
+        words.retain(|word| self.function_words.binary_search(&word.as_str()).is_err());
         words
     }
+}
+
+/// Lower-case words, split also where the case changes and between ideographs.
+pub(super) fn split_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for run in text.split(|c: char| !c.is_alphanumeric()) {
+        let letters: Vec<char> = run.chars().collect();
+        let mut start = 0;
+        for end in (1..=letters.len()).filter(|&end| ends_word(&letters, end)) {
+            words.push(letters[start..end].iter().take(MAX_WORD_LENGTH).flat_map(|c| c.to_lowercase()).collect());
+            start = end;
+        }
+    }
+    words
 }
 
 fn ends_word(letters: &[char], end: usize) -> bool {

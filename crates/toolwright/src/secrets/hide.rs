@@ -1,13 +1,14 @@
 //! Finds the secrets in a message, and replaces them.
 
 use std::ops::Range;
+use std::sync::PoisonError;
 
 use memchr::memmem;
 
 use super::escapes::{MAX_LAYERS, Unescaped};
 use super::{MIN_SECRET_BYTES, Secrets};
 
-const HIDDEN: &str = "[hidden]";
+pub(crate) const HIDDEN: &str = "[hidden]";
 /// This much of a token's start is hidden even where nothing shows that it was cut.
 const UNMISTAKABLE_BYTES: usize = 20;
 /// Searching takes many times a message's size in memory, so the rest of a longer one is left off.
@@ -16,6 +17,13 @@ const MAX_MESSAGE_BYTES: usize = 1 << 20;
 impl Secrets {
     /// The message with `[hidden]` in place of each secret.
     pub(crate) fn hide(&self, message: &str) -> String {
+        match &self.learned.read().unwrap_or_else(PoisonError::into_inner).secrets {
+            Some(learned) => self.hide_configured(&learned.hide_configured(message)),
+            None => self.hide_configured(message),
+        }
+    }
+
+    fn hide_configured(&self, message: &str) -> String {
         if self.forms.is_empty() {
             return message.to_owned();
         }

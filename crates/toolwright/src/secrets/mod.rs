@@ -10,13 +10,15 @@
 //! | a server's URL | `add_url` |
 //! | a URL whose other parts must stay readable, such as a database's | `add_url_passwords` |
 //! | a command's arguments | `add_arguments` |
+//! | a token that comes later, and may be replaced | `learn` |
 
 mod encodings;
 mod escapes;
 mod hide;
+mod names;
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use data_encoding::BASE64;
 use percent_encoding::percent_decode_str;
@@ -24,12 +26,15 @@ use regex::Regex;
 
 use self::encodings::encodings_of;
 use self::escapes::{MAX_LAYERS, Unescaped};
+pub(crate) use self::hide::HIDDEN;
+pub(crate) use self::names::{hide_what_looks_secret, looks_secret};
 
 /// Shorter values are mostly flags and numbers, and hiding them would garble messages.
 const MIN_SECRET_BYTES: usize = 6;
 /// A segment of a URL's path is taken for a token if it is this long and has a digit.
 const MIN_TOKEN_BYTES: usize = 16;
 const MAX_USERINFO_READINGS: usize = 8;
+const MAX_LEARNED: usize = 64;
 /// A name that holds one of these words, in any case, names a secret.
 const SECRET_NAMES: [&str; 10] =
     ["key", "token", "secret", "pass", "pwd", "auth", "bearer", "credential", "cookie", "dsn"];
@@ -48,6 +53,16 @@ static NAMED_VALUES: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub(crate) struct Secrets {
     /// Each secret as it was given, with its escapes undone, and in base64 and hexadecimal.
     forms: BTreeSet<Vec<u8>>,
+    learned: RwLock<Learned>,
+}
+
+/// The secrets that became known after the configuration was read.
+#[derive(Default)]
+struct Learned {
+    /// The latest last.
+    values: VecDeque<String>,
+    /// The same values, ready to be looked for.
+    secrets: Option<Box<Secrets>>,
 }
 
 pub(crate) fn names_a_secret(name: &str) -> bool {
@@ -56,6 +71,28 @@ pub(crate) fn names_a_secret(name: &str) -> bool {
 }
 
 impl Secrets {
+    /// Adds a secret while others are using these. Only the latest few are kept.
+    pub(crate) fn learn(&self, secret: &str) {
+        let mut learned = self.learned.write().unwrap_or_else(PoisonError::into_inner);
+        if learned.values.iter().any(|known| known == secret) {
+            return;
+        }
+        if learned.values.len() == MAX_LEARNED {
+            learned.values.pop_front();
+        }
+        learned.values.push_back(secret.to_owned());
+        let mut secrets = Self::default();
+        for value in &learned.values {
+            secrets.add_password(value);
+        }
+        learned.secrets = Some(Box::new(secrets));
+    }
+
+    /// Adds all that another's configuration has.
+    pub(crate) fn add_all(&mut self, other: Self) {
+        self.forms.extend(other.forms);
+    }
+
     /// Adds a password or a key. Unlike a value that only may be secret, it is hidden however short it is.
     pub(crate) fn add_password(&mut self, password: &str) {
         if password.is_empty() {

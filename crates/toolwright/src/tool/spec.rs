@@ -98,6 +98,8 @@ pub(crate) struct HandlerTraits {
     pub(crate) is_external: bool,
     /// Set when the tool is registered, to a number that no other registration has.
     pub(crate) registration: u64,
+    /// Where an imported tool comes from. Only its importer knows the type.
+    pub(crate) source: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl HandlerTraits {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest};
-use serde_json::Value;
+use rmcp::model::{ClientRequest, ElicitRequest, InputResponses};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::failure::{Failure, Remedy};
 use super::pacing::Backoff;
 use super::server::Server;
 use crate::context::{Effect, ToolContext};
+use crate::mcp::user::User;
 use crate::text::quote;
 
 /// How often a server may put a call off by handing back its state.
@@ -17,17 +19,17 @@ const MAX_ROUNDS: usize = 16;
 
 pub(super) struct Call<'a> {
     pub(super) server: &'a Server,
-    pub(super) params: CallToolRequestParams,
-    /// It was let through as a call that only reads.
-    pub(super) is_read: bool,
+    pub(super) request: ClientRequest,
+    /// The tool's name at the server, if this was let through as a call that only reads.
+    pub(super) read_only_tool: Option<&'a str>,
     /// Takes its progress, and its effect at each moment, since it may time out at any.
     pub(super) ctx: ToolContext,
 }
 
 pub(super) enum Answer {
     Result(Value),
-    /// The server has questions for the user or the model.
-    Questions,
+    /// The server has questions, and nobody has answered them.
+    Unanswered,
 }
 
 /// What a result asks the client to do.
@@ -47,17 +49,50 @@ impl Call<'_> {
         loop {
             match next_after(&result) {
                 Next::Finish => return Ok(Answer::Result(result)),
-                Next::AnswerQuestions => return Ok(Answer::Questions),
                 Next::Unsupported(cause) => return Err(Failure::Unfinished(cause)),
-                Next::SendBack(_) if rounds == MAX_ROUNDS => {
+                _ if rounds == MAX_ROUNDS => {
                     return Err(Failure::Unfinished(format!("it still had no result after {MAX_ROUNDS} more rounds")));
                 }
-                Next::SendBack(state) => self.params.request_state = Some(state),
+                Next::SendBack(state) => self.prepare_round(Some(state), None),
+                Next::AnswerQuestions => {
+                    let Some(answers) = self.ask_user(&result["inputRequests"]).await else {
+                        return Ok(Answer::Unanswered);
+                    };
+                    self.prepare_round(result["requestState"].as_str().map(String::from), Some(answers));
+                }
             }
             rounds += 1;
             tokio::time::sleep(backoff.next_pause()).await;
             result = self.deliver().await.map_err(Failure::midway)?;
         }
+    }
+
+    /// `None` unless each question is a form, and the user has answered it. To decline is an answer.
+    async fn ask_user(&self, questions: &Value) -> Option<InputResponses> {
+        let user = User::for_question_in(&self.ctx.scope)?;
+        let mut forms = Vec::new();
+        for (key, question) in questions.as_object().filter(|questions| !questions.is_empty())? {
+            forms.push((key, ElicitRequest::deserialize(question).ok()?.params));
+        }
+        let _suspension = self.ctx.scope.suspend();
+        let mut answers = InputResponses::new();
+        for (key, form) in forms {
+            answers.insert(key.clone(), json!(user.ask_for(self.server.name(), form).await?));
+        }
+        Some(answers)
+    }
+
+    fn prepare_round(&mut self, state: Option<String>, answers: Option<InputResponses>) {
+        let (own_state, own_answers) = match &mut self.request {
+            ClientRequest::CallToolRequest(call) => (&mut call.params.request_state, &mut call.params.input_responses),
+            ClientRequest::GetPromptRequest(get) => (&mut get.params.request_state, &mut get.params.input_responses),
+            ClientRequest::ReadResourceRequest(read) => {
+                (&mut read.params.request_state, &mut read.params.input_responses)
+            }
+            _ => return,
+        };
+        *own_state = state;
+        *own_answers = answers;
     }
 
     /// Sends the request, and once more if it was refused for a reason that has since been put right.
@@ -78,24 +113,19 @@ impl Call<'_> {
 
     async fn send(&self, connection: &Arc<Connection>) -> Result<Value, Failure> {
         // The call may have waited for a new list, and nobody was asked about it as a write.
-        if self.is_read && self.server.lists_as_write(&self.params.name) {
+        if self.read_only_tool.is_some_and(|tool| self.server.lists_as_write(tool)) {
             return Err(Failure::NotSent("the tool is no longer marked as read-only".into()));
         }
         let effect = self.ctx.scope.effect();
         let effect_so_far = effect.get();
         effect.report(Effect::Unknown);
-        let request = ClientRequest::CallToolRequest(CallToolRequest::new(self.params.clone()));
-        let outcome = connection.request(request, Some(&self.ctx)).await;
+        let outcome = connection.request(self.request.clone(), Some(&self.ctx)).await;
 
         if let Err(failure) = &outcome {
             if failure.effect() == Effect::NotStarted {
                 effect.report(effect_so_far);
             }
-            if failure.remedy() == Some(Remedy::NewSession) {
-                connection.retire();
-            } else if failure.casts_doubt() {
-                connection.request_check();
-            }
+            connection.note_failure(failure);
         }
         outcome
     }
@@ -118,8 +148,6 @@ fn next_after(result: &Value) -> Next {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

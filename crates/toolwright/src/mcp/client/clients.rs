@@ -1,14 +1,9 @@
 //! The handle that keeps a set of servers running.
 
 use std::fmt;
-use std::sync::Arc;
 
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
-
-use super::server::Server;
+use super::set::ServerSet;
 use super::status::ServerStatus;
-use super::supervisor::Supervisor;
 use super::upstream::Upstream;
 use crate::registry::ToolRegistry;
 
@@ -19,12 +14,7 @@ use crate::registry::ToolRegistry;
 ///
 /// A server that fails costs only its own tools. One that dies is restarted with back-off; a call that may have
 /// run is reported, and never sent again. Each result's [`Effect`](crate::Effect) says whether its call ran.
-pub struct McpClients {
-    servers: Vec<Arc<Server>>,
-    tasks: TaskTracker,
-    stop: CancellationToken,
-    _stop_on_drop: DropGuard,
-}
+pub struct McpClients(ServerSet);
 
 impl McpClients {
     /// Starts the servers side by side, and returns at once. Each one's tools are registered when it is up.
@@ -34,20 +24,7 @@ impl McpClients {
         servers: impl IntoIterator<Item = Upstream>,
         registry: &ToolRegistry<Ctx>,
     ) -> Self {
-        let tasks = TaskTracker::new();
-        let stop = CancellationToken::new();
-        let servers: Vec<_> = servers.into_iter().map(|upstream| Arc::new(Server::new(upstream))).collect();
-        for server in &servers {
-            match tokio::runtime::Handle::try_current() {
-                Ok(runtime) => {
-                    let supervisor = Supervisor::new(server.clone(), registry.clone());
-                    tasks.spawn_on(supervisor.run(stop.clone()), &runtime);
-                }
-                Err(error) => server.mark_down(&error.to_string()),
-            }
-        }
-        tasks.close();
-        Self { servers, tasks, _stop_on_drop: stop.clone().drop_guard(), stop }
+        Self(ServerSet::start(servers.into_iter().collect(), registry))
     }
 
     /// Waits until every server has either listed its tools or failed.
@@ -57,23 +34,18 @@ impl McpClients {
 
     /// The same, for only the servers whose names pass the test.
     pub async fn ready_where(&self, is_needed: impl Fn(&str) -> bool) {
-        for server in &self.servers {
-            if is_needed(server.upstream.name()) {
-                server.started().await;
-            }
-        }
+        self.0.ready_where(is_needed).await;
     }
 
     /// How each server is now.
     pub fn statuses(&self) -> Vec<ServerStatus> {
-        self.servers.iter().map(|server| server.status()).collect()
+        self.0.statuses()
     }
 
     /// Unregisters the tools, and waits until the child processes and all that they started have ended.
     /// Dropping this does the same without the wait.
     pub async fn shutdown(&self) {
-        self.stop.cancel();
-        self.tasks.wait().await;
+        self.0.shutdown().await;
     }
 }
 

@@ -7,16 +7,17 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::ClientRequest;
+use rmcp::model::{ClientRequest, ServerCapabilities};
 use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::failure::Failure;
+use super::failure::{Failure, Remedy};
 use super::listener::Listener;
 use super::replies::restore_result;
+use super::subscribing::subscribe;
 use crate::context::ToolContext;
 
 /// How long it may take to tell a server that a request was given up.
@@ -65,6 +66,14 @@ impl Connection {
         self.peer.peer_info().is_none_or(|server| server.capabilities.tools.is_some())
     }
 
+    pub(super) fn capabilities(&self) -> ServerCapabilities {
+        self.peer.peer_info().map(|server| server.capabilities.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.peer.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
     /// Sends a request, and gives its result as the server wrote it. Progress is reported to `ctx`.
     pub(super) async fn request(
         self: &Arc<Self>,
@@ -95,7 +104,16 @@ impl Connection {
         self.listener.list_changed.notified().await;
     }
 
-    pub(super) fn request_check(&self) {
+    /// Has the session renewed, or checked, if a failure gives cause to.
+    pub(super) fn note_failure(&self, failure: &Failure) {
+        if failure.remedy() == Some(Remedy::NewSession) {
+            self.retire();
+        } else if failure.casts_doubt() {
+            self.request_check();
+        }
+    }
+
+    fn request_check(&self) {
         self.checks.send_modify(|checks| checks.requested += 1);
     }
 
@@ -155,7 +173,7 @@ async fn keep_open(service: Service, closing: CancellationToken, closed: Cancell
     let listener = service.service().clone();
     let closer = service.cancellation_token();
     let subscription = async {
-        listener.subscribe(&peer).await;
+        subscribe(&listener, &peer).await;
         std::future::pending().await
     };
     let mut ended = pin!(service.waiting());

@@ -140,15 +140,6 @@ impl From<DynamicTransportError> for Failure {
         }
         match error.downcast_ref::<StreamableHttpError<Self>>() {
             Some(StreamableHttpError::Client(failure)) => failure.clone(),
-            Some(StreamableHttpError::AuthRequired(_)) => Self::Status(HttpStatus {
-                retry_after: None,
-                status: StatusCode::UNAUTHORIZED,
-                had_session: false,
-                code: None,
-                detail:
-                    "it refused authorization; it needs a valid token under \"headers\", since OAuth is not supported"
-                        .into(),
-            }),
             _ => Self::Lost(error.to_string()),
         }
     }

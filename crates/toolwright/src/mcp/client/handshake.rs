@@ -49,7 +49,12 @@ pub(super) async fn connect(server: &Server, process: &mut Option<Process>) -> R
 
 async fn open(server: &Server, process: &mut Option<Process>, mode: ClientLifecycleMode) -> Result<Service, Setback> {
     let upstream = &server.upstream;
-    let listener = Arc::<Listener>::default();
+    let listener = Arc::new(Listener::new(
+        upstream.name(),
+        upstream.is_behind_gateway,
+        server.offers.clone(),
+        server.watched.clone(),
+    ));
     let greeted = match &upstream.address {
         Address::Command(program, arguments) => {
             // The child of an earlier try ends first, since it may hold what the next one needs.
@@ -61,7 +66,7 @@ async fn open(server: &Server, process: &mut Option<Process>, mode: ClientLifecy
             listener.serve_with_lifecycle(lines, mode).await
         }
         Address::Url(url) => {
-            let transport = http::transport(url, &upstream.headers, server.secrets.clone(), MAX_MESSAGE_BYTES);
+            let transport = http::transport(url, server, MAX_MESSAGE_BYTES);
             listener.serve_with_lifecycle(transport.map_err(Setback::Setup)?, mode).await
         }
     };

@@ -1,4 +1,4 @@
-//! Fetches a server's list of tools.
+//! Fetches a server's lists, page by page.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::failure::Failure;
+use super::offers::OfferKind;
 use super::replies::restore_definition;
 
 const MAX_PAGES: usize = 1_000;
-const MAX_TOOLS: usize = 50_000;
+const MAX_ITEMS: usize = 50_000;
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -25,15 +26,8 @@ pub(super) struct Listing {
 impl Listing {
     pub(super) async fn fetch(connection: &Arc<Connection>) -> Result<Self, Failure> {
         let mut listing = Self::default();
-        let mut cursor = None;
-        let mut cursors = HashSet::new();
-        // The last page has no cursor, like the first. So the list ends there, or wherever a cursor repeats.
-        while cursors.len() < MAX_PAGES && listing.definitions.len() < MAX_TOOLS && cursors.insert(cursor.clone()) {
-            let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-            let page = connection.request(ClientRequest::ListToolsRequest(request), None).await?;
-            cursor = page["nextCursor"].as_str().map(String::from);
-            listing.add_page(page)?;
-        }
+        let request = |page| ClientRequest::ListToolsRequest(ListToolsRequest::with_param(page));
+        fetch_pages(connection, request, |page| listing.add_page(page).map(|()| listing.definitions.len())).await?;
         Ok(listing)
     }
 
@@ -47,6 +41,37 @@ impl Listing {
         }
         Ok(())
     }
+}
+
+pub(super) async fn fetch_offers(connection: &Arc<Connection>, kind: OfferKind) -> Result<Vec<Value>, Failure> {
+    let mut items = Vec::new();
+    let add_page = |mut page: Value| match page.get_mut(kind.list_key()).map(Value::take) {
+        Some(Value::Array(more)) => {
+            items.extend(more);
+            Ok(items.len())
+        }
+        _ => Err(Failure::Unreadable("its answer holds no list".into())),
+    };
+    fetch_pages(connection, |page| kind.request(page), add_page).await?;
+    Ok(items)
+}
+
+/// `add_page` says how many items there are so far.
+async fn fetch_pages(
+    connection: &Arc<Connection>,
+    request: impl Fn(PaginatedRequestParams) -> ClientRequest,
+    mut add_page: impl FnMut(Value) -> Result<usize, Failure>,
+) -> Result<(), Failure> {
+    let mut items = 0;
+    let mut cursor = None;
+    let mut cursors = HashSet::new();
+    // The last page has no cursor, like the first. So the list ends there, or wherever a cursor repeats.
+    while cursors.len() < MAX_PAGES && items < MAX_ITEMS && cursors.insert(cursor.clone()) {
+        let page = connection.request(request(PaginatedRequestParams::default().with_cursor(cursor)), None).await?;
+        cursor = page["nextCursor"].as_str().map(String::from);
+        items = add_page(page)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jsonschema::Validator;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest};
 use serde_json::Value;
 
 use super::call::{Answer, Call};
@@ -33,15 +33,18 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
         // Until the request is sent, a time-out or a cancellation leaves nothing in doubt.
         let effect = ctx.scope.effect();
         effect.report(Effect::NotStarted);
+        let params = CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?);
         let call = Call {
             server: &self.server,
-            params: CallToolRequestParams::new(self.name.clone()).with_arguments(args.parse()?),
-            is_read: !self.spec.has_effects(),
+            request: ClientRequest::CallToolRequest(CallToolRequest::new(params)),
+            read_only_tool: (!self.spec.has_effects()).then_some(&self.name),
             ctx: ToolContext::new(()).in_scope(ctx.scope.clone()),
         };
         let result = match call.complete().await {
             Ok(Answer::Result(result)) => self.result_from(&result),
-            Ok(Answer::Questions) => ToolResult::error("The server wants further input, which is not supported."),
+            Ok(Answer::Unanswered) => {
+                ToolResult::error("The server wants further input, which nobody here could give.")
+            }
             Err(failure) => self.error_from(failure).await.into(),
         };
         effect.report(result.effect());
@@ -51,6 +54,7 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
 
 impl RemoteTool {
     fn result_from(&self, answer: &Value) -> ToolResult {
+        self.server.offers.note_links(answer["content"].as_array().into_iter().flatten());
         let result = import(answer, &self.server.secrets);
         if result.is_error() {
             return result;

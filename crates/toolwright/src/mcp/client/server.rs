@@ -4,13 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::timeout;
 
 use super::connection::Connection;
 use super::failure::Failure;
+use super::oauth::Login;
+use super::offers::{Notice, Offers};
 use super::status::ServerStatus;
 use super::upstream::{Address, Upstream};
+use super::watched::Watched;
 use crate::secrets::Secrets;
 use crate::text::clip;
 
@@ -20,9 +23,14 @@ const RESTART_TIME: Duration = Duration::from_secs(10);
 const INQUEST_TIME: Duration = Duration::from_millis(500);
 const MAX_REASON_BYTES: usize = 1_500;
 
-pub(super) struct Server {
+pub(in crate::mcp) struct Server {
+    /// As it was started. Its catalog has its present rules.
     pub(super) upstream: Upstream,
-    pub(super) secrets: Arc<Secrets>,
+    pub(super) identity: String,
+    pub(in crate::mcp) secrets: Arc<Secrets>,
+    pub(super) login: Option<Login>,
+    pub(in crate::mcp) offers: Arc<Offers>,
+    pub(in crate::mcp) watched: Arc<Watched>,
     state: watch::Sender<State>,
     /// A call waits for a connection.
     wanted: Notify,
@@ -32,6 +40,7 @@ struct State {
     status: ServerStatus,
     connection: Option<Arc<Connection>>,
     is_stopped: bool,
+    instructions: Option<String>,
     /// The tools that its latest list does not mark as read-only, by their names at the server.
     writes: HashSet<String>,
 }
@@ -43,11 +52,37 @@ impl State {
 }
 
 impl Server {
-    pub(super) fn new(upstream: Upstream) -> Self {
+    pub(super) fn new(upstream: Upstream, notices: broadcast::Sender<Notice>, watched: Arc<Watched>) -> Self {
         let status = ServerStatus::starting(upstream.name());
-        let state = State { status, connection: None, is_stopped: false, writes: HashSet::new() };
+        let state = State { status, connection: None, is_stopped: false, instructions: None, writes: HashSet::new() };
         let secrets = Arc::new(upstream.all_secrets());
-        Self { upstream, secrets, state: watch::Sender::new(state), wanted: Notify::new() }
+        Self {
+            identity: upstream.identity(),
+            login: Login::of(&upstream, &secrets),
+            offers: Arc::new(Offers::new(notices)),
+            watched,
+            upstream,
+            secrets,
+            state: watch::Sender::new(state),
+            wanted: Notify::new(),
+        }
+    }
+
+    pub(in crate::mcp) fn name(&self) -> &str {
+        self.upstream.name()
+    }
+
+    pub(super) fn is_starting(&self) -> bool {
+        self.state.borrow().status.is_starting
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.state.borrow().instructions.clone()
+    }
+
+    /// Its connection, without waiting for one.
+    pub(super) fn live_connection(&self) -> Option<Arc<Connection>> {
+        self.state.borrow().usable_connection().cloned()
     }
 
     pub(super) fn is_child(&self) -> bool {
@@ -69,8 +104,8 @@ impl Server {
 
     /// The connection for a new call. It waits a while for one that is being replaced.
     pub(super) async fn connection(&self) -> Result<Arc<Connection>, Failure> {
-        if let Some(connection) = self.state.borrow().usable_connection() {
-            return Ok(connection.clone());
+        if let Some(connection) = self.live_connection() {
+            return Ok(connection);
         }
         self.wanted.notify_one();
         self.wait_until(RESTART_TIME, |state| state.usable_connection().is_some() || state.is_stopped).await;
@@ -105,13 +140,16 @@ impl Server {
     }
 
     pub(super) fn mark_up(&self, connection: Arc<Connection>) {
+        let capabilities = connection.capabilities();
         self.state.send_modify(|state| {
+            state.instructions = connection.instructions().map(|text| self.secrets.hide(&text));
             if let Some(replaced) = state.connection.replace(connection) {
                 replaced.retire();
             }
             state.status.is_starting = false;
             state.status.error = None;
         });
+        self.offers.announce_all(&capabilities);
     }
 
     /// Retires its connection, if it has one, and gives it up.

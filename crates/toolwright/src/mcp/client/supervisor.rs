@@ -16,7 +16,6 @@ use super::listing::Listing;
 use super::pacing::{Backoff, Freshness};
 use super::process::Process;
 use super::server::Server;
-use crate::registry::ToolRegistry;
 
 /// A server that has run this long is not in a crash loop.
 const STABLE: Duration = Duration::from_secs(10);
@@ -27,41 +26,47 @@ const GATHERING_TIME: Duration = Duration::from_millis(20);
 /// What a child wrote last may still be in the pipe when it exits.
 const DRAINING_TIME: Duration = Duration::from_millis(100);
 const CLOSING_TIME: Duration = Duration::from_millis(500);
+/// How often a server that is leaving is looked at, to see whether its calls have ended.
+const IDLE_POLL: Duration = Duration::from_millis(50);
 
-pub(super) struct Supervisor<Ctx> {
+pub(super) struct Supervisor {
     server: Arc<Server>,
-    catalog: Catalog<Ctx>,
+    catalog: Arc<Catalog>,
     freshness: Freshness,
     process: Option<Process>,
     /// Closes every connection, also those that only a call in flight still holds.
     shutdown: CancellationToken,
 }
 
-impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
-    pub(super) fn new(server: Arc<Server>, registry: ToolRegistry<Ctx>) -> Self {
-        Self {
-            catalog: Catalog::new(server.clone(), registry),
-            server,
-            freshness: Freshness::new(),
-            process: None,
-            shutdown: CancellationToken::new(),
-        }
+impl Supervisor {
+    pub(super) fn new(server: Arc<Server>, catalog: Arc<Catalog>) -> Self {
+        Self { catalog, server, freshness: Freshness::new(), process: None, shutdown: CancellationToken::new() }
     }
 
-    pub(super) async fn run(mut self, stop: CancellationToken) {
-        stop.run_until_cancelled(self.keep_running()).await;
+    /// After `leave`, the calls in flight may finish. `stop` ends them too, and implies `leave`.
+    pub(super) async fn run(mut self, leave: CancellationToken, stop: CancellationToken) {
+        leave.run_until_cancelled(self.keep_running()).await;
+
+        let connection = self.server.disconnect();
+        self.catalog.close();
+        self.server.mark_stopped();
+        if let Some(connection) = &connection {
+            self.server.offers.announce_all(&connection.capabilities());
+            stop.run_until_cancelled(calls_ended(connection)).await;
+        }
 
         if let Some(process) = &mut self.process {
             process.note_descendants();
         }
         self.shutdown.cancel();
-        if let Some(connection) = self.server.disconnect() {
+        if let Some(connection) = connection {
             let _ = timeout(CLOSING_TIME, connection.closed()).await;
         }
-        self.catalog.synchronise(Vec::new());
-        self.server.mark_stopped();
         if let Some(process) = self.process {
             process.stop().await;
+        }
+        if let Some(login) = &self.server.login {
+            login.settle().await;
         }
     }
 
@@ -81,11 +86,7 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
             };
             self.mark_down(reason).await;
 
-            let wanted = async {
-                sleep(HURRIED_PAUSE).await;
-                self.server.wanted().await;
-            };
-            let _ = timeout(backoff.next_pause(), wanted).await;
+            let _ = timeout(backoff.next_pause(), cause_to_hurry(&self.server)).await;
         }
     }
 
@@ -164,6 +165,26 @@ impl<Ctx: Send + Sync + 'static> Supervisor<Ctx> {
         self.server.mark_down(&reason);
         let status = self.server.status();
         tracing::warn!(server = status.name(), reason = ?status.error(), "an MCP server is down");
+    }
+}
+
+/// Waits until a call wants the server, or the user has logged in to it.
+async fn cause_to_hurry(server: &Server) {
+    let wanted = async {
+        sleep(HURRIED_PAUSE).await;
+        server.wanted().await;
+    };
+    let Some(login) = &server.login else { return wanted.await };
+    tokio::select! {
+        () = wanted => {}
+        () = login.changed() => {}
+    }
+}
+
+/// Each call holds its connection, and has a deadline.
+async fn calls_ended(connection: &Arc<Connection>) {
+    while Arc::strong_count(connection) > 1 {
+        sleep(IDLE_POLL).await;
     }
 }
 

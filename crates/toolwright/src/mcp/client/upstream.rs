@@ -1,9 +1,15 @@
 //! How to reach one server, and what its configuration says about its tools.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
+use super::oauth::{Login, LoginFolder, OAuth};
+use super::source::meaningful_part;
 use crate::mcp::tool_rules::{ToolRules, Verdict};
 use crate::secrets::Secrets;
 use crate::tool::{Tier, ToolSpec};
@@ -27,9 +33,24 @@ pub struct Upstream {
     pub(in crate::mcp) approved: Vec<String>,
     /// Further values to keep out of messages.
     pub(in crate::mcp) secrets: Vec<String>,
+    /// The variables of this process that went into its entry.
+    pub(in crate::mcp) variables: Vec<Variable>,
+    pub(in crate::mcp) oauth: OAuth,
+    pub(super) logins: Option<LoginFolder>,
+    /// It is told that it may ask the user, and is listened to about its resources and prompts.
+    pub(crate) is_behind_gateway: bool,
+    /// If present, the only definitions that are registered, by their names at the server.
+    pub(crate) trusted: Option<Arc<BTreeMap<String, Value>>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::mcp) struct Variable {
+    pub(in crate::mcp) name: String,
+    /// How the file asks its client for the value, such as `${env:NAME}`.
+    pub(in crate::mcp) placeholder: String,
+}
+
+#[derive(Clone, PartialEq)]
 pub(super) enum Address {
     Command(PathBuf, Vec<String>),
     Url(String),
@@ -50,6 +71,11 @@ impl Upstream {
             rules: ToolRules::default(),
             approved: Vec::new(),
             secrets: Vec::new(),
+            variables: Vec::new(),
+            oauth: OAuth::default(),
+            logins: None,
+            is_behind_gateway: false,
+            trusted: None,
         }
     }
 
@@ -103,15 +129,47 @@ impl Upstream {
         &self.name
     }
 
-    /// Whether a tool may be registered, by its name at the server. Ask about every tool that the server lists, so
-    /// that [`unmatched_rules`](Self::unmatched_rules) is right.
-    pub(super) fn offers(&self, tool: &str) -> bool {
-        self.rules.verdict(&self.name, tool) != Verdict::Bar
+    /// What its rules say of a tool, by its name at the server. Ask about every tool that the server lists, so that
+    /// [`unmatched_rules`](Self::unmatched_rules) is right.
+    pub(super) fn verdict(&self, tool: &str) -> Verdict {
+        self.rules.verdict(&self.name, tool)
+    }
+
+    pub(super) fn trusts(&self, tool: &str, definition: &Value) -> bool {
+        self.trusted.as_ref().is_none_or(|trusted| trusted.get(tool) == Some(&meaningful_part(definition)))
+    }
+
+    pub(super) fn url(&self) -> Result<&str, &'static str> {
+        match &self.address {
+            Address::Url(url) => Ok(url),
+            Address::Command(..) => Err("it is a local program, and only a remote server has a login"),
+        }
+    }
+
+    /// The address that its login belongs to, or why it has none.
+    pub(super) fn login_url(&self) -> Result<&str, &'static str> {
+        if self.oauth == OAuth::Off {
+            return Err("its entry switches OAuth off");
+        }
+        if self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            return Err("its entry has a token of its own; take that out to log in instead");
+        }
+        self.url()
+    }
+
+    /// What to do about a 401.
+    pub(super) fn advice_on_refusal(&self) -> String {
+        match &self.logins {
+            Some(logins) if self.login_url().is_ok() => {
+                format!("it needs a login. The user can run: {}", logins.command)
+            }
+            _ => "it refused authorization; it needs a valid token under \"headers\"".into(),
+        }
     }
 
     /// Applies this server's settings to one of its tools, which still has its name at the server.
     pub(super) fn configure(&self, mut spec: ToolSpec) -> ToolSpec {
-        let must_ask = match self.rules.verdict(&self.name, spec.name()) {
+        let must_ask = match self.verdict(spec.name()) {
             Verdict::Offer => false,
             Verdict::AskIfWrite => spec.has_effects(),
             Verdict::Ask | Verdict::Bar => true,
@@ -130,7 +188,7 @@ impl Upstream {
         self.all_secrets().hide(text)
     }
 
-    pub(super) fn all_secrets(&self) -> Secrets {
+    pub(crate) fn all_secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         for (_, value) in self.environment.iter().chain(&self.headers) {
             secrets.add_value(value);
@@ -151,6 +209,7 @@ impl Upstream {
         for (_, value) in self.headers.iter().filter_map(|(name, _)| name.split_once(':')) {
             secrets.add_value(value.trim());
         }
+        secrets.add_password(&self.oauth.settings().client_secret.unwrap_or_default());
         for name in PROXY_VARIABLES {
             secrets.add_url_passwords(&std::env::var(name).unwrap_or_default());
         }
@@ -174,9 +233,19 @@ impl Upstream {
         &self.approved
     }
 
-    pub(crate) fn without_call_timeout(mut self) -> Self {
-        self.call_timeout = None;
+    pub(crate) fn with_call_timeout(mut self, timeout: Duration) -> Self {
+        self.call_timeout = Some(timeout);
         self
+    }
+
+    pub(crate) fn with_logins(mut self, folder: Option<PathBuf>, command: String) -> Self {
+        self.logins = Some(LoginFolder { path: folder, command });
+        self
+    }
+
+    /// The tokens of its login, as they are stored now.
+    pub(crate) fn stored_tokens(&self) -> Vec<String> {
+        Login::of(self, &Arc::default()).map(|login| login.stored_secrets()).unwrap_or_default()
     }
 }
 

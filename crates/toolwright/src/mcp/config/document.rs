@@ -9,7 +9,9 @@ use std::path::Path;
 
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Number;
+use serde_json::{Map, Number, Value};
+
+use crate::text::quote;
 
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_FILE_MIB: u64 = 256;
@@ -114,6 +116,26 @@ impl Node {
         }
     }
 
+    /// An error names a key that is written twice.
+    pub(super) fn to_value(&self) -> Result<Value, String> {
+        Ok(match self {
+            Self::Null => Value::Null,
+            Self::Flag(flag) => (*flag).into(),
+            Self::Number(number) => number.clone().into(),
+            Self::Text(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(Self::to_value).collect::<Result<_, _>>()?,
+            Self::Table(members) => {
+                let mut object = Map::new();
+                for Member { key, value } in members {
+                    if object.insert(key.clone(), value.to_value()?).is_some() {
+                        return Err(format!("{} is written twice", quote(key)));
+                    }
+                }
+                object.into()
+            }
+        })
+    }
+
     /// Whether it is null, or a list or table with nothing in it.
     pub(super) fn is_empty(&self) -> bool {
         match self {
@@ -126,6 +148,10 @@ impl Node {
 }
 
 pub(super) fn read(path: &Path) -> Result<Document, String> {
+    parse(&decode(&read_bytes(path)?)?, path)
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let limit = MAX_FILE_MIB << 20;
     let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
@@ -133,15 +159,19 @@ pub(super) fn read(path: &Path) -> Result<Document, String> {
     if bytes.len() as u64 > limit {
         return Err(format!("it is larger than {MAX_FILE_MIB} MiB"));
     }
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(bytes)
+}
+
+pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     if is_damaged {
         return Err("it is neither UTF-8 nor UTF-16 with a byte-order mark".into());
     }
-    parse(&text, path)
+    Ok(text.into_owned())
 }
 
 /// The text says which format it is in, since a copy of a client's file may have any name.
-fn parse(text: &str, path: &Path) -> Result<Document, String> {
+pub(super) fn parse(text: &str, path: &Path) -> Result<Document, String> {
     let starts_as_json = text.trim_start().starts_with(['{', '/']);
     let may_be_toml = path.extension().is_some_and(|extension| extension == "toml") || text.contains("mcp_servers");
     if may_be_toml && !starts_as_json {
@@ -151,10 +181,12 @@ fn parse(text: &str, path: &Path) -> Result<Document, String> {
     }
 }
 
+pub(super) fn json_options() -> ParseOptions {
+    ParseOptions { allow_missing_commas: false, allow_extended_string_escapes: false, ..ParseOptions::default() }
+}
+
 fn parse_json(text: &str) -> Result<Node, String> {
-    let options =
-        ParseOptions { allow_missing_commas: false, allow_extended_string_escapes: false, ..ParseOptions::default() };
-    parse_to_serde_value(text, &options).map_err(|error| error.to_string())
+    parse_to_serde_value(text, &json_options()).map_err(|error| error.to_string())
 }
 
 fn parse_toml(text: &str) -> Result<Node, String> {

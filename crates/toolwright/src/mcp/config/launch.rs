@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::document::{Member, Node, normalised};
+use super::oauth;
 use super::origin::{Client, Environment, Origin, is_same_place};
 use super::sections::URL_KEYS;
 use super::variables::{Variables, not_set};
@@ -11,7 +12,7 @@ use crate::mcp::client::Upstream;
 use crate::text::quote;
 
 /// The keys that are read here, in [`normalised`] spelling.
-const KEYS: [&str; 24] = [
+const KEYS: [&str; 25] = [
     "args",
     "auth",
     "bearertoken",
@@ -28,6 +29,7 @@ const KEYS: [&str; 24] = [
     "httpheaders",
     "httpurl",
     "oauth",
+    "scopes",
     "serverurl",
     "startuptimeoutms",
     "startuptimeoutsec",
@@ -67,7 +69,7 @@ impl Launcher<'_> {
             }
             (None, None) => return Err("it has neither \"command\" nor \"url\"".into()),
         };
-        server.secrets = variables.into_secrets();
+        variables.note_use(&mut server);
         Ok(self.with_timeouts(server, entry, warnings))
     }
 
@@ -85,7 +87,7 @@ impl Launcher<'_> {
         };
         let mut words: Vec<String> = Vec::new();
         for word in program.items().iter().chain(details.get("args").map_or(&[][..], Node::items)) {
-            let word = text_of(word, "a part of the command", variables)?;
+            let word = variables.expand_value(word, "a part of the command")?;
             let is_for_another_system = words.first().is_some_and(|program| is_remote_shell(program));
             words.push(if is_for_another_system { word } else { variables.expand_tilde(word)? });
         }
@@ -106,7 +108,7 @@ impl Launcher<'_> {
             }
         }
         for Member { key, value } in members_under(details, &["env", "environment", "envVars"]) {
-            server = server.with_env(key, text_of(value, &format!("the variable {key}"), variables)?);
+            server = server.with_env(key, variables.expand_value(value, &format!("the variable {key}"))?);
         }
         Ok(server)
     }
@@ -114,7 +116,7 @@ impl Launcher<'_> {
     fn working_folder(&self, entry: &Node, variables: &mut Variables<'_>) -> Result<Option<PathBuf>, String> {
         let project = self.origin.project.clone();
         let Some(folder) = entry.get("cwd") else { return Ok(project) };
-        let folder = text_of(folder, "\"cwd\"", variables)?;
+        let folder = variables.expand_value(folder, "\"cwd\"")?;
         Ok(Some(project.unwrap_or_default().join(variables.expand_tilde(folder)?)))
     }
 
@@ -178,8 +180,8 @@ fn refuse_unsupported(entry: &Node, url: Option<&str>) -> Result<(), String> {
     if is_sse {
         return Err("the old SSE transport is not supported; use the server's streamable HTTP address".into());
     }
-    if let Some(key) = ["oauth", "auth"].into_iter().find(|key| is_set(key)) {
-        return Err(format!("OAuth is not supported; replace \"{key}\" with a token under \"headers\""));
+    if let Some(key) = ["oauth", "auth"].into_iter().find(|key| is_set(key) && entry.get("command").is_some()) {
+        return Err(format!("\"{key}\" is for a server with a \"url\""));
     }
     if is_set("envFile") {
         return Err("\"envFile\" is not supported; name the variables under \"env\"".into());
@@ -204,7 +206,7 @@ fn remote(
 ) -> Result<Upstream, String> {
     let mut server = Upstream::http(name, variables.expand(url)?);
     for Member { key, value } in members_under(entry, &["headers", "http_headers"]) {
-        server = server.with_header(key, text_of(value, &format!("the header {key}"), variables)?);
+        server = server.with_header(key, variables.expand_value(value, &format!("the header {key}"))?);
     }
     // A token is often pasted where the name of its variable belongs, so these messages do not quote the name.
     for Member { key, value } in members_under(entry, &["env_http_headers"]) {
@@ -216,12 +218,13 @@ fn remote(
     if let Some(token) = bearer_token(entry, variables)? {
         server = server.with_header("Authorization", format!("Bearer {token}"));
     }
+    server.oauth = oauth::read(entry, variables, warnings)?;
     Ok(server)
 }
 
 fn bearer_token(entry: &Node, variables: &mut Variables<'_>) -> Result<Option<String>, String> {
     let Some(variable) = entry.get("bearer_token_env_var") else {
-        return entry.get("bearer_token").map(|token| text_of(token, "\"bearer_token\"", variables)).transpose();
+        return entry.get("bearer_token").map(|token| variables.expand_value(token, "\"bearer_token\"")).transpose();
     };
     let variable = variable.as_text().unwrap_or_default();
     let is_surely_a_name = variable.contains('_') && variable.chars().all(|c| c.is_ascii_uppercase() || c == '_');
@@ -241,15 +244,6 @@ fn passed_variable(item: &Node) -> Result<&str, String> {
 
 fn members_under<'a>(entry: &'a Node, keys: &'a [&str]) -> impl Iterator<Item = &'a Member> {
     keys.iter().filter_map(|key| entry.get(key)).flat_map(Node::members)
-}
-
-fn text_of(value: &Node, what: &str, variables: &mut Variables<'_>) -> Result<String, String> {
-    match value {
-        Node::Text(text) => variables.expand(text),
-        Node::Number(number) => Ok(number.to_string()),
-        Node::Flag(flag) => Ok(flag.to_string()),
-        _ => Err(format!("{what} is not a string")),
-    }
 }
 
 /// An error is a warning: a mistaken time-out leaves the default in force.

@@ -5,28 +5,35 @@
 //! A file becomes a tree in `document`, and `origin` tells whose it is. `sections` parts it into entries and
 //! settings. Of an entry, `launch` reads how to reach the server and `entry_rules` what it may do. `settings`, with
 //! `opencode` and `zed`, reads the restrictions that stand outside the entries. `unknown_keys` judges unknown keys.
+//! `own_rules` reads the rules under the key `toolwright`, and `setup` moves a client's servers to a file of their own.
 
+mod condition;
 mod document;
 mod entry_rules;
 mod launch;
+mod oauth;
 mod opencode;
 mod origin;
+mod own_rules;
 mod restriction;
 mod sections;
 mod settings;
+pub(crate) mod setup;
 mod unknown_keys;
 mod variables;
 mod zed;
 
 use std::path::{Path, PathBuf};
 
+pub use self::condition::{Condition, Fit};
 use self::document::{Document, Node};
 use self::entry_rules::{EntryRules, is_switched_off};
 use self::launch::Launcher;
-use self::origin::{Environment, Origin};
+use self::origin::{Client, Environment, Origin};
+pub use self::own_rules::{OwnRule, Then};
 use self::restriction::{Findings, Stop};
 use self::sections::{Entry, Sections, has_address, has_same_address};
-use super::client::Upstream;
+use super::client::{OAuth, Upstream};
 use super::tool_rules::ToolRules;
 use crate::mcp::error::McpError;
 
@@ -45,6 +52,10 @@ pub struct McpConfig {
     /// Each server that a setting outside its entry bars, and that setting's key.
     barred: Vec<(String, String)>,
     warnings: Vec<String>,
+    /// Only the command enforces these.
+    pub(crate) rules: Vec<OwnRule>,
+    /// The files with nothing in them, as one is for a moment while it is saved.
+    pub(crate) empty_files: Vec<PathBuf>,
 }
 
 impl McpConfig {
@@ -58,7 +69,16 @@ impl McpConfig {
     /// If the file cannot be read, is neither JSON (comments and trailing commas aside) nor TOML, has no section of
     /// servers, or has rules under the key `toolwright`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, McpError> {
-        let config = Self::read_together(&[path.as_ref().to_owned()])?;
+        let path = path.as_ref();
+        let mut config = Self::read_together(&[path.to_owned()])?;
+        // Such rules may be about any tool, so refusing the servers would not be enough.
+        if !config.rules.is_empty() {
+            return Err(McpError(in_file(path, "only the command can enforce the rules under \"toolwright\"")));
+        }
+        for server in config.servers.extract_if(.., |server| matches!(server.oauth, OAuth::On(_))) {
+            let reason = "only the command supports OAuth; put a token under \"headers\"";
+            config.skipped.push((server.name().to_owned(), reason.into()));
+        }
         for (server, reason) in config.skipped() {
             tracing::warn!(server, reason, "an MCP server is skipped");
         }
@@ -76,13 +96,19 @@ impl McpConfig {
     }
 
     fn read_in(paths: &[PathBuf], environment: &Environment<'_>) -> Result<Self, String> {
-        let in_file = |path: &Path, cause: &str| format!("{}: {cause}", path.display());
         let mut documents = Vec::new();
         for path in paths {
             documents.push(document::read(path).map_err(|cause| in_file(path, &cause))?);
         }
+        Self::of_documents(paths.iter().map(PathBuf::as_path).zip(&documents), environment)
+    }
+
+    fn of_documents<'a>(
+        documents: impl IntoIterator<Item = (&'a Path, &'a Document)>,
+        environment: &Environment<'_>,
+    ) -> Result<Self, String> {
         let mut files = Vec::new();
-        for (path, document) in paths.iter().zip(&documents) {
+        for (path, document) in documents {
             files.push(File::new(path, document, environment).map_err(|cause| in_file(path, &cause))?);
         }
         let has_servers = files.iter().any(|file| file.sections.has_section);
@@ -91,7 +117,14 @@ impl McpConfig {
         }
         let names: Vec<&str> = files.iter().flat_map(|file| &file.sections.entries).map(|entry| entry.name).collect();
 
-        let mut config = Self { servers: Vec::new(), skipped: Vec::new(), barred: Vec::new(), warnings: Vec::new() };
+        let mut config = Self {
+            servers: Vec::new(),
+            skipped: Vec::new(),
+            barred: Vec::new(),
+            warnings: Vec::new(),
+            rules: Vec::new(),
+            empty_files: Vec::new(),
+        };
         for file in &files {
             if !file.sections.has_section && !file.holds_restrictions() {
                 config.warnings.push(in_file(file.path, &format!("it restricts nothing, and {NO_SERVERS}")));
@@ -100,6 +133,10 @@ impl McpConfig {
                 config.warnings.push(in_file(file.path, warning));
             }
             config.add_servers(file, &files, environment);
+            config.rules.extend(file.rules.iter().cloned());
+            if *file.document == Node::Null || (file.origin.client == Client::Codex && file.document.is_empty()) {
+                config.empty_files.push(file.path.to_owned());
+            }
         }
         config.warnings.dedup();
         Ok(config)
@@ -150,6 +187,10 @@ impl McpConfig {
     }
 }
 
+fn in_file(path: &Path, cause: &str) -> String {
+    format!("{}: {cause}", path.display())
+}
+
 /// One file, read as far as it can be without the others.
 struct File<'a> {
     path: &'a Path,
@@ -157,6 +198,7 @@ struct File<'a> {
     origin: Origin,
     sections: Sections<'a>,
     findings: Findings,
+    rules: Vec<OwnRule>,
 }
 
 impl<'a> File<'a> {
@@ -164,17 +206,18 @@ impl<'a> File<'a> {
         let document = &parsed.root;
         let origin = Origin::of(path, document, parsed.format, environment);
         let sections = Sections::of(document, &environment.current_dir);
-        let mut findings = settings::read(document, &sections.settings, origin.client)?;
+        let mut findings = settings::read(document, &sections.settings, origin.client);
+        let rules = own_rules::read(&sections)?;
         // This is how a project's file switches off a server that the user's file describes.
         for entry in sections.entries.iter().filter(|entry| is_switched_off(entry.value) && !has_address(entry.value)) {
             findings.bar_server(&path.display().to_string(), entry.name);
         }
-        Ok(Self { path, document, origin, sections, findings })
+        Ok(Self { path, document, origin, sections, findings, rules })
     }
 
     /// Whether it is worth giving beside a file of servers, as Claude Code's `settings.json` is.
     fn holds_restrictions(&self) -> bool {
-        !self.findings.restrictions.is_empty() || self.document.get("permissions").is_some()
+        !self.findings.restrictions.is_empty() || !self.rules.is_empty() || self.document.get("permissions").is_some()
     }
 
     fn server(

@@ -11,6 +11,9 @@ use super::document::{Format, Node};
 const SETTINGS_FOLDERS: [&str; 10] =
     [".claude", ".claude-plugin", ".codex", ".cursor", ".gemini", ".kiro", ".opencode", ".roo", ".vscode", ".zed"];
 
+/// `setup` moves the servers of `mcp.json` to `mcp.toolwright.json`.
+pub(super) const SERVERS_MARK: &str = ".toolwright";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Client {
     ClaudeCode,
@@ -97,6 +100,8 @@ pub(super) struct Origin {
     pub(super) workspace: PathBuf,
     /// Where the client would start its servers, if that is not simply where the client itself was started.
     pub(super) project: Option<PathBuf>,
+    /// Whether the file is one project's, so that the client's workspace is always [`workspace`](Self::workspace).
+    pub(super) is_of_one_project: bool,
 }
 
 impl Origin {
@@ -106,11 +111,12 @@ impl Origin {
         if folder.ends_with(".kiro/settings") || folder.ends_with(".kiro/agents") {
             folder = folder.parent().unwrap_or(folder);
         }
-        let (file_name, folder_name) = (name_of(&file), name_of(folder));
+        // The file that `setup` makes is read as the client's own was.
+        let (file_name, folder_name) = (name_of(&file).replace(SERVERS_MARK, ""), name_of(folder));
         let client = match format {
             Format::Toml => Client::Codex,
             Format::Json => {
-                Client::by_name(file_name, folder_name).or_else(|| Client::by_shape(document)).unwrap_or(Client::Other)
+                Client::by_name(&file_name, folder_name).or_else(|| Client::by_shape(document)).unwrap_or(Client::Other)
             }
         };
 
@@ -124,7 +130,8 @@ impl Origin {
         // Settings in the home folder are for every project.
         let is_home = environment.home().is_some_and(|home| is_same_place(Path::new(&home), workspace));
         let project = (starts_servers_in_project && !is_home).then(|| workspace.to_owned());
-        Self { client, workspace: workspace.to_owned(), project, file: file.clone() }
+        let is_of_one_project = !is_home && (is_in_settings_folder || project.is_some() || file_name == ".mcp.json");
+        Self { client, workspace: workspace.to_owned(), project, is_of_one_project, file: file.clone() }
     }
 }
 

@@ -28,28 +28,20 @@ const HARMLESS: [&str; 8] = [
 const HARMLESS_IN_CODEX: [&str; 6] =
     ["approvalmode", "approvalpolicy", "askforapproval", "defaultpermissions", "sandboxmode", "sandboxpermissions"];
 
-pub(super) fn read(document: &Node, settings: &[Setting<'_>], client: Client) -> Result<Findings, String> {
+pub(super) fn read(document: &Node, settings: &[Setting<'_>], client: Client) -> Findings {
     let mut reader = Reader { client, findings: Findings::default() };
     for Setting { key, value } in settings {
-        if normalised(key).starts_with("toolwright") && !value.is_empty() && !has_only_empty_rules(value) {
-            // Such rules may be about any tool, so refusing the servers would not be enough.
-            return Err(format!(
-                "this release cannot enforce the rules under {}; use --allow, --ask and --deny",
-                quote(key)
-            ));
+        // `own_rules` reads these.
+        if !normalised(key).starts_with("toolwright") {
+            reader.read(key, value);
         }
-        reader.read(key, value);
     }
     // Codex has `tools` and `permissions` too, for its own tools alone.
     if client != Client::Codex {
         opencode::read(document, &mut reader.findings);
     }
     zed::read(document, &mut reader.findings);
-    Ok(reader.findings)
-}
-
-fn has_only_empty_rules(value: &Node) -> bool {
-    value.is_table() && value.members().all(|member| member.value.is_empty())
+    reader.findings
 }
 
 struct Reader {
@@ -281,13 +273,13 @@ mod tests {
     use crate::mcp::config::sections::Sections;
     use crate::mcp::tool_rules::Verdict::{Ask, AskIfWrite, Bar, Offer};
 
-    fn findings(settings: &str, client: Client) -> Result<Findings, String> {
+    fn findings(settings: &str, client: Client) -> Findings {
         let document = json(&format!("{{ mcpServers: {{}}, {settings} }}"));
         read(&document, &Sections::of(&document, Path::new("/nowhere")).settings, client)
     }
 
     fn verdicts(settings: &str) -> Result<[Verdict; 2], Stop> {
-        findings(settings, Client::Other).unwrap().verdicts()
+        findings(settings, Client::Other).verdicts()
     }
 
     #[test]
@@ -380,7 +372,7 @@ mod tests {
             (codex, Client::Codex),
             (zed, Client::Zed),
         ] {
-            let findings = findings(settings, client).unwrap();
+            let findings = findings(settings, client);
             assert_eq!(findings.verdicts(), Ok([Offer, Offer]), "{client:?}");
             assert!(findings.warnings.is_empty() && findings.unmatched(&["s"]).is_empty(), "{findings:?}");
         }
@@ -390,18 +382,11 @@ mod tests {
     fn a_name_that_fits_no_server_gets_a_warning() {
         let settings = "mcp: { excluded: ['bnak'] }, permissions: { deny: ['mcp__bnak__pay', 'mcp__bank__pay'] }";
         assert_eq!(
-            findings(settings, Client::Other).unwrap().unmatched(&["bank"]),
+            findings(settings, Client::Other).unmatched(&["bank"]),
             [
                 r#""bnak" under "mcp.excluded" matches no server"#,
                 r#""mcp__bnak__pay" under "permissions.deny" matches no server"#
             ]
         );
-    }
-
-    #[test]
-    fn rules_for_toolwright_itself_are_an_error() {
-        let error = findings("toolwright: { rules: [{ tool: '*', then: 'deny' }] }", Client::Other).unwrap_err();
-        assert!(error.contains("rules under \"toolwright\""), "{error}");
-        assert!(findings("toolwright: { rules: [] }", Client::Other).is_ok());
     }
 }

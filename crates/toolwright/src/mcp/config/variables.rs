@@ -2,7 +2,9 @@
 
 use std::path::MAIN_SEPARATOR_STR;
 
+use super::document::Node;
 use super::origin::{Client, Environment, Origin};
+use crate::mcp::client::{Upstream, Variable};
 use crate::secrets::names_a_secret;
 
 /// Variables that name places rather than secrets.
@@ -19,24 +21,44 @@ pub(super) struct Variables<'a> {
     environment: &'a Environment<'a>,
     /// The values that were taken from the environment.
     secrets: Vec<String>,
+    used: Vec<Variable>,
 }
 
 impl<'a> Variables<'a> {
     pub(super) fn new(origin: &'a Origin, environment: &'a Environment<'a>) -> Self {
-        Self { origin, environment, secrets: Vec::new() }
+        Self { origin, environment, secrets: Vec::new(), used: Vec::new() }
     }
 
-    pub(super) fn into_secrets(self) -> Vec<String> {
-        self.secrets
+    /// Tells a server what has gone into its entry.
+    pub(super) fn note_use(self, server: &mut Upstream) {
+        server.secrets = self.secrets;
+        server.variables = self.used;
     }
 
     /// A variable of the environment. Its value is kept out of messages from now on.
     pub(super) fn get(&mut self, name: &str) -> Option<String> {
+        self.get_for(name, format!("${{{name}}}"))
+    }
+
+    fn get_for(&mut self, name: &str, placeholder: String) -> Option<String> {
         let value = (self.environment.variable)(name)?;
         if !PUBLIC.contains(&name) {
             self.secrets.push(value.clone());
+            if self.used.iter().all(|used| used.name != name) {
+                self.used.push(Variable { name: name.to_owned(), placeholder });
+            }
         }
         Some(value)
+    }
+
+    /// A string, a number or a flag as text. `what` names it in an error.
+    pub(super) fn expand_value(&mut self, value: &Node, what: &str) -> Result<String, String> {
+        match value {
+            Node::Text(text) => self.expand(text),
+            Node::Number(number) => Ok(number.to_string()),
+            Node::Flag(flag) => Ok(flag.to_string()),
+            _ => Err(format!("{what} is not a string")),
+        }
     }
 
     /// Fills in `${…}`, opencode's `{env:…}` and Gemini's `$NAME`. What is filled in is not looked at again.
@@ -49,7 +71,7 @@ impl<'a> Variables<'a> {
         while let Some(opening) = next_opening(rest) {
             let Some((inside, after)) = up_to_closing_brace(&rest[opening.end..]) else { break };
             expanded.push_str(&self.expand_bare(&rest[..opening.start])?);
-            expanded.push_str(&self.value(inside)?);
+            expanded.push_str(&self.value(&rest[opening], inside)?);
             rest = after;
         }
         Ok(expanded + &self.expand_bare(rest)?)
@@ -85,11 +107,13 @@ impl<'a> Variables<'a> {
         Ok(expanded)
     }
 
-    fn value(&mut self, placeholder: &str) -> Result<String, String> {
+    fn value(&mut self, opening: &str, placeholder: &str) -> Result<String, String> {
         let (name, default) = match placeholder.split_once(":-") {
             Some((name, default)) => (name, Some(default)),
             None => (placeholder, None),
         };
+        // An empty value takes the default too, so this spelling serves for any default.
+        let as_written = format!("{opening}{name}{}}}", if default.is_some() { ":-" } else { "" });
         let workspace = &self.origin.workspace;
         let name = match name.strip_prefix("env:").unwrap_or(name) {
             "workspaceFolder" => return Ok(workspace.display().to_string()),
@@ -101,7 +125,7 @@ impl<'a> Variables<'a> {
             }
             other => other,
         };
-        match (self.get(name), default) {
+        match (self.get_for(name, as_written), default) {
             (Some(value), None) => Ok(value),
             (Some(value), Some(_)) if !value.is_empty() => Ok(value),
             (_, Some(default)) => {

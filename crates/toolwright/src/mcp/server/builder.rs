@@ -1,7 +1,9 @@
 //! A server and its settings. `stream` and `http` add the ways to run it.
 
 use std::fmt;
+use std::sync::Arc;
 
+use crate::mcp::gateway::Gateway;
 use crate::registry::ToolRegistry;
 
 /// Serves a registry's tools. Every call takes the registry's own path.
@@ -14,8 +16,9 @@ pub struct McpServer<Ctx = ()> {
     pub(super) version: String,
     pub(super) instructions: Option<String>,
     pub(super) elicits: bool,
-    /// A request that waits in the journal goes on when it is sent again. Only the command's gateway sets this.
+    /// A request that waits in the journal goes on when it is sent again. Only the command sets this, and the next.
     pub(crate) resumes_resent: bool,
+    pub(crate) gateway: Option<Arc<Gateway>>,
     pub(super) max_calls: usize,
 }
 
@@ -29,6 +32,7 @@ impl<Ctx: Send + Sync + 'static> McpServer<Ctx> {
             instructions: None,
             elicits: false,
             resumes_resent: false,
+            gateway: None,
             max_calls: 256,
         }
     }

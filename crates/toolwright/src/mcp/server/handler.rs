@@ -1,54 +1,73 @@
-//! Answers the protocol's requests from a registry.
+//! Answers the protocol's requests: those about tools from a registry, and a gateway's others from its servers.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CompleteRequestMethod, CompleteRequestParams, CompleteResult, ConstString,
+    DiscoverResult, GetPromptRequestMethod, GetPromptRequestParams, GetPromptResponse, Implementation,
+    InitializeRequestParams, InitializeResult, ListPromptsRequestMethod, ListPromptsResult,
+    ListResourceTemplatesRequestMethod, ListResourceTemplatesResult, ListResourcesRequestMethod, ListResourcesResult,
+    ListToolsResult, PaginatedRequestParams, ReadResourceRequestMethod, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig, SubscribeRequestMethod, SubscribeRequestParams,
+    SubscriptionFilter, UnsubscribeRequestMethod, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::asking::{Asking, Outcome, Request, can_ask};
+use super::asking::can_ask;
 use super::builder::McpServer;
-use super::changes::{announce_to_session, announce_to_subscriber};
-use super::export::{Audience, Generation, export_definition, export_result};
+use super::calls::{Calls, Transport, too_many};
+use super::changes::{Changes, SessionSubscriptions};
+use super::export::export_definition;
+use super::inquiries::{Inquiries, Round};
 use super::progress::with_progress;
-use crate::approval::{ClientName, OverHttp, SentRequest, StartingScripts};
+use crate::approval::{ClientName, OverHttp};
 use crate::context::ToolContext;
-use crate::tool::{ErrorKind, ToolCall, keep_if_large};
+use crate::mcp::client::OfferKind;
+use crate::mcp::gateway::Gateway;
 
-const MAX_WAITING: usize = 16_384;
 const MAX_SUBSCRIPTIONS: usize = 1_024;
+/// Of requests about resources and prompts.
+const MAX_FORWARDED: usize = 256;
 
 pub(super) struct Handler<Ctx> {
-    server: McpServer<Ctx>,
+    calls: Arc<Calls<Ctx>>,
     /// The context of a stream's one client. Over HTTP each request brings its own.
     ctx: Option<ToolContext<Ctx>>,
-    asking: Option<Asking>,
-    starting: StartingScripts,
-    /// The calls that run, and those that wait their turn.
-    admitted: Semaphore,
-    running: Semaphore,
     subscriptions: Semaphore,
+    session_subscriptions: SessionSubscriptions,
+    forwarded: Semaphore,
+    tool_inquiries: Inquiries<CallToolResponse>,
+    resource_inquiries: Inquiries<ReadResourceResponse>,
+    prompt_inquiries: Inquiries<GetPromptResponse>,
 }
 
 impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
     pub(super) fn new(server: McpServer<Ctx>, ctx: Option<ToolContext<Ctx>>) -> Self {
-        let max_running = server.max_calls.min(Semaphore::MAX_PERMITS - MAX_WAITING);
-        let max_waiting = if ctx.is_some() { MAX_WAITING } else { 0 };
+        let transport = if ctx.is_some() { Transport::Stream } else { Transport::Http };
         Self {
-            asking: if server.elicits { Asking::new() } else { None },
-            starting: StartingScripts::default(),
-            admitted: Semaphore::new(max_running + max_waiting),
-            running: Semaphore::new(max_running),
-            subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS),
-            server,
+            calls: Arc::new(Calls::new(server, transport)),
             ctx,
+            subscriptions: Semaphore::new(MAX_SUBSCRIPTIONS),
+            session_subscriptions: SessionSubscriptions::default(),
+            forwarded: Semaphore::new(MAX_FORWARDED),
+            tool_inquiries: Inquiries::new(),
+            resource_inquiries: Inquiries::new(),
+            prompt_inquiries: Inquiries::new(),
         }
+    }
+
+    fn server(&self) -> &McpServer<Ctx> {
+        &self.calls.server
+    }
+
+    /// Only a gateway has the method.
+    fn gateway<Method: ConstString>(&self) -> Result<Arc<Gateway>, ErrorData> {
+        self.server().gateway.clone().ok_or_else(ErrorData::method_not_found::<Method>)
     }
 
     fn context_of(&self, cx: &RequestContext<RoleServer>) -> Result<ToolContext<Ctx>, ErrorData> {
@@ -62,67 +81,101 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         }
     }
 
+    /// The same without the application's state, which a server has no use for.
+    fn bare_context_of(&self, cx: &RequestContext<RoleServer>) -> Result<ToolContext, ErrorData> {
+        Ok(ToolContext::new(()).in_scope(self.context_of(cx)?.scope))
+    }
+
+    async fn info_with_servers_instructions(&self) -> ServerConfig {
+        let mut info = self.get_info();
+        if let Some(gateway) = &self.server().gateway {
+            info.instructions = gateway.host.instructions().await;
+        }
+        info
+    }
+
     async fn run(
         &self,
-        mut request: CallToolRequestParams,
+        request: CallToolRequestParams,
         ctx: ToolContext<Ctx>,
         cx: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let _admitted = self.admitted.try_acquire().map_err(|_| too_many("calls in flight"))?;
-        let _running = self.running.acquire().await.map_err(|_| too_many("calls in flight"))?;
-        let registry = &self.server.registry;
-        let name = request.name.clone();
-        let arguments = Value::from(request.arguments.take().unwrap_or_default());
-        let sent = self
-            .server
-            .resumes_resent
-            .then(|| SentRequest::new(registry, &ctx, &name, &arguments, &self.starting))
-            .flatten();
-        let mut result = match (&self.asking, &sent) {
-            (Some(asking), _) if can_ask(cx) => {
-                let request = Request { params: request, arguments, sent: sent.as_ref() };
-                match Box::pin(asking.call(registry, &ctx, request, cx)).await? {
-                    Outcome::Result(result) => result,
-                    Outcome::Question(question) => return Ok(question.into()),
-                }
-            }
-            (_, Some(sent)) => {
-                Box::pin(sent.call_or_resume(registry, &ctx, ToolCall::from_value(request.name, arguments))).await
-            }
-            (_, None) => registry.call(&ctx, ToolCall::from_value(request.name, arguments)).await,
-        };
-        if result.error_kind() == Some(ErrorKind::UnknownTool) {
-            return Err(ErrorData::invalid_params(result.text().into_owned(), None));
+        let may_have_questions = self.server().gateway.is_some() && (can_ask(cx) || request.request_state.is_some());
+        if !may_have_questions {
+            return self.calls.run(request, ctx, cx).await;
         }
-        let tools = registry.snapshot();
-        let spec = tools.get(&name).map(|registered| registered.spec());
-        if let Some(spec) = spec {
-            // A result that was collected from the journal has not been through the pipeline here.
-            keep_if_large(spec, &ctx.scope, registry.policy.settings.max_result_bytes, &mut result);
-        }
-        let own_limit = spec.and_then(|spec| spec.max_result_bytes);
-        let audience = Audience {
-            generation: Generation::of(cx),
-            max_text_bytes: result.max_bytes(own_limit, registry.policy.settings.max_result_bytes),
-            has_output_schema: spec.is_some_and(|spec| spec.output_schema().is_some()),
+        let round = Round {
+            name: request.name.to_string(),
+            arguments: json!(request.arguments),
+            state: request.request_state.clone(),
+            answers: request.input_responses.clone(),
         };
-        Ok(export_result(&result, &audience).into())
+        let (calls, own_cx) = (self.calls.clone(), cx.clone());
+        let start = |ctx| async move { calls.run(request, ctx, &own_cx).await }.boxed();
+        Box::pin(self.tool_inquiries.attend(round, ctx, cx, start)).await
+    }
+
+    /// Bounds a request that goes on to the servers.
+    async fn forward<T>(
+        &self,
+        cx: &RequestContext<RoleServer>,
+        work: impl Future<Output = Result<T, ErrorData>>,
+    ) -> Result<T, ErrorData> {
+        let _forwarded = self.forwarded.try_acquire().map_err(|_| too_many("requests in flight"))?;
+        until_cancelled(cx, Box::pin(work)).await
     }
 }
 
-fn too_many(what: &str) -> ErrorData {
-    ErrorData::internal_error(format!("the server has too many {what}; try again later"), None)
+/// Dropping the work cancels its context.
+async fn until_cancelled<T>(
+    cx: &RequestContext<RoleServer>,
+    work: impl Future<Output = Result<T, ErrorData>>,
+) -> Result<T, ErrorData> {
+    tokio::select! {
+        biased;
+        outcome = AssertUnwindSafe(work).catch_unwind() => {
+            outcome.unwrap_or_else(|_| Err(ErrorData::internal_error("the call panicked", None)))
+        }
+        () = cx.ct.cancelled() => Err(ErrorData::internal_error("the call was cancelled", None)),
+    }
 }
 
 impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        let name = Implementation::new(&self.server.name, &self.server.version);
-        let config = ServerConfig::new(capabilities).with_server_info(name);
-        match &self.server.instructions {
-            Some(instructions) => config.with_instructions(instructions),
-            None => config,
-        }
+        let server = self.server();
+        let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        // A gateway cannot know yet what its servers have, nor which will be added.
+        let capabilities = match server.gateway {
+            Some(_) => tools
+                .enable_resources()
+                .enable_resources_list_changed()
+                .enable_resources_subscribe()
+                .enable_prompts()
+                .enable_prompts_list_changed()
+                .enable_completions()
+                .build(),
+            None => tools.build(),
+        };
+        let mut info =
+            ServerConfig::new(capabilities).with_server_info(Implementation::new(&server.name, &server.version));
+        info.instructions = server.instructions.clone();
+        info
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        cx.peer.set_peer_info(request.clone());
+        let mut result = self.negotiate_initialize(&request)?;
+        result.instructions = self.info_with_servers_instructions().await.instructions;
+        Ok(result)
+    }
+
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+        let info = self.info_with_servers_instructions().await;
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
     async fn list_tools(
@@ -132,7 +185,7 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
     ) -> Result<ListToolsResult, ErrorData> {
         let ctx = self.context_of(&cx)?;
         // A registry's filters are the user's code.
-        let specs = std::panic::catch_unwind(AssertUnwindSafe(|| self.server.registry.view(&ctx).specs()));
+        let specs = std::panic::catch_unwind(AssertUnwindSafe(|| self.server().registry.view(&ctx).specs()));
         let specs = specs.map_err(|_| ErrorData::internal_error("listing the tools panicked", None))?;
         Ok(ListToolsResult::with_all_items(specs.iter().map(export_definition).collect()))
     }
@@ -149,28 +202,105 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
                 None => self.run(request, ctx, &cx).await,
             }
         };
-        // Dropping the call cancels the tool's context.
-        tokio::select! {
-            biased;
-            outcome = AssertUnwindSafe(work).catch_unwind() => {
-                outcome.unwrap_or_else(|_| Err(ErrorData::internal_error("the call panicked", None)))
-            }
-            () = cx.ct.cancelled() => Err(ErrorData::internal_error("the call was cancelled", None)),
-        }
+        until_cancelled(&cx, work).await
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let gateway = self.gateway::<ListResourcesRequestMethod>()?;
+        self.forward(&cx, gateway.list(OfferKind::Resource).map(ListResourcesResult::with_all_items).map(Ok)).await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let gateway = self.gateway::<ListResourceTemplatesRequestMethod>()?;
+        let templates = gateway.list(OfferKind::Template).map(ListResourceTemplatesResult::with_all_items);
+        self.forward(&cx, templates.map(Ok)).await
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let gateway = self.gateway::<ListPromptsRequestMethod>()?;
+        self.forward(&cx, gateway.list(OfferKind::Prompt).map(ListPromptsResult::with_all_items).map(Ok)).await
+    }
+
+    async fn read_resource(
+        &self,
+        ReadResourceRequestParams { uri, request_state, input_responses, .. }: ReadResourceRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let gateway = self.gateway::<ReadResourceRequestMethod>()?;
+        let round = Round { name: uri.clone(), arguments: Value::Null, state: request_state, answers: input_responses };
+        let start = |ctx| async move { Ok(gateway.read_resource(&uri, ctx).await?.into()) }.boxed();
+        self.forward(&cx, self.resource_inquiries.attend(round, self.bare_context_of(&cx)?, &cx, start)).await
+    }
+
+    async fn get_prompt(
+        &self,
+        GetPromptRequestParams { name, arguments, request_state, input_responses, .. }: GetPromptRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let gateway = self.gateway::<GetPromptRequestMethod>()?;
+        let round =
+            Round { name: name.clone(), arguments: json!(arguments), state: request_state, answers: input_responses };
+        let start = |ctx| async move { Ok(gateway.get_prompt(&name, arguments, ctx).await?.into()) }.boxed();
+        self.forward(&cx, self.prompt_inquiries.attend(round, self.bare_context_of(&cx)?, &cx, start)).await
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<CompleteResult, ErrorData> {
+        let gateway = self.gateway::<CompleteRequestMethod>()?;
+        self.forward(&cx, gateway.complete(request, self.bare_context_of(&cx)?)).await
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        let gateway = self.gateway::<SubscribeRequestMethod>()?;
+        self.forward(&cx, self.session_subscriptions.add(&gateway, request.uri, &cx)).await
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        cx: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.gateway::<UnsubscribeRequestMethod>()?;
+        self.session_subscriptions.remove(request.uri, &cx);
+        Ok(())
     }
 
     async fn on_initialized(&self, cx: NotificationContext<RoleServer>) {
-        tokio::spawn(announce_to_session(self.server.registry.changes(), cx.peer));
+        tokio::spawn(Changes::of(self.server()).announce_to_session(cx.peer));
     }
 
-    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    /// rmcp narrows it to the server's capabilities.
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let mut accepted = requested.clone();
+        if let Some(uris) = &mut accepted.resource_subscriptions {
+            uris.truncate(MAX_SUBSCRIPTIONS);
+        }
+        Some(accepted)
     }
 
     async fn listen(&self, cx: SubscriptionContext) -> Result<(), ErrorData> {
         let _subscription = self.subscriptions.try_acquire().map_err(|_| too_many("subscriptions"))?;
         tokio::select! {
-            () = announce_to_subscriber(self.server.registry.changes(), &cx) => {}
+            () = Changes::of(self.server()).announce_to_subscriber(&cx) => {}
             () = cx.cancelled() => {}
         }
         Ok(())

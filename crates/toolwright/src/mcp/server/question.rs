@@ -1,4 +1,4 @@
-//! The form that asks a user to approve a call or its plan, and the reading of its answer.
+//! The forms that ask a user to approve a call, its plan or a change of configuration, and the reading of the answers.
 
 use rmcp::model::{ElicitRequestParams, ElicitationSchema, EnumSchema};
 use serde_json::Value;
@@ -10,6 +10,7 @@ use crate::tool::{CheckedCall, Plan, without_bound};
 const FIELD: &str = "choice";
 const ONCE: &str = "once";
 const PLAN: &str = "plan";
+const ALWAYS: &str = "always";
 /// A client shows the question in a dialog.
 const MAX_PLAN_BYTES: usize = 6_000;
 const READ_BY_REHEARSING: &str =
@@ -19,8 +20,16 @@ const READ_BY_REHEARSING: &str =
 pub(super) enum Choice {
     Once,
     Plan,
+    Always,
     /// With the reason that the model is given.
     Refused(&'static str),
+}
+
+/// The choices beside `once`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Offered {
+    pub(super) plan: bool,
+    pub(super) always: bool,
 }
 
 pub(super) struct Question<'a> {
@@ -61,7 +70,7 @@ impl<'a> Question<'a> {
         }
     }
 
-    pub(super) fn into_form(self) -> ElicitRequestParams {
+    pub(super) fn into_form(self, offers_always: bool) -> ElicitRequestParams {
         let mut message = format!("Allow {} to run with these arguments?\n{:#}", self.tool, self.arguments);
         if let Some(reason) = self.ask_reason {
             message.push_str(&format!("\nReason: {reason}"));
@@ -73,17 +82,29 @@ impl<'a> Question<'a> {
             choices.push(PLAN.to_owned());
             meanings.push_str(&format!("; {PLAN}: all the calls of the plan, once each"));
         }
-        // Some clients accept a form unseen if it needs no input. So the field is required, and has no default.
-        let choices = EnumSchema::builder(choices).title("Allow").description(meanings).build();
-        ElicitRequestParams::FormElicitationParams {
-            meta: None,
-            message: printable(&message).into_owned(),
-            requested_schema: ElicitationSchema::builder().required_enum_schema(FIELD, choices).build_unchecked(),
+        if offers_always {
+            choices.push(ALWAYS.to_owned());
+            meanings.push_str(&format!("; {ALWAYS}: this tool, with any arguments, from now on"));
         }
+        form(&message, choices, meanings)
     }
 }
 
-pub(super) fn read_answer(answer: &Value, was_plan_offered: bool) -> Choice {
+pub(super) fn form_about_change(question: &str) -> ElicitRequestParams {
+    form(question, vec![ONCE.to_owned()], format!("{ONCE}: this change only"))
+}
+
+fn form(message: &str, choices: Vec<String>, meanings: String) -> ElicitRequestParams {
+    // Some clients accept a form unseen if it needs no input. So the field is required, and has no default.
+    let choices = EnumSchema::builder(choices).title("Allow").description(meanings).build();
+    ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message: printable(message).into_owned(),
+        requested_schema: ElicitationSchema::builder().required_enum_schema(FIELD, choices).build_unchecked(),
+    }
+}
+
+pub(super) fn read_answer(answer: &Value, offered: Offered) -> Choice {
     if answer["action"] != "accept" {
         return Choice::Refused("the user declined");
     }
@@ -91,7 +112,8 @@ pub(super) fn read_answer(answer: &Value, was_plan_offered: bool) -> Choice {
         // Some clients show only a yes and a no, whatever the form.
         None => Choice::Once,
         Some(choice) if choice == ONCE => Choice::Once,
-        Some(choice) if choice == PLAN && was_plan_offered => Choice::Plan,
+        Some(choice) if choice == PLAN && offered.plan => Choice::Plan,
+        Some(choice) if choice == ALWAYS && offered.always => Choice::Always,
         Some(_) => Choice::Refused("the user's answer was not one of the choices"),
     }
 }
@@ -105,7 +127,7 @@ mod tests {
     #[test]
     fn the_form_cannot_be_filled_in_from_defaults() {
         let question = Question { tool: "pay", arguments: json!({}), ask_reason: None, plan: None };
-        let form = &json!(question.into_form())["requestedSchema"];
+        let form = &json!(question.into_form(false))["requestedSchema"];
         assert_eq!(form["required"], json!(["choice"]));
         assert_eq!(form["properties"]["choice"]["enum"], json!(["once"]));
         assert_eq!(form["properties"]["choice"].get("default"), None);
@@ -113,7 +135,7 @@ mod tests {
 
     #[test]
     fn only_an_acceptance_of_what_was_offered_approves() {
-        let read = |action, content| read_answer(&json!({ "action": action, "content": content }), false);
+        let read = |action, content| read_answer(&json!({ "action": action, "content": content }), Offered::default());
         for content in [json!({ "choice": "once" }), json!({}), json!(null)] {
             assert_eq!(read("accept", content), Choice::Once);
         }

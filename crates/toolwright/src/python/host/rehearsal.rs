@@ -12,6 +12,7 @@ use super::describe::Described;
 use super::reply::raised;
 use super::request::Request;
 use super::steps::{Risk, Steps};
+use crate::context::Unattended;
 use crate::pipeline::Origin;
 use crate::python::protocol::{Call, FileOperation, Raise, STAND_IN, STAND_IN_TEXT, SystemCall};
 use crate::registry::{Candidate, Permit, Recorder, Verdict};
@@ -183,8 +184,10 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         };
         let only_reads = OnlyReads::default();
         let origin = Origin { recorder: Some(&only_reads), ..Origin::default() };
-        let result = self.sandbox.registry.call_from(origin, &self.readers, call.into()).await;
-        if only_reads.has_refused.load(Ordering::Acquire) || result.awaits_approval() {
+        let ctx = self.readers.attach(Unattended::default());
+        let result = self.sandbox.registry.call_from(origin, &ctx, call.into()).await;
+        let had_question = ctx.scope.inherited().is_some_and(Unattended::had_question);
+        if only_reads.has_refused.load(Ordering::Acquire) || result.awaits_approval() || had_question {
             let reason =
                 format!("the script reads with `{}`, which must wait for an answer", clip(tool.spec.name(), 128));
             return Err(rehearsal.end_at(number, reason));

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use reqwest::Response;
+use reqwest::{RequestBuilder, Response};
 use rmcp::ErrorData;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage,
@@ -17,7 +17,7 @@ use rmcp::model::{
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
-    AuthRequiredError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
     StreamableHttpPostResponse as Posted,
 };
 use tokio::sync::watch;
@@ -26,7 +26,9 @@ use super::refusal::{self, header};
 use super::{body, redirect};
 use crate::http_client::{builder_for, describe, parse_url};
 use crate::mcp::client::failure::{Failure, HttpStatus};
+use crate::mcp::client::oauth::Login;
 use crate::mcp::client::replies;
+use crate::mcp::client::server::Server;
 use crate::secrets::Secrets;
 use crate::text::clip;
 
@@ -40,13 +42,12 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 
 pub(in crate::mcp::client) fn transport(
     url: &str,
-    headers: &[(String, String)],
-    secrets: Arc<Secrets>,
+    server: &Server,
     max_message_bytes: usize,
 ) -> Result<StreamableHttpClientTransport<HttpClient>, String> {
     // rmcp's own renewal of a session ends the calls that are still in flight on the old one.
     let mut config = StreamableHttpClientTransportConfig::with_uri(url)
-        .custom_headers(parse_headers(headers)?)
+        .custom_headers(parse_headers(&server.upstream.headers)?)
         .reinit_on_expired_session(false);
     let mut reconnection = ExponentialBackoff::default();
     reconnection.max_times = Some(2);
@@ -54,11 +55,18 @@ pub(in crate::mcp::client) fn transport(
 
     // A referrer would repeat the address with its query, into the server's log.
     let client = builder_for(&parse_url(url)?).redirect(redirect::policy()).referer(false).build().map_err(describe)?;
-    let client = HttpClient { client, secrets, max_message_bytes, has_stream: watch::Sender::new(None) };
+    let client = HttpClient {
+        client,
+        secrets: server.secrets.clone(),
+        login: server.login.clone(),
+        advice_on_refusal: server.upstream.advice_on_refusal().into(),
+        max_message_bytes,
+        has_stream: watch::Sender::new(None),
+    };
     Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
-fn parse_headers(headers: &[(String, String)]) -> Result<Headers, String> {
+pub(in crate::mcp::client) fn parse_headers(headers: &[(String, String)]) -> Result<Headers, String> {
     let mut parsed = Headers::new();
     for (name, value) in headers {
         let (Ok(parsed_name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value)) else {
@@ -77,6 +85,8 @@ fn parse_headers(headers: &[(String, String)]) -> Result<Headers, String> {
 pub(in crate::mcp::client) struct HttpClient {
     client: reqwest::Client,
     secrets: Arc<Secrets>,
+    login: Option<Login>,
+    advice_on_refusal: Arc<str>,
     max_message_bytes: usize,
     /// Whether the session has a stream on which the server can speak unasked, once that is known.
     has_stream: watch::Sender<Option<bool>>,
@@ -131,9 +141,7 @@ impl HttpClient {
     async fn read_refusal(&self, mut response: Response, sent: &Sent<'_>) -> Result<Posted, Error> {
         let status = response.status();
         if status == StatusCode::UNAUTHORIZED {
-            // This is the error that a layer for OAuth around this client acts on.
-            let challenge = self.secrets.hide(header(&response, &WWW_AUTHENTICATE).unwrap_or_default());
-            return Err(Error::AuthRequired(AuthRequiredError::new(challenge)));
+            return Err(self.unauthorized());
         }
         let body = body::excerpt(&mut response).await;
         let failure = Failure::Status(HttpStatus {
@@ -157,6 +165,26 @@ impl HttpClient {
         Err(Error::Client(failure))
     }
 
+    fn unauthorized(&self) -> Error {
+        Error::Client(Failure::Status(HttpStatus {
+            status: StatusCode::UNAUTHORIZED,
+            had_session: false,
+            code: None,
+            retry_after: None,
+            detail: self.advice_on_refusal.to_string(),
+        }))
+    }
+
+    async fn token(&self) -> Option<String> {
+        self.login.as_ref()?.token().await
+    }
+
+    /// The token for a second try, after a 401. `None` if there is no better one.
+    async fn token_after(&self, refused: Option<String>) -> Result<Option<String>, Error> {
+        let (Some(login), Some(refused)) = (&self.login, refused) else { return Ok(None) };
+        login.token_after(&refused).await.map_err(|cause| Error::Client(Failure::NotSent(cause)))
+    }
+
     async fn has_stream(&self) -> bool {
         let mut news = self.has_stream.subscribe();
         let _ = tokio::time::timeout(STREAM_OPENING_TIME, news.wait_for(Option::is_some)).await;
@@ -176,15 +204,21 @@ impl HttpClient {
             StreamableHttpError::ServerDoesNotSupportSse | StreamableHttpError::SessionExpired => {
                 return Error::ServerDoesNotSupportSse;
             }
-            StreamableHttpError::AuthRequired(refusal) => {
-                let challenge = self.secrets.hide(&refusal.www_authenticate_header);
-                return Error::AuthRequired(AuthRequiredError::new(challenge));
-            }
+            // A stream that is resumed belongs to a call which has started, so this must not read as a refusal of it.
+            StreamableHttpError::AuthRequired(_) => self.advice_on_refusal.to_string(),
             StreamableHttpError::Client(error) => describe(error),
             other => other.to_string(),
         };
         Error::Client(Failure::Lost(self.quote(&cause)))
     }
+}
+
+async fn send(request: RequestBuilder, token: Option<&str>) -> Result<Response, Error> {
+    let request = match token {
+        Some(token) => request.bearer_auth(token),
+        None => request,
+    };
+    request.send().await.map_err(failure_to_send)
 }
 
 fn failure_to_send(error: reqwest::Error) -> Error {
@@ -202,13 +236,10 @@ impl StreamableHttpClient for HttpClient {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Error> {
         let mut post = self.client.post(&*uri);
-        if let Some(token) = token {
-            post = post.bearer_auth(token);
-        }
         if let Some(session) = &session {
             post = post.header(SESSION_ID, &**session);
         }
@@ -217,7 +248,16 @@ impl StreamableHttpClient for HttpClient {
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")
             .body(serde_json::to_vec(&message)?);
-        let response = post.send().await.map_err(failure_to_send)?;
+        let token = self.token().await;
+        let second_try = token.as_ref().and_then(|_| post.try_clone());
+        let mut response = send(post, token.as_deref()).await?;
+        // A token can be refused before it is due. The request has not run, so it is sent once more.
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(post) = second_try
+            && let Some(token) = self.token_after(token).await?
+        {
+            response = send(post, Some(&token)).await?;
+        }
 
         let request = match &message {
             JsonRpcMessage::Request(request) => Some(request),
@@ -231,9 +271,10 @@ impl StreamableHttpClient for HttpClient {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, Error> {
+        let token = self.token().await;
         let is_resumption = last_event.is_some();
         let max_bytes = self.max_message_bytes;
         let opened =
@@ -248,9 +289,10 @@ impl StreamableHttpClient for HttpClient {
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
+        let token = self.token().await;
         // This is a courtesy. It fails for each session that has expired, and rmcp would log that as an error.
         if let Err(error) = self.client.delete_session(uri, session, token, headers).await {
             tracing::debug!(error = %self.adopt(error), "a session was not ended");

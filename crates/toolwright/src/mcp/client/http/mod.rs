@@ -5,4 +5,5 @@ mod client;
 mod redirect;
 mod refusal;
 
-pub(super) use self::client::transport;
+pub(super) use self::client::{parse_headers, transport};
+pub(super) use self::redirect::policy as redirect_policy;

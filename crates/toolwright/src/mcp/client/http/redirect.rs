@@ -5,7 +5,7 @@ use reqwest::{StatusCode, Url};
 
 const MAX_REDIRECTS: usize = 5;
 
-pub(super) fn policy() -> Policy {
+pub(in crate::mcp::client) fn policy() -> Policy {
     Policy::custom(|attempt| {
         let visited = attempt.previous();
         let is_followed = visited.len() <= MAX_REDIRECTS

@@ -1,0 +1,174 @@
+//! Follows a gateway's configuration files, and what the user trusts, while it serves.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use anyhow::ensure;
+use toolwright::cli_support::{Change, restricting_keys};
+
+use super::config::Config;
+use super::flags::ToolFlags;
+use super::narrowing::{Narrowed, narrow};
+use super::rules::Rules;
+use super::servers::Servers;
+use crate::home::history::Recorder;
+use crate::home::trusted;
+use crate::output::{warn, warn_once};
+
+/// A file is read once it has stayed the same for this long, since it may be saved in pieces.
+const POLL: Duration = Duration::from_millis(100);
+/// A client shows the question in a dialog.
+const MAX_QUESTION_BYTES: usize = 6_000;
+/// Restrictions add up while the changes that would drop them wait.
+const MAX_RESTRICTIONS: usize = 4_000;
+
+pub(super) struct Reloader {
+    flags: ToolFlags,
+    rules: Arc<Rules>,
+    servers: Arc<Servers>,
+    history: Option<Recorder>,
+    state: Mutex<State>,
+}
+
+struct State {
+    in_force: Config,
+    waiting: Option<Waiting>,
+    changes: u64,
+}
+
+/// A configuration that allows more than the one in force.
+struct Waiting {
+    number: u64,
+    config: Config,
+    /// `None` once it has been put, or if it cannot be.
+    question: Option<String>,
+}
+
+/// Each file's length and time, unless it is missing.
+pub(super) type Stamps = Vec<Option<(u64, SystemTime)>>;
+
+pub(super) fn stamps_of(flags: &ToolFlags) -> Stamps {
+    let stamp = |metadata: std::fs::Metadata| Some((metadata.len(), metadata.modified().ok()?));
+    flags.config.iter().map(|path| path.metadata().ok().filter(std::fs::Metadata::is_file).and_then(stamp)).collect()
+}
+
+impl Reloader {
+    pub(super) fn new(
+        flags: ToolFlags,
+        in_force: Config,
+        rules: Arc<Rules>,
+        servers: Arc<Servers>,
+        history: Option<Recorder>,
+    ) -> Self {
+        Self { flags, rules, servers, history, state: Mutex::new(State { in_force, waiting: None, changes: 0 }) }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `read` is how the files were just before the configuration in force was read.
+    pub(super) async fn follow(&self, mut read: Stamps) -> Infallible {
+        // A pipe can be read only once.
+        if read.is_empty() || read.contains(&None) {
+            return std::future::pending().await;
+        }
+        let mut seen = read.clone();
+        let mut trusted_at = trusted::modified();
+        loop {
+            tokio::time::sleep(POLL).await;
+            let before = std::mem::replace(&mut seen, stamps_of(&self.flags));
+            if seen == before && seen != read {
+                read = seen.clone();
+                if let Err(error) = self.reload(&read).await {
+                    warn(format!("warning: the old configuration stays in force: {error:#}"));
+                }
+            }
+            if self.flags.trusted_only && std::mem::replace(&mut trusted_at, trusted::modified()) != trusted_at {
+                self.servers.reconfigure(&self.state().in_force.upstreams);
+            }
+        }
+    }
+
+    async fn reload(&self, stamps: &Stamps) -> anyhow::Result<()> {
+        ensure!(!stamps.contains(&None), "a file of --config is missing");
+        let flags = self.flags.clone();
+        let new = tokio::task::spawn_blocking(move || Config::read(&flags)).await?;
+        // It is being written again, and will be read again.
+        if stamps_of(&self.flags) != *stamps {
+            return Ok(());
+        }
+        let new = new?;
+        let mut state = self.state();
+        if let Some(emptied) = new.empty_files.iter().find(|file| !state.in_force.empty_files.contains(file)) {
+            anyhow::bail!("{} is empty", emptied.display());
+        }
+        let Narrowed { config, loosenings } = narrow(&state.in_force, &new);
+        let of_entries: usize = config.upstreams.iter().map(|upstream| restricting_keys(upstream).len()).sum();
+        ensure!(config.rules.len() + of_entries <= MAX_RESTRICTIONS, "too many changes wait; restart the gateway");
+
+        for (name, reason) in &new.skipped {
+            warn_once(format!("the server {name} is skipped: {reason}"));
+        }
+        new.warnings.iter().for_each(warn_once);
+        if loosenings.is_empty() {
+            state.waiting = None;
+            self.apply(&mut state, new);
+        } else {
+            self.apply(&mut state, config);
+            state.wait_for_user(new, &loosenings);
+        }
+        Ok(())
+    }
+
+    /// The rules come first, so that no new server's tool is ever without its own.
+    fn apply(&self, state: &mut State, config: Config) {
+        if let Some(history) = &self.history {
+            history.hide_secrets_of(&config.upstreams);
+        }
+        self.rules.reconfigure(&config);
+        self.servers.reconfigure(&config.upstreams);
+        state.in_force = config;
+    }
+
+    pub(super) fn take_change(&self) -> Option<Change> {
+        let mut state = self.state();
+        let waiting = state.waiting.as_mut()?;
+        Some(Change { number: waiting.number, question: waiting.question.take()? })
+    }
+
+    pub(super) fn accept_change(&self, number: u64) {
+        let mut state = self.state();
+        match state.waiting.take_if(|waiting| waiting.number == number) {
+            Some(waiting) => self.apply(&mut state, waiting.config),
+            None => {
+                warn("warning: the configuration changed again while the user was asked, so that answer is not used")
+            }
+        }
+    }
+}
+
+impl State {
+    fn wait_for_user(&mut self, config: Config, loosenings: &[String]) {
+        // What has been asked about is not asked again just because the file was saved again.
+        let earlier = self.waiting.take().filter(|waiting| narrow(&waiting.config, &config).loosenings.is_empty());
+        if let Some(asked @ Waiting { question: None, .. }) = earlier {
+            self.waiting = Some(Waiting { config, ..asked });
+            return;
+        }
+        let list = loosenings.join("\n- ");
+        let question = format!(
+            "The gateway's configuration file has changed. Accept only if you made this change, since a model may be \
+             able to write that file.\n- {list}"
+        );
+        // A yes must be to all of it.
+        let question = Some(question).filter(|question| question.len() <= MAX_QUESTION_BYTES);
+        warn_once(match question {
+            Some(_) => format!("a change of the configuration waits for the user's yes, or for a restart:\n- {list}"),
+            None => "a change of the configuration is too long to ask about, and waits for a restart".to_owned(),
+        });
+        self.changes += 1;
+        self.waiting = Some(Waiting { number: self.changes, config, question });
+    }
+}
