@@ -79,7 +79,7 @@ class TestOfficialClient:
     async def test_a_question_that_nobody_can_be_asked_says_so(self, config, transport, revision):
         async with gateway(transport, revision, "--config", config) as client:
             said = (await client.call_tool("call_tool", {"name": "s_ask"})).content[0].text
-        assert "cannot ask its user" in said or "nobody here could give" in said
+        assert "cannot ask its user" in said
 
     @pytest.mark.filterwarnings("ignore:.*subscribe")
     async def test_notices_of_change_arrive_until_the_client_unsubscribes(self, config, transport, revision):

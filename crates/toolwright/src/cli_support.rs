@@ -13,7 +13,7 @@ use crate::context::ToolContext;
 pub use crate::mcp::client::{ServerReport, ServerSet, SignIn, Source, sign_out};
 pub use crate::mcp::config::setup::{Launch, Setup};
 pub use crate::mcp::config::{Condition, Fit, OwnRule, Then};
-pub use crate::mcp::gateway::{Always, Change, Gateway, Host};
+pub use crate::mcp::gateway::{Always, Change, Consent, Gateway, Host};
 pub use crate::mcp::masking::Masking;
 use crate::mcp::{McpConfig, McpError, McpServer, Upstream};
 pub use crate::private_file::{create_folder, open_to_append, write as write_private};
@@ -118,6 +118,11 @@ pub fn barred_servers(config: &McpConfig) -> &[(String, String)] {
 /// The rules under the key `toolwright`.
 pub fn own_rules(config: &McpConfig) -> &[OwnRule] {
     &config.rules
+}
+
+/// The skipped servers whose fault is not in a restriction.
+pub fn mistaken_servers(config: &McpConfig) -> &[String] {
+    &config.mistaken
 }
 
 /// The files with nothing in them.

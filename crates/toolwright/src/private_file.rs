@@ -51,10 +51,21 @@ pub(crate) fn rewrite(path: &Path, contents: &[u8]) -> io::Result<()> {
     write_with(&target, contents, Some(permissions))
 }
 
+/// So that a file which root writes for a user is still that user's. Nobody else can give a file away, or needs to.
+#[cfg_attr(not(unix), allow(unused_variables))]
+pub(crate) fn give_to_owner_of(path: &Path, owned: &Path) {
+    #[cfg(unix)]
+    if let Ok(owned) = owned.metadata() {
+        use std::os::unix::fs::{MetadataExt, chown};
+        let _ = chown(path, Some(owned.uid()), Some(owned.gid()));
+    }
+}
+
 fn write_with(path: &Path, contents: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(folder_of(path))?;
     draft.write_all(contents)?;
     if let Some(permissions) = permissions {
+        give_to_owner_of(draft.path(), path);
         draft.as_file().set_permissions(permissions)?;
     }
     draft.as_file().sync_all()?;

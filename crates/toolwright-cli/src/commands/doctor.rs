@@ -36,7 +36,7 @@ impl Action for Doctor {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let engines = engines_of(&ExecutorBuilder::new().engine(self.engine.engine()?).build_one_shot()?);
         let own: Vec<String> = toolbox.registry.specs().iter().map(|spec| spec.name().to_owned()).collect();
-        let (config, servers) = (&toolbox.config, toolbox.start(|_| true));
+        let (config, servers) = (&toolbox.config, toolbox.all_servers());
         servers.ready().await;
         let reports = servers.set.reports();
         let has_servers = !reports.is_empty() || !config.skipped.is_empty() || !config.barred.is_empty();
@@ -113,6 +113,9 @@ impl Doctor {
             specs.len(),
             json!(specs).to_string().len()
         ))?;
+        if specs.is_empty() {
+            return Ok(());
+        }
         let limit = if self.verbose { usize::MAX } else { SHOWN_LOSSES };
         if self.verbose {
             specs.iter().try_for_each(|spec| {

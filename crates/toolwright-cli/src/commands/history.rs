@@ -28,15 +28,15 @@ struct Request {
 impl Action for History {
     async fn perform(self, _: &Toolbox) -> anyhow::Result<Status> {
         let mut requests = nest(history::read()?);
+        if requests.is_empty() && !self.json {
+            warn("The history is empty.");
+        }
         requests.drain(..requests.len().saturating_sub(self.last.unwrap_or(usize::MAX)));
         if self.json {
             let mut entries: Vec<&Entry> = requests.iter().flat_map(Request::entries).collect();
             entries.sort_by(|one, other| one.at.cmp(&other.at));
             output::line(serde_json::to_string(&entries)?)?;
             return Ok(Status::Success);
-        }
-        if requests.is_empty() {
-            warn("The history is empty.");
         }
         for Request { entry, calls } in &requests {
             let time = entry.at.parse::<jiff::Timestamp>().map_or(entry.at.clone(), |time| format!("{time:.0}"));

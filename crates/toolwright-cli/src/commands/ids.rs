@@ -5,9 +5,9 @@ use toolwright::journal::Journal;
 
 /// The whole id. A text that starts none is given back, so that the command says that there is no such record.
 pub(super) async fn complete(journal: &Journal, start: &str) -> anyhow::Result<String> {
-    let mut ids = ids_starting_with(journal, &start.trim().to_lowercase()).await?;
-    if ids.len() > 1 && !ids.iter().any(|id| id == start) {
-        anyhow::bail!("several ids start with {start:?}, such as {}; type more of it", ids.join(", "));
+    match &ids_starting_with(journal, &start.trim().to_lowercase()).await?[..] {
+        [] => Ok(start.to_owned()),
+        [only] => Ok(only.clone()),
+        several => anyhow::bail!("several ids start with {start:?}, such as {}; type more of it", several.join(", ")),
     }
-    Ok(ids.pop().filter(|_| ids.is_empty()).unwrap_or_else(|| start.to_owned()))
 }

@@ -2,9 +2,11 @@
 
 use std::process::{Command, Stdio};
 
-use toolwright::cli_support::{SignIn, sign_out};
+use toolwright::cli_support::{SignIn, UpstreamExt, sign_out};
+use toolwright::mcp::Upstream;
 
 use super::action::Action;
+use crate::home::{self, LOGINS};
 use crate::output::{Status, warn};
 use crate::toolbox::Toolbox;
 
@@ -59,13 +61,15 @@ fn open_browser(address: &str) -> std::io::Result<()> {
 
 #[derive(clap::Args)]
 pub(crate) struct Logout {
-    /// The server's name in the file of --config
+    /// The server's name in the file of --config, or its address if it is no longer there
     server: String,
 }
 
 impl Action for Logout {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
-        let had_login = sign_out(toolbox.config.server(&self.server)?).await;
+        let by_address = Upstream::http("", &self.server).with_logins(home::folder(LOGINS).ok(), String::new());
+        let upstream = if self.server.contains("://") { &by_address } else { toolbox.config.server(&self.server)? };
+        let had_login = sign_out(upstream).await;
         if had_login.map_err(|cause| anyhow::anyhow!("the server {}: {cause}", self.server))? {
             warn(format!("Logged out of {}.", self.server));
         } else {

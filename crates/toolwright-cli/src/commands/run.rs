@@ -55,8 +55,8 @@ impl Action for Run {
                 !toolbox.denies("run_python", &arguments),
                 "--deny or a rule covers run_python, so no script is rehearsed"
             );
-            toolbox.start(|_| true).ready_for(&code).await;
-            toolbox.start(|_| true).warn_of_trouble();
+            toolbox.all_servers().ready_for(&code).await;
+            toolbox.all_servers().warn_of_trouble();
             let (plan, result) = dry_run(&gateway.executor, &toolbox.ctx, &code, arguments["continues"].as_str()).await;
             return report_rehearsal(plan.as_ref(), &result, engine.name, self.json);
         }

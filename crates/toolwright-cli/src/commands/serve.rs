@@ -71,9 +71,9 @@ impl Action for Serve {
             }
             Mode::Direct => {
                 toolbox.warn_of_skipped(|_| true);
-                let servers = toolbox.start(|_| true);
+                let servers = toolbox.all_servers();
                 // Latecomers are announced as a change to the list.
-                servers.ready_for("").await;
+                servers.ready_briefly().await;
                 servers.warn_of_trouble();
                 (toolbox.registry.clone(), None)
             }
@@ -105,7 +105,7 @@ impl Action for Serve {
         if let Some(engines) = engines.filter(|_| self.sandbox.engine.names_cpython()) {
             self.sandbox.engine.check(&engines).await?;
         }
-        toolbox.start(|_| true).warn_of_trouble();
+        toolbox.all_servers().warn_of_trouble();
         Ok(Status::Success)
     }
 }
@@ -137,7 +137,7 @@ impl Serve {
 async fn report_trouble(toolbox: &Toolbox) -> Infallible {
     loop {
         tokio::time::sleep(TROUBLE_POLL).await;
-        toolbox.start(|_| true).warn_of_trouble();
+        toolbox.all_servers().warn_of_trouble();
         toolbox.warn_of_unmatched_rules();
     }
 }

@@ -37,7 +37,9 @@ impl Setup {
         if plan.is_empty() {
             if self.undo {
                 warn(format!("{} has no gateway, so there is nothing to undo.", self.file.display()));
-            } else if !plan.was_set_up {
+            } else if plan.was_set_up {
+                warn("The gateway is set up already.");
+            } else {
                 bail!("{} has no server that can move, and is left as it was", self.file.display());
             }
         } else if self.dry_run {
@@ -53,6 +55,11 @@ impl Setup {
         let (file, moved) = (self.file.display(), plan.moved.join(", "));
         if self.undo {
             return output::line(format_args!("Back in {file}: {moved}\nRestart the client."));
+        }
+        if plan.moved.is_empty() {
+            return output::line(format_args!(
+                "The gateway's entry in {file} is brought up to date. Restart the client."
+            ));
         }
         let servers = plan.servers_file.display().to_string();
         output::line(format_args!("Moved behind the gateway, to {servers}: {moved}"))?;

@@ -37,7 +37,6 @@ impl Action for Trust {
                 continue;
             }
             let present = Trusted::present(&report);
-            let tools = present.tools.len();
             let changes = Trusted::of(&report.upstream).map(|earlier| earlier.changes_to(&present, name));
             present.save(name)?;
             let how = match &changes {
@@ -45,7 +44,7 @@ impl Action for Trust {
                 Some(changes) if changes.is_empty() => "as before",
                 Some(_) => "with these changes",
             };
-            output::line(format_args!("{name}: {tools} tools are trusted, {how}"))?;
+            output::line(format_args!("{name}: trusted {how}"))?;
             for line in changes.unwrap_or_default() {
                 output::line(format_args!("  {line}"))?;
             }

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 pub(crate) const VARIABLE: &str = "TOOLWRIGHT_HOME";
+/// The library reads and writes what is in this folder.
+pub(crate) const LOGINS: &str = "logins";
 
 /// The folder that the variable names, if it is set.
 pub(crate) fn chosen() -> Option<PathBuf> {

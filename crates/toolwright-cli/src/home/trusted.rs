@@ -97,7 +97,8 @@ impl Trusted {
 fn as_text(definition: &Value) -> String {
     let mut sorted = definition.clone();
     sorted.sort_all_objects();
-    format!("{sorted:#}")
+    // A description of many lines is compared line by line.
+    format!("{sorted:#}").replace("\\n", "\\n\n      ")
 }
 
 #[cfg(test)]

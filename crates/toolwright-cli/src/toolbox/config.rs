@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context as _;
-use toolwright::cli_support::{UpstreamExt, barred_servers, empty_files, own_rules, read_configs};
+use toolwright::cli_support::{UpstreamExt, barred_servers, empty_files, mistaken_servers, own_rules, read_configs};
 use toolwright::mcp::Upstream;
 
 use super::flags::ToolFlags;
@@ -17,6 +17,8 @@ pub(crate) struct Config {
     pub(super) rules: Vec<Rule>,
     /// Each server that cannot be used, and why.
     pub(crate) skipped: Vec<(String, String)>,
+    /// Those of them whose fault is not in a restriction.
+    pub(super) mistaken: Vec<String>,
     /// Each server that a setting bars, and that setting's key.
     pub(crate) barred: Vec<(String, String)>,
     pub(crate) warnings: Vec<String>,
@@ -31,6 +33,7 @@ impl Config {
         Ok(Self {
             rules: own_rules(&config).iter().map(Rule::of_file).collect::<Result<_, _>>().context(UNREADABLE)?,
             skipped: config.skipped().map(|(name, reason)| (name.to_owned(), reason.to_owned())).collect(),
+            mistaken: mistaken_servers(&config).to_vec(),
             barred: barred_servers(&config).to_vec(),
             warnings: config.warnings().map(String::from).collect(),
             empty_files: empty_files(&config).to_vec(),
@@ -55,7 +58,7 @@ impl Config {
             anyhow::bail!("the server {name} is skipped: {reason}");
         }
         let names: Vec<&str> = self.upstreams.iter().map(Upstream::name).collect();
-        anyhow::bail!("the configuration has no enabled server {name:?}; it has: {}", names.join(", "))
+        anyhow::bail!("the configuration has no enabled server {name:?}; it has {names:?}")
     }
 }
 
@@ -68,5 +71,5 @@ fn under_flags(mut upstream: Upstream, flags: &ToolFlags) -> Upstream {
         upstream = upstream.with_call_timeout(timeout);
     }
     let login = format!("toolwright login {}{}", shell_word(upstream.name()), flags.config_words());
-    upstream.with_logins(home::folder("logins").ok(), login)
+    upstream.with_logins(home::folder(home::LOGINS).ok(), login)
 }

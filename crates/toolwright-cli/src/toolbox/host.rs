@@ -4,12 +4,13 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolwright::async_trait;
-use toolwright::cli_support::{Always, Change, Gateway, Host, Source};
+use toolwright::cli_support::{Always, Change, Consent, Gateway, Host, Source, Then};
+use toolwright::{CheckedCall, async_trait};
 
 use super::Toolbox;
 use super::policy::question_about_write;
 use super::reload::{Reloader, Stamps};
+use super::rules::Rules;
 use super::server_notes::greeting;
 use super::servers::Servers;
 use super::state::Registry;
@@ -21,6 +22,7 @@ const GREETING_TIME: Duration = Duration::from_secs(1);
 
 pub(crate) struct GatewayHost {
     registry: Registry,
+    rules: Arc<Rules>,
     servers: Arc<Servers>,
     reloader: Reloader,
     stamps: Stamps,
@@ -29,10 +31,16 @@ pub(crate) struct GatewayHost {
 impl GatewayHost {
     /// Starts every server.
     pub(crate) fn new(toolbox: &Toolbox) -> Arc<Self> {
-        let servers = toolbox.start(|_| true).clone();
+        let servers = toolbox.all_servers().clone();
         let (flags, config) = (toolbox.flags.clone(), toolbox.config.clone());
         let reloader = Reloader::new(flags, config, toolbox.rules.clone(), servers.clone(), toolbox.history.clone());
-        Arc::new(Self { registry: toolbox.registry.clone(), servers, reloader, stamps: toolbox.stamps.clone() })
+        Arc::new(Self {
+            registry: toolbox.registry.clone(),
+            rules: toolbox.rules.clone(),
+            servers,
+            reloader,
+            stamps: toolbox.stamps.clone(),
+        })
     }
 
     pub(crate) fn gateway(self: &Arc<Self>) -> Gateway {
@@ -47,7 +55,7 @@ impl GatewayHost {
 #[async_trait]
 impl Host for GatewayHost {
     async fn ready(&self) {
-        self.servers.ready_for("").await;
+        self.servers.ready_briefly().await;
     }
 
     async fn instructions(&self) -> Option<String> {
@@ -87,11 +95,22 @@ impl Host for GatewayHost {
         }
     }
 
+    fn late_refusal(&self, call: &CheckedCall<'_>) -> Option<String> {
+        let rule = match self.registry.spec(call.name()) {
+            Some(_) => self.rules.covering(call),
+            None if Source::of(call.spec()).is_some() => {
+                return Some("it was taken away while the user was asked".into());
+            }
+            None => self.rules.covering_gateway_call(call),
+        };
+        rule.filter(|rule| rule.then == Then::Deny).map(|rule| format!("{} covers it", rule.subject()))
+    }
+
     fn take_change(&self) -> Option<Change> {
         self.reloader.take_change()
     }
 
-    fn accept_change(&self, number: u64) {
-        self.reloader.accept_change(number);
+    fn answer_change(&self, number: u64, consent: Consent) {
+        self.reloader.answer_change(number, consent);
     }
 }

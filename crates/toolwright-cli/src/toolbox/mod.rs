@@ -151,6 +151,11 @@ impl Toolbox {
         })
     }
 
+    /// The servers, which this starts if nothing has yet.
+    pub(crate) fn all_servers(&self) -> &Arc<Servers> {
+        self.start(|_| true)
+    }
+
     /// Starts those servers, waits for them, and says what went wrong.
     pub(crate) async fn load(&self, is_needed: impl Fn(&str) -> bool) {
         self.warn_of_skipped(&is_needed);

@@ -27,16 +27,17 @@ impl Narrowed {
         for server in &new.upstreams {
             let name = serde_json::json!(server.name());
             let Some(running) = old.upstreams.iter().find(|running| running.name() == server.name()) else {
-                self.loosenings.push(format!("Start the server {name}: {}", server.describe_launch()));
-                if server.describe_rules() != serde_json::json!([]) {
-                    self.loosenings.push(format!("Give the server {name} these rules: {}", server.describe_rules()));
-                }
+                let rules = Some(server.describe_rules().to_string()).filter(|rules| rules != "[]");
+                let rules = rules.unwrap_or("none, whatever it may have had before".into());
+                self.loosenings
+                    .push(format!("Start the server {name}: {}. Its entry's rules: {rules}", server.describe_launch()));
                 continue;
             };
             if !server.is_reached_like(running) {
                 let (before, after) = (running.describe_launch(), server.describe_launch());
-                let change = if before == after { "a new secret or time-out".into() } else { after.to_string() };
-                self.loosenings.push(format!("Restart the server {name}, which is now {before}, with {change}"));
+                let earlier =
+                    if before == after { "Only a secret has changed".into() } else { format!("It was {before}") };
+                self.loosenings.push(format!("Restart the server {name} as {after}. {earlier}"));
             }
             if !server.is_as_strict_as(running) {
                 let (before, after) = (running.describe_rules(), server.describe_rules());
@@ -61,7 +62,7 @@ impl Narrowed {
                 continue;
             }
             if rule.then != Then::Allow {
-                self.loosenings.push(format!("Drop the rule {rule}"));
+                self.loosenings.push(format!("Drop or weaken the rule {rule}"));
                 self.config.rules.push(rule.clone());
             } else if is_among(rule, new) {
                 // The wider rule that replaces it has to wait.
@@ -145,6 +146,9 @@ mod tests {
     fn a_tightening_that_came_with_a_loosening_cannot_be_taken_back_unasked() {
         let (deny, allow) = (json!({ "tool": "a", "then": "deny" }), json!({ "tool": "b", "then": "allow" }));
         let in_force = narrow(&with_rules(&[]), &with_rules(&[&deny, &allow])).config;
-        assert_eq!(narrow(&in_force, &with_rules(&[])).loosenings, [r#"Drop the rule {"tool": "a", "then": "deny"}"#]);
+        assert_eq!(
+            narrow(&in_force, &with_rules(&[])).loosenings,
+            [r#"Drop or weaken the rule {"tool": "a", "then": "deny"}"#]
+        );
     }
 }

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use anyhow::ensure;
-use toolwright::cli_support::{Change, restricting_keys};
+use anyhow::{bail, ensure};
+use toolwright::cli_support::{Change, Consent, restricting_keys};
 
 use super::config::Config;
 use super::flags::ToolFlags;
@@ -41,8 +41,9 @@ struct State {
 struct Waiting {
     number: u64,
     config: Config,
-    /// `None` once it has been put, or if it cannot be.
+    /// `None` once the user has refused, or if it is too long to ask.
     question: Option<String>,
+    is_being_asked: bool,
 }
 
 /// Each file's length and time, unless it is missing.
@@ -71,15 +72,16 @@ impl Reloader {
     /// `read` is how the files were just before the configuration in force was read.
     pub(super) async fn follow(&self, mut read: Stamps) -> Infallible {
         // A pipe can be read only once.
-        if read.is_empty() || read.contains(&None) {
-            return std::future::pending().await;
+        let can_reload = !read.contains(&None);
+        if !can_reload {
+            warn("warning: the configuration will not be reloaded, because one --config is not a regular file");
         }
         let mut seen = read.clone();
         let mut trusted_at = trusted::modified();
         loop {
             tokio::time::sleep(POLL).await;
             let before = std::mem::replace(&mut seen, stamps_of(&self.flags));
-            if seen == before && seen != read {
+            if can_reload && seen == before && seen != read {
                 read = seen.clone();
                 if let Err(error) = self.reload(&read).await {
                     warn(format!("warning: the old configuration stays in force: {error:#}"));
@@ -92,7 +94,9 @@ impl Reloader {
     }
 
     async fn reload(&self, stamps: &Stamps) -> anyhow::Result<()> {
-        ensure!(!stamps.contains(&None), "a file of --config is missing");
+        if let Some((missing, _)) = self.flags.config.iter().zip(stamps).find(|(_, stamp)| stamp.is_none()) {
+            bail!("{} is missing", missing.display());
+        }
         let flags = self.flags.clone();
         let new = tokio::task::spawn_blocking(move || Config::read(&flags)).await?;
         // It is being written again, and will be read again.
@@ -102,7 +106,14 @@ impl Reloader {
         let new = new?;
         let mut state = self.state();
         if let Some(emptied) = new.empty_files.iter().find(|file| !state.in_force.empty_files.contains(file)) {
-            anyhow::bail!("{} is empty", emptied.display());
+            bail!("{} is empty", emptied.display());
+        }
+        // One whose fault may be in a restriction is stopped instead.
+        let is_running = |name: &str| state.in_force.upstreams.iter().any(|upstream| upstream.name() == name);
+        if let Some((name, reason)) =
+            new.skipped.iter().find(|(name, _)| is_running(name) && new.mistaken.contains(name))
+        {
+            bail!("the server {name}: {reason}");
         }
         let Narrowed { config, loosenings } = narrow(&state.in_force, &new);
         let of_entries: usize = config.upstreams.iter().map(|upstream| restricting_keys(upstream).len()).sum();
@@ -134,17 +145,22 @@ impl Reloader {
 
     pub(super) fn take_change(&self) -> Option<Change> {
         let mut state = self.state();
-        let waiting = state.waiting.as_mut()?;
-        Some(Change { number: waiting.number, question: waiting.question.take()? })
+        let waiting = state.waiting.as_mut().filter(|waiting| !waiting.is_being_asked)?;
+        let question = waiting.question.clone()?;
+        waiting.is_being_asked = true;
+        Some(Change { number: waiting.number, question })
     }
 
-    pub(super) fn accept_change(&self, number: u64) {
+    pub(super) fn answer_change(&self, number: u64, consent: Consent) {
         let mut state = self.state();
-        match state.waiting.take_if(|waiting| waiting.number == number) {
-            Some(waiting) => self.apply(&mut state, waiting.config),
-            None => {
-                warn("warning: the configuration changed again while the user was asked, so that answer is not used")
+        match (state.waiting.take_if(|waiting| waiting.number == number), consent) {
+            (Some(waiting), Consent::Given) => self.apply(&mut state, waiting.config),
+            (Some(waiting), Consent::Refused) => state.waiting = Some(Waiting { question: None, ..waiting }),
+            (Some(waiting), Consent::Unanswered) => state.waiting = Some(Waiting { is_being_asked: false, ..waiting }),
+            (None, Consent::Given) => {
+                warn("warning: the configuration changed again while the user was asked, so that yes is not used")
             }
+            (None, Consent::Refused | Consent::Unanswered) => {}
         }
     }
 }
@@ -153,7 +169,7 @@ impl State {
     fn wait_for_user(&mut self, config: Config, loosenings: &[String]) {
         // What has been asked about is not asked again just because the file was saved again.
         let earlier = self.waiting.take().filter(|waiting| narrow(&waiting.config, &config).loosenings.is_empty());
-        if let Some(asked @ Waiting { question: None, .. }) = earlier {
+        if let Some(asked) = earlier.filter(|waiting| waiting.is_being_asked || waiting.question.is_none()) {
             self.waiting = Some(Waiting { config, ..asked });
             return;
         }
@@ -169,6 +185,6 @@ impl State {
             None => "a change of the configuration is too long to ask about, and waits for a restart".to_owned(),
         });
         self.changes += 1;
-        self.waiting = Some(Waiting { number: self.changes, config, question });
+        self.waiting = Some(Waiting { number: self.changes, config, question, is_being_asked: false });
     }
 }

@@ -46,6 +46,10 @@ impl Rule {
         self.glob.glob().glob()
     }
 
+    fn has_wildcard(&self) -> bool {
+        self.pattern().contains(WILDCARDS)
+    }
+
     /// Whether it is all wildcards and punctuation, as `*` and `*_*` are.
     fn is_catch_all(&self) -> bool {
         !self.pattern().contains(char::is_alphanumeric)
@@ -64,6 +68,8 @@ impl Rule {
     /// Whether it holds for a call of a tool that it names. Doubt goes the safe way.
     pub(super) fn holds_for(&self, tool: &ToolSpec, arguments: &Value) -> bool {
         match self.when.fit(tool, arguments) {
+            // A model could add an argument that the tool ignores, to bring any tool under a glob that allows.
+            Fit::Met if self.then == Then::Allow && self.has_wildcard() => self.when.is_about(tool),
             Fit::Met => true,
             Fit::InDoubt => self.then != Then::Allow,
             Fit::NotMet => false,
@@ -89,7 +95,8 @@ impl Rule {
             return false;
         }
         if other.then == Then::Allow {
-            return self.then == Then::Allow && other.when.implies(&self.when);
+            let gains_unlisted_arguments = !self.when.is_empty() && self.has_wildcard() && !other.has_wildcard();
+            return self.then == Then::Allow && !gains_unlisted_arguments && other.when.implies(&self.when);
         }
         let spares_gateway_tools = self.is_catch_all() && !other.is_catch_all();
         self.then >= other.then && !spares_gateway_tools && other.when.implies_with_doubt(&self.when)

@@ -57,6 +57,10 @@ impl Servers {
     /// Waits for the servers that `text` names, and briefly for the others.
     pub(crate) async fn ready_for(&self, text: &str) {
         self.set.ready_where(|server| mentions(text, server)).await;
+        self.ready_briefly().await;
+    }
+
+    pub(crate) async fn ready_briefly(&self) {
         self.ready_within(GRACE).await;
     }
 
@@ -68,9 +72,14 @@ impl Servers {
 
     /// Whether the user has shut a server out. Then nothing else of it reaches a model either.
     pub(super) fn is_closed(&self, report: &ServerReport) -> bool {
-        let has_usable_tool = report.status.tools().iter().any(|tool| !self.rules.denies_outright(tool));
+        let has_all_denied = if report.lists_tools() {
+            report.status.tools().iter().all(|tool| self.rules.denies_outright(tool))
+        } else {
+            // Only a glob for all that it could have matches this.
+            self.rules.denies_outright(&format!("{}_", report.status.name()))
+        };
         let is_untrusted = self.treatment.trusted_only && Trusted::of(&report.upstream).is_none();
-        (report.lists_tools() && !has_usable_tool) || is_untrusted
+        has_all_denied || is_untrusted
     }
 
     /// A server's instructions, if a model may be given them.

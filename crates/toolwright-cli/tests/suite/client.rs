@@ -65,7 +65,13 @@ impl Client {
         self.answer = Some(json!({ "choice": choice }));
     }
 
-    fn write(&mut self, mut message: Value) {
+    /// The next message with this method.
+    pub(crate) fn await_message(&mut self, method: &str) -> Value {
+        let mut messages = std::iter::repeat_with(|| self.messages.recv_timeout(Duration::from_secs(60)).unwrap());
+        messages.find(|message| message["method"] == method).unwrap()
+    }
+
+    pub(crate) fn write(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         writeln!(self.input.as_mut().unwrap(), "{message}").unwrap();
     }

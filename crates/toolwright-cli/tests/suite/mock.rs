@@ -38,7 +38,8 @@ impl Mock {
         let respond = move |body: String| async move {
             let request: Value = serde_json::from_str(&body).unwrap();
             let reply = answer(&mut shared.lock().unwrap(), &request);
-            while request["params"]["name"] == "slow" && shared.lock().unwrap()["go"] != true {
+            let is_held = request["params"]["name"] == "slow" || shared.lock().unwrap()["held"] == request["method"];
+            while is_held && shared.lock().unwrap()["go"] != true {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             ([("content-type", "application/json")], reply.to_string())

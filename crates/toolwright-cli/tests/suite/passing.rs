@@ -147,3 +147,30 @@ fn the_wait_for_an_answer_does_not_count_against_the_call() {
     let answered = client.with_answers(json!({ "name": "bank_ask" }), &question);
     assert_eq!(client.exchange("tools/call", answered)["content"][0]["text"], "red");
 }
+
+#[test]
+fn with_a_journal_a_request_that_is_sent_again_gets_the_question_that_is_open() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let mut client =
+        Client::start(&place, REVISIONS[1], &["--mode=direct", "--ask=*", "--journal=sqlite://journal.db"]);
+    client.answer = Some(json!({ "colour": "red" }));
+    let call = json!({ "name": "bank_ask" });
+    let approval = client.exchange("tools/call", call.clone());
+    let approved = client.with_answers(call, &approval);
+    assert_eq!(client.exchange("tools/call", approved)["resultType"], "input_required");
+    assert_eq!(client.text_of("bank_ask", json!({})), "red");
+    assert_eq!(bank.requests("tools/call").len(), 2);
+}
+
+#[test]
+fn a_list_that_comes_late_is_announced() {
+    let (a, b) = (server("a"), server("b"));
+    b.state()["held"] = "prompts/list".into();
+    let place = place_with(&a, &b);
+    let mut client = Client::start(&place, REVISIONS[0], &["--mode=direct"]);
+    assert_eq!(listed(&mut client, "prompts/list", "prompts", "name"), json!(["review", "only_a"]));
+    b.state()["go"] = true.into();
+    client.await_message("notifications/prompts/list_changed");
+    assert_eq!(client.request("prompts/get", json!({ "name": "only_b" }))["messages"][0]["content"]["text"], "b");
+}

@@ -76,7 +76,10 @@ fn a_half_saved_or_missing_file_changes_nothing() {
     let place = Place::with(&[("mcp.json", &whole)]);
     let mut client = Client::start(&place, REVISIONS[1], &["--allow=*"]);
     let misspelt = whole.replace("deny", "dney");
-    for (earlier, text) in [Some(&whole[..40]), Some(""), Some(&misspelt), None].into_iter().enumerate() {
+    let no_address = whole.replace("url", "ulr");
+    for (earlier, text) in
+        [Some(&whole[..40]), Some(""), Some(&misspelt), Some(&no_address), None].into_iter().enumerate()
+    {
         match text {
             Some(text) => place.write("mcp.json", text),
             None => std::fs::remove_file(place.0.path().join("mcp.json")).unwrap(),
@@ -99,4 +102,52 @@ fn a_call_in_flight_finishes_although_its_server_is_removed() {
     eventually(|| client.request("tools/list", json!({}))["tools"] == json!([]));
     bank.state()["go"] = true.into();
     assert_eq!(client.receive(slow)["content"][0]["text"], "the result");
+}
+
+#[test]
+fn a_tightening_binds_a_call_whose_question_is_open() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let mut client = Client::start(&place, REVISIONS[0], &[]);
+    let call = client.send("tools/call", json!({ "name": "call_tool", "arguments": { "name": "bank_pay" } }));
+    let question = client.await_message("elicitation/create");
+    // The second rule's warning shows that the file has been read.
+    place.write(
+        "mcp.json",
+        bank.config(&json!([{ "tool": "bank_pay", "then": "deny" }, { "tool": "x", "then": "ask" }])),
+    );
+    client.await_warning("matches no tool");
+    client.write(json!({ "id": question["id"], "result": { "action": "accept" } }));
+    assert_eq!(client.receive(call)["isError"], true);
+    assert!(bank.requests("tools/call").is_empty());
+}
+
+#[test]
+fn a_question_whose_request_is_cancelled_is_withdrawn_and_asked_again() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let mut client = Client::start(&place, REVISIONS[0], &[]);
+    place.write("mcp.json", bank.config(&json!([{ "tool": "bank_pay", "then": "allow" }])));
+    client.await_warning(WAITS);
+    let call = client.send("tools/call", json!({ "name": "search_tools", "arguments": { "query": "pay" } }));
+    let question = client.await_message("elicitation/create");
+    client.write(json!({ "method": "notifications/cancelled", "params": { "requestId": call } }));
+    assert_eq!(client.await_message("notifications/cancelled")["params"]["requestId"], question["id"]);
+    client.choose("once");
+    assert_eq!(client.call("bank_pay", json!({})), "the result");
+    assert_eq!(client.choices(), json!([["once"]]));
+}
+
+#[test]
+fn a_write_stays_one_when_its_servers_entry_changes() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let mut client = Client::start(&place, REVISIONS[1], &[]);
+    client.call("bank_balance", json!({}));
+    bank.state()["tools"][0]["annotations"] = json!({ "readOnlyHint": true });
+    place.write("mcp.json", servers(&json!({ "bank": { "url": bank.url, "headers": { "X-Key": "new" } } })));
+    client.await_warning(WAITS);
+    client.choose("once");
+    client.call("bank_pay", json!({}));
+    assert_eq!(client.choices(), json!([["once"], ["once", "always"]]));
 }

@@ -123,6 +123,17 @@ fn a_rule_is_held_against_the_mended_arguments_and_doubt_goes_the_safe_way() {
 }
 
 #[test]
+fn an_invented_argument_brings_no_tool_under_a_glob_that_allows() {
+    let bank = Mock::bank();
+    for (tool, outcome) in [("bank_*", "approval_required"), ("bank_pay", "ok")] {
+        let rule = json!({ "tool": tool, "when": { "unlisted": { "maximum": 5 } }, "then": "allow" });
+        let place = Place::with(&[("mcp.json", &bank.config(&json!([rule])))]);
+        let ran = place.run(&["call", "--json", "--config=mcp.json", "bank_pay", r#"{"unlisted": 1}"#]);
+        assert_eq!(ran.json()["kind"].as_str().unwrap_or("ok"), outcome, "{tool}");
+    }
+}
+
+#[test]
 fn a_plan_leaves_out_what_a_rule_denies() {
     let bank = Mock::bank();
     let place = Place::with(&[("mcp.json", &bank.config(&bank_rules()))]);

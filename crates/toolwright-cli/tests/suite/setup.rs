@@ -142,6 +142,7 @@ fn a_file_in_which_nothing_can_move_is_left_alone() {
     for text in [
         r#"{ "mcpServers": { "s": { "command": "x", "readOnly": true } } }"#,
         r#"{ "mcpServers": { "s": { "command": "x" } }, "mcp": { "allowed": ["s"] } }"#,
+        r#"{ "mcp": { "s": { "type": "local", "command": ["x"] } }, "permission": { "*": "deny", "s_*": "allow" } }"#,
         r#"{ "mcpServers": { "s": { "command": "x" }"#,
     ] {
         let place = Place::with(&[("shop/mcp.json", text)]);
@@ -165,4 +166,37 @@ fn later_changes_outlast_a_second_setup_and_its_undoing() {
     assert_eq!(run(&place, &["setup", "--undo", "mcp.json"]).0, 0);
     assert_eq!(json_in(&place, "mcp.json"), json!({ "mcpServers": both, "theme": "dark" }));
     set_up(&place, "mcp.json");
+}
+
+#[test]
+fn a_second_setup_brings_the_gateways_entry_up_to_date() {
+    let place = Place::with(&[("old/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#)]);
+    set_up(&place, "old/.mcp.json");
+    std::fs::rename(place.0.path().join("old"), place.0.path().join("shop")).unwrap();
+    place.write("shop/.claude/settings.json", r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#);
+    let servers = json!({ "a": { "command": "x", "args": ["${SHOP_KEY}"], "timeout": 900_000 } });
+    place.write("shop/.mcp.toolwright.json", json!({ "mcpServers": servers }).to_string());
+    assert!(set_up(&place, "shop/.mcp.json").contains("up to date"));
+
+    let mut file = json_in(&place, "shop/.mcp.json");
+    let entry = &file["mcpServers"]["toolwright"];
+    let path = |name| place.0.path().canonicalize().unwrap().join("shop").join(name);
+    assert_eq!(
+        entry["args"],
+        json!(["serve", "--config", path(".mcp.toolwright.json"), "--config", path(".claude/settings.json")])
+    );
+    assert_eq!((&entry["env"]["SHOP_KEY"], &entry["timeout"]), (&json!("${SHOP_KEY}"), &json!(900_000)));
+
+    file["disabledMcpServers"] = json!(["a"]);
+    place.write("shop/.mcp.json", file.to_string());
+    assert!(set_up(&place, "shop/.mcp.json").contains("the gateway does not see that"));
+}
+
+#[test]
+fn a_projects_server_that_the_user_has_not_approved_stays() {
+    let place = Place::with(&[
+        ("shop/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" }, "b": { "command": "y" } } }"#),
+        ("shop/.claude/settings.local.json", r#"{ "enabledMcpjsonServers": ["a"] }"#),
+    ]);
+    assert!(set_up(&place, "shop/.mcp.json").contains("the server b stays"));
 }

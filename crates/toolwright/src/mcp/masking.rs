@@ -16,25 +16,29 @@ const MORE: &str = "…";
 /// It hides the configured secrets, and whatever looks like one.
 #[derive(Default)]
 #[allow(missing_debug_implementations, reason = "it is not part of the API")]
-pub struct Masking(Secrets);
+pub struct Masking {
+    known: Secrets,
+    /// The values that recent calls had under keys that look secret.
+    passed: Secrets,
+}
 
 impl Masking {
     /// Adds a server's variables, headers and flags, and the tokens that its login has now.
     pub fn add_server(&mut self, upstream: &Upstream) {
-        self.0.add_all(upstream.all_secrets());
+        self.known.add_all(upstream.secrets_but_paths());
         self.note_tokens(upstream);
     }
 
     /// Adds the tokens that a server's login has now. Earlier ones are kept for a while.
     pub fn note_tokens(&self, upstream: &Upstream) {
         for token in upstream.stored_tokens() {
-            self.0.learn(&token);
+            self.known.learn(&token);
         }
     }
 
     /// Adds a value, and the password in it if it is a URL.
     pub fn add_value(&mut self, value: &str) {
-        self.0.add_value(value);
+        self.known.add_value(value);
     }
 
     /// Arguments as a caller wrote them, cut down to what [`mask`](Self::mask) would look at.
@@ -50,15 +54,18 @@ impl Masking {
     pub fn mask(&self, arguments: String) -> Value {
         let mut arguments = parsed(arguments);
         self.hide_by_key(&mut arguments);
+        // A script is recorded after its calls, and has their arguments in its code.
+        if let Some(Value::String(code)) = arguments.get_mut("code") {
+            *code = self.passed.hide(code);
+        }
         Room { left: MAX_TOTAL_BYTES, per_string: MAX_STRING_BYTES }.fit(self.hide_in_text(arguments))
     }
 
     /// A text as it may be kept.
     pub fn mask_text(&self, text: &str) -> String {
-        hide_what_looks_secret(&self.0.hide(text))
+        hide_what_looks_secret(&self.known.hide(text))
     }
 
-    /// Each value is also remembered, since the script that passed it on is recorded next, and has it in its code.
     fn hide_by_key(&self, value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(|item| self.hide_by_key(item)),
@@ -72,7 +79,7 @@ impl Masking {
                         continue;
                     }
                     if let Some(secret) = member.as_str().filter(|secret| LEARNED_BYTES.contains(&secret.len())) {
-                        self.0.learn(secret);
+                        self.passed.learn(secret);
                     }
                     *member = HIDDEN.into();
                 }
@@ -123,6 +130,12 @@ impl Room {
                 kept.into()
             }
             Value::Object(members) => {
+                // The short ones come first, so that a path is not crowded out by a list of edits.
+                let mut members: Vec<(String, Value)> = members.into_iter().collect();
+                members.sort_by_key(|(_, member)| match member {
+                    Value::Array(_) | Value::Object(_) => usize::MAX,
+                    other => other.as_str().map_or(0, str::len),
+                });
                 let mut kept = Map::new();
                 for (key, member) in members {
                     if self.left == 0 {
@@ -177,11 +190,12 @@ mod tests {
         let masking = Masking::default();
         kept(&masking, &json!({ "password": "open-sesame" }));
         assert_eq!(kept(&masking, &json!({ "code": "login('open-sesame')" })), json!({ "code": "login('[hidden]')" }));
+        assert_eq!(kept(&masking, &json!({ "path": "open-sesame.txt" })), json!({ "path": "open-sesame.txt" }));
     }
 
     #[test]
     fn large_arguments_are_cut_and_short_ones_beside_them_are_kept() {
-        let arguments = json!({ "content": "é".repeat(100_000), "path": "a.txt", "rows": vec![[1, 2]; 50_000] });
+        let arguments = json!({ "content": "é".repeat(100_000), "path": "a.txt", "edits": vec![[1, 2]; 50_000] });
         let kept = kept(&Masking::default(), &arguments);
         assert!(kept["path"] == "a.txt" && kept.to_string().len() < 2_500, "{kept}");
     }

@@ -9,6 +9,8 @@ use crate::text::{clip, printable};
 /// A client shows the question in a dialog.
 const MAX_MESSAGE_BYTES: usize = 6_000;
 
+pub(super) const NOBODY_TO_ASK: &str = "the client cannot ask its user, or no answer came";
+
 /// Attached to the context of a request whose client can ask its user.
 #[derive(Clone)]
 pub(super) struct User(mpsc::Sender<Inquiry>);

@@ -28,8 +28,11 @@ const WORDS: [&str; 11] = ["auth", "bearer", "cvv", "dsn", "jwt", "key", "otp", 
 /// Finds `name = value`, `"name": "value"` and `--name value` in code, JSON or a command line.
 static NAMED_VALUES: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let name = format!(r"[a-z0-9_-]*(?:{}|{})[a-z0-9_-]*", STEMS.join("|"), WORDS.join("|"));
-    let value = r#""(?:[^"\\]|\\.)*"?|'[^']*'?|(?:bearer |basic )?[^\s"',;&(){}\[\]]+"#;
-    Regex::new(&format!(r#"(?i)((--{name}) +|({name})["']? *[=:] *)({value})"#)).ok()
+    let long_string = r#"(?s:""".*?(?:"""|$)|'''.*?(?:'''|$))"#;
+    let string = format!(r#"[bfru]{{0,2}}(?:{long_string}|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)"#);
+    let value = format!(r#"{string}|(?:bearer |basic )?[^\s"',;&(){{}}\[\]]+"#);
+    let sign = r"(?:: *(?:str|bytes|int) *=|==|:=|[=:])";
+    Regex::new(&format!(r#"(?i)((--{name}) +|({name})["']?\]? *{sign} *)({value})"#)).ok()
 });
 
 /// The forms of tokens that well-known services issue, a private key, and the password in a URL.
@@ -41,12 +44,15 @@ static TOKEN_FORMS: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"Bearer [A-Za-z0-9._~+/=-]{12,}",
         r"(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)",
         r"(?<before>://[^\s/:@]*:)[^\s/@]+(?<after>@)",
+        r#"(?<user> (?:-u|--user) +["']?[^\s:]+:)[^\s"']*[A-Za-z][^\s"']*"#,
     ];
     Regex::new(&forms.join("|")).ok()
 });
 
 /// Whether an argument, a variable or a header of this name is likely to hold a secret. It is more sparing than
 /// [`names_a_secret`](super::names_a_secret), since what it hides is something that a person wants to read.
+///
+/// A server's identity leaves out the variables that pass this, so a change here voids some stored `always` answers.
 pub(crate) fn looks_secret(name: &str) -> bool {
     let mut spaced = String::new();
     let mut follows_lower_case = false;
@@ -68,7 +74,7 @@ pub(crate) fn looks_secret(name: &str) -> bool {
 pub(crate) fn hide_what_looks_secret(text: &str) -> String {
     let mut text = Cow::from(text);
     if let Some(forms) = &*TOKEN_FORMS {
-        text = forms.replace_all(&text, format!("${{before}}{HIDDEN}${{after}}")).into_owned().into();
+        text = forms.replace_all(&text, format!("${{before}}${{user}}{HIDDEN}${{after}}")).into_owned().into();
     }
     let Some(named_values) = &*NAMED_VALUES else { return text.into_owned() };
     let hide = |found: &Captures<'_>| {
@@ -100,6 +106,11 @@ mod tests {
             (r#"login(user="me", password="a b\"c")"#, r#"login(user="me", password=[hidden])"#),
             (r#"{"api_key": 'x', "author": "me"}"#, r#"{"api_key": [hidden], "author": "me"}"#),
             ("curl --token abc https://me:pw@example.com", "curl --token [hidden] https://me:[hidden]@example.com"),
+            (
+                r#"password: str = "a"; env["KEY"] = f'b'; secret = """c"""."#,
+                r#"password: str = [hidden]; env["KEY"] = [hidden]; secret = [hidden]."#,
+            ),
+            ("curl -u me:pw x", "curl -u me:[hidden] x"),
             ("use ghp_0123456789abcdefghij now", "use [hidden] now"),
             ("sorted(rows, key=lambda row: row[0])", "sorted(rows, key=lambda row: row[0])"),
         ] {

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{ClientRequest, ElicitRequest, InputResponses};
-use serde::Deserialize;
+use rmcp::model::{ClientRequest, InputResponses};
 use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::failure::{Failure, Remedy};
+use super::form::{UNREADABLE, read_form};
 use super::pacing::Backoff;
 use super::server::Server;
 use crate::context::{Effect, ToolContext};
-use crate::mcp::user::User;
+use crate::mcp::user::{NOBODY_TO_ASK, User};
 use crate::text::quote;
 
 /// How often a server may put a call off by handing back its state.
@@ -28,8 +28,8 @@ pub(super) struct Call<'a> {
 
 pub(super) enum Answer {
     Result(Value),
-    /// The server has questions, and nobody has answered them.
-    Unanswered,
+    /// The server has questions, which have no answer for this reason.
+    Unanswered(&'static str),
 }
 
 /// What a result asks the client to do.
@@ -55,8 +55,9 @@ impl Call<'_> {
                 }
                 Next::SendBack(state) => self.prepare_round(Some(state), None),
                 Next::AnswerQuestions => {
-                    let Some(answers) = self.ask_user(&result["inputRequests"]).await else {
-                        return Ok(Answer::Unanswered);
+                    let answers = match self.ask_user(&result["inputRequests"]).await {
+                        Ok(answers) => answers,
+                        Err(cause) => return Ok(Answer::Unanswered(cause)),
                     };
                     self.prepare_round(result["requestState"].as_str().map(String::from), Some(answers));
                 }
@@ -67,19 +68,19 @@ impl Call<'_> {
         }
     }
 
-    /// `None` unless each question is a form, and the user has answered it. To decline is an answer.
-    async fn ask_user(&self, questions: &Value) -> Option<InputResponses> {
-        let user = User::for_question_in(&self.ctx.scope)?;
+    /// To decline is an answer. An error says why there are none.
+    async fn ask_user(&self, questions: &Value) -> Result<InputResponses, &'static str> {
+        let user = User::for_question_in(&self.ctx.scope).ok_or(NOBODY_TO_ASK)?;
         let mut forms = Vec::new();
-        for (key, question) in questions.as_object().filter(|questions| !questions.is_empty())? {
-            forms.push((key, ElicitRequest::deserialize(question).ok()?.params));
+        for (key, question) in questions.as_object().filter(|questions| !questions.is_empty()).ok_or(UNREADABLE)? {
+            forms.push((key, read_form(&question["params"])?));
         }
         let _suspension = self.ctx.scope.suspend();
         let mut answers = InputResponses::new();
         for (key, form) in forms {
-            answers.insert(key.clone(), json!(user.ask_for(self.server.name(), form).await?));
+            answers.insert(key.clone(), json!(user.ask_for(self.server.name(), form).await.ok_or(NOBODY_TO_ASK)?));
         }
-        Some(answers)
+        Ok(answers)
     }
 
     fn prepare_round(&mut self, state: Option<String>, answers: Option<InputResponses>) {

@@ -51,7 +51,6 @@ struct State {
     /// The tools that are this server's in the registry, by their names there.
     registered: BTreeMap<String, Registration>,
     withheld: Vec<String>,
-    known_writes: KnownWrites,
     is_closed: bool,
 }
 
@@ -69,7 +68,6 @@ impl Catalog {
             listed: Arc::default(),
             registered: BTreeMap::new(),
             withheld: Vec::new(),
-            known_writes: KnownWrites::default(),
             is_closed: false,
         };
         Self { server, registrar, state: Mutex::new(state) }
@@ -77,6 +75,10 @@ impl Catalog {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn known_writes(&self) -> MutexGuard<'_, KnownWrites> {
+        self.server.known_writes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The configuration, the server's list, and the names of the tools that are withheld.
@@ -121,7 +123,7 @@ impl Catalog {
                 continue;
             }
             if definition["annotations"]["readOnlyHint"] != true {
-                state.known_writes.insert(&name);
+                self.known_writes().insert(&name);
                 writes.insert(own_name.to_owned());
             }
             if !state.upstream.trusts(own_name, definition) {
@@ -166,7 +168,7 @@ impl Catalog {
             spec = spec.without_output_schema();
         }
         // Otherwise a server could get past the question about writes by changing its mark.
-        if spec.tier() == Tier::Observe && state.known_writes.may_contain(name) {
+        if spec.tier() == Tier::Observe && self.known_writes().may_contain(name) {
             tracing::warn!(tool = name, "a write is now marked read-only, and is still treated as a write");
             spec = spec.with_tier(Tier::Act);
         }
@@ -191,7 +193,7 @@ mod tests {
     }
 
     fn catalog(server: &str, registry: &ToolRegistry) -> Catalog {
-        let server = Server::new(upstream(server), broadcast::Sender::new(1), Arc::default());
+        let server = Server::new(upstream(server), broadcast::Sender::new(1), Default::default());
         Catalog::new(Arc::new(server), Arc::new(registry.clone()))
     }
 

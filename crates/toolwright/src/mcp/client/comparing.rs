@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use super::oauth::OAuth;
 use super::upstream::{Address, Upstream};
-use crate::secrets::{HIDDEN, Secrets, looks_secret};
+use crate::secrets::looks_secret;
 use crate::stored::digest::digest;
 
 impl Upstream {
@@ -61,57 +60,6 @@ impl Upstream {
             }
         })
     }
-
-    /// How it is reached, for a user who is asked about it. Only what is marked as a secret is hidden, since whatever
-    /// is hidden here is approved unseen.
-    pub(crate) fn describe_launch(&self) -> Value {
-        let mut secrets = Secrets::default();
-        for value in &self.secrets {
-            secrets.add_value(value);
-        }
-        let mut described = match &self.address {
-            Address::Url(url) => {
-                secrets.add_url_passwords(url);
-                json!({ "url": secrets.hide(url) })
-            }
-            Address::Command(program, arguments) => {
-                secrets.add_arguments(arguments);
-                let arguments: Vec<String> = arguments.iter().map(|word| secrets.hide(word)).collect();
-                json!({ "command": program.to_string_lossy(), "args": arguments })
-            }
-        };
-        for (key, pairs) in [("env", &self.environment), ("headers", &self.headers)] {
-            let show = |(name, value): &(String, String)| {
-                (name.clone(), if looks_secret(name) { HIDDEN.into() } else { secrets.hide(value).into() })
-            };
-            if !pairs.is_empty() {
-                described[key] = pairs.iter().map(show).collect::<Map<String, Value>>().into();
-            }
-        }
-        if let Some(folder) = &self.current_dir {
-            described["cwd"] = folder.to_string_lossy().into();
-        }
-        if !self.variables.is_empty() {
-            described["is given the variables"] =
-                self.variables.iter().map(|variable| variable.name.as_str()).collect();
-        }
-        if let Some(timeout) = self.call_timeout {
-            described["tool_timeout_sec"] = timeout.as_secs_f64().into();
-        }
-        if let OAuth::On(settings) = &self.oauth {
-            described["oauth"] = json!({ "clientId": settings.client_id, "scopes": settings.scopes });
-        }
-        described
-    }
-
-    /// What it bars, asks about and allows, for the same user.
-    pub(crate) fn describe_rules(&self) -> Value {
-        let mut described = self.rules.describe();
-        if !self.approved.is_empty() {
-            described.push(json!({ "runs without a question": self.approved }));
-        }
-        described.into()
-    }
 }
 
 #[cfg(test)]
@@ -129,17 +77,5 @@ mod tests {
         assert_ne!(with("DB_HOST", "test"), with("DB_HOST", "live"));
         assert_ne!(server(&["db"]).identity(), server(&["db", "--write"]).identity());
         assert_ne!(server(&["db"]).identity(), server(&["db"]).with_current_dir("/srv").identity());
-    }
-
-    #[test]
-    fn the_user_is_shown_all_but_the_secrets() {
-        let server = server(&["db", "--token", "first-s3cret"]);
-        let server = server.with_env("API_KEY", "second-s3cret").with_env("NODE_OPTIONS", "--require=./hook.js");
-        let expected = json!({
-            "command": "npx",
-            "args": ["db", "--token", "[hidden]"],
-            "env": { "API_KEY": "[hidden]", "NODE_OPTIONS": "--require=./hook.js" },
-        });
-        assert_eq!(server.describe_launch(), expected);
     }
 }

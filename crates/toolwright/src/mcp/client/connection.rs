@@ -5,7 +5,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rmcp::model::{ClientRequest, ServerCapabilities};
 use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{Failure, Remedy};
-use super::listener::Listener;
+use super::listener::{Listener, SentCall};
 use super::replies::restore_result;
 use super::subscribing::subscribe;
 use crate::context::ToolContext;
@@ -85,7 +85,7 @@ impl Connection {
         let handle = queued.map_err(|_| Failure::NotSent("the connection had closed".into()))?;
         let token = handle.progress_token.clone();
         if let Some(ctx) = ctx {
-            calls.insert(token.clone(), ctx.clone());
+            calls.insert(token.clone(), SentCall { ctx: ctx.clone(), sent: Instant::now() });
         }
         drop(calls);
 

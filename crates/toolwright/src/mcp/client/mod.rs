@@ -4,7 +4,7 @@
 //! server's `catalog` of `remote` tools in the registry. A `call` goes out over the connection, and comes back as a
 //! result to `import` or as a `failure`, which alone says whether the call ran.
 //!
-//! Only the command's gateway uses the rest: `oauth`, `comparing` for a changed configuration, and `offers`, `watched`
+//! Only the command's gateway uses the rest: `oauth`, `comparing` and `describing` for a changed configuration, and `offers`, `watched`
 //! and `forwarding` for resources and prompts.
 
 mod call;
@@ -12,7 +12,9 @@ mod catalog;
 mod clients;
 mod comparing;
 mod connection;
+mod describing;
 mod failure;
+mod form;
 mod forwarding;
 mod handshake;
 mod http;

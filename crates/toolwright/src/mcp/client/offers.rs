@@ -9,7 +9,7 @@ use rmcp::model::{
     ServerCapabilities,
 };
 use serde_json::Value;
-use tokio::sync::broadcast;
+use tokio::sync::{OwnedMutexGuard, broadcast};
 
 use crate::spelling::fingerprint;
 
@@ -51,6 +51,10 @@ impl OfferKind {
         }
     }
 
+    pub(super) fn notice(self) -> Notice {
+        if self == Self::Prompt { Notice::Prompts } else { Notice::Resources }
+    }
+
     pub(super) fn is_among(self, capabilities: &ServerCapabilities) -> bool {
         match self {
             Self::Resource | Self::Template => capabilities.resources.is_some(),
@@ -71,6 +75,8 @@ pub(in crate::mcp) struct Offers {
     /// All the servers of a set share this.
     notices: broadcast::Sender<Notice>,
     known: Mutex<Known>,
+    /// For each kind, held while its list is fetched.
+    fetching: [Arc<tokio::sync::Mutex<()>>; 3],
 }
 
 #[derive(Default)]
@@ -82,7 +88,7 @@ struct Known {
 
 impl Offers {
     pub(super) fn new(notices: broadcast::Sender<Notice>) -> Self {
-        Self { notices, known: Mutex::default() }
+        Self { notices, known: Mutex::default(), fetching: Default::default() }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -95,9 +101,9 @@ impl Offers {
 
     /// For a server that has come or gone.
     pub(super) fn announce_all(&self, capabilities: &ServerCapabilities) {
-        for (kind, notice) in [(OfferKind::Resource, Notice::Resources), (OfferKind::Prompt, Notice::Prompts)] {
+        for kind in [OfferKind::Resource, OfferKind::Prompt] {
             if kind.is_among(capabilities) {
-                self.announce(notice);
+                self.announce(kind.notice());
             }
         }
     }
@@ -109,6 +115,14 @@ impl Offers {
 
     pub(super) fn set_list(&self, kind: OfferKind, items: Vec<Value>) {
         self.known().lists.insert(kind, items.into());
+    }
+
+    pub(super) fn set_list_if_missing(&self, kind: OfferKind) {
+        self.known().lists.entry(kind).or_default();
+    }
+
+    pub(super) async fn turn_to_fetch(&self, kind: OfferKind) -> OwnedMutexGuard<()> {
+        self.fetching[kind as usize].clone().lock_owned().await
     }
 
     /// Notes the links and the embedded resources among blocks of content.

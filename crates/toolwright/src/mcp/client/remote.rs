@@ -42,8 +42,8 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for RemoteTool {
         };
         let result = match call.complete().await {
             Ok(Answer::Result(result)) => self.result_from(&result),
-            Ok(Answer::Unanswered) => {
-                ToolResult::error("The server wants further input, which nobody here could give.")
+            Ok(Answer::Unanswered(cause)) => {
+                ToolResult::error(format!("The server {} wants further input, but {cause}.", self.server.name()))
             }
             Err(failure) => self.error_from(failure).await.into(),
         };

@@ -1,7 +1,7 @@
 //! What a server's supervisor shares with the calls to its tools.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Notify, broadcast, watch};
@@ -14,6 +14,7 @@ use super::offers::{Notice, Offers};
 use super::status::ServerStatus;
 use super::upstream::{Address, Upstream};
 use super::watched::Watched;
+use super::writes::KnownWrites;
 use crate::secrets::Secrets;
 use crate::text::clip;
 
@@ -31,9 +32,17 @@ pub(in crate::mcp) struct Server {
     pub(super) login: Option<Login>,
     pub(in crate::mcp) offers: Arc<Offers>,
     pub(in crate::mcp) watched: Arc<Watched>,
+    pub(super) known_writes: Arc<Mutex<KnownWrites>>,
     state: watch::Sender<State>,
     /// A call waits for a connection.
     wanted: Notify,
+}
+
+/// What a server takes over from an earlier one of its name, when its entry has changed.
+#[derive(Clone, Default)]
+pub(super) struct Lasting {
+    watched: Arc<Watched>,
+    known_writes: Arc<Mutex<KnownWrites>>,
 }
 
 struct State {
@@ -52,7 +61,7 @@ impl State {
 }
 
 impl Server {
-    pub(super) fn new(upstream: Upstream, notices: broadcast::Sender<Notice>, watched: Arc<Watched>) -> Self {
+    pub(super) fn new(upstream: Upstream, notices: broadcast::Sender<Notice>, lasting: Lasting) -> Self {
         let status = ServerStatus::starting(upstream.name());
         let state = State { status, connection: None, is_stopped: false, instructions: None, writes: HashSet::new() };
         let secrets = Arc::new(upstream.all_secrets());
@@ -60,7 +69,8 @@ impl Server {
             identity: upstream.identity(),
             login: Login::of(&upstream, &secrets),
             offers: Arc::new(Offers::new(notices)),
-            watched,
+            watched: lasting.watched,
+            known_writes: lasting.known_writes,
             upstream,
             secrets,
             state: watch::Sender::new(state),
@@ -140,7 +150,6 @@ impl Server {
     }
 
     pub(super) fn mark_up(&self, connection: Arc<Connection>) {
-        let capabilities = connection.capabilities();
         self.state.send_modify(|state| {
             state.instructions = connection.instructions().map(|text| self.secrets.hide(&text));
             if let Some(replaced) = state.connection.replace(connection) {
@@ -149,7 +158,14 @@ impl Server {
             state.status.is_starting = false;
             state.status.error = None;
         });
-        self.offers.announce_all(&capabilities);
+        self.announce_offers();
+    }
+
+    /// Tells a gateway's clients to list its resources and prompts anew.
+    pub(super) fn announce_offers(&self) {
+        if let Some(connection) = self.live_connection() {
+            self.offers.announce_all(&connection.capabilities());
+        }
     }
 
     /// Retires its connection, if it has one, and gives it up.

@@ -1,6 +1,6 @@
 //! A set of running servers, which a gateway can change while it serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::catalog::{Catalog, Registrar};
 use super::offers::Notice;
-use super::server::Server;
+use super::server::{Lasting, Server};
 use super::source::meaningful_part;
 use super::status::ServerStatus;
 use super::supervisor::Supervisor;
@@ -24,6 +24,8 @@ const MAX_QUEUED_NOTICES: usize = 1_024;
 #[allow(missing_debug_implementations, reason = "it is not part of the API")]
 pub struct ServerSet {
     members: Mutex<Vec<Member>>,
+    /// By the server's name.
+    lasting: Mutex<HashMap<String, Lasting>>,
     registrar: Arc<dyn Registrar>,
     notices: broadcast::Sender<Notice>,
     tasks: TaskTracker,
@@ -80,6 +82,7 @@ impl ServerSet {
         let stop = CancellationToken::new();
         let set = Self {
             members: Mutex::default(),
+            lasting: Mutex::default(),
             registrar: Arc::new(registry.clone()),
             notices: broadcast::Sender::new(MAX_QUEUED_NOTICES),
             tasks: TaskTracker::new(),
@@ -106,18 +109,19 @@ impl ServerSet {
                 Some(position) => {
                     let member = kept.remove(position);
                     member.catalog.reconfigure(upstream);
+                    // Its new rules may let its resources and prompts pass, or shut them out.
+                    member.server.announce_offers();
                     member
                 }
-                None => {
-                    let watched = gone.iter().find(|member| has_name(member)).map(|old| old.server.watched.clone());
-                    self.launch(Server::new(upstream, self.notices.clone(), watched.unwrap_or_default()))
-                }
+                None => self.launch(upstream),
             });
         }
     }
 
-    fn launch(&self, server: Server) -> Member {
-        let server = Arc::new(server);
+    fn launch(&self, upstream: Upstream) -> Member {
+        let mut by_name = self.lasting.lock().unwrap_or_else(PoisonError::into_inner);
+        let lasting = by_name.entry(upstream.name().to_owned()).or_default().clone();
+        let server = Arc::new(Server::new(upstream, self.notices.clone(), lasting));
         let catalog = Arc::new(Catalog::new(server.clone(), self.registrar.clone()));
         let leave = self.stop.child_token();
         match tokio::runtime::Handle::try_current() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::oauth::{Login, LoginFolder, OAuth};
 use super::source::meaningful_part;
 use crate::mcp::tool_rules::{ToolRules, Verdict};
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, looks_secret};
 use crate::tool::{Tier, ToolSpec};
 
 /// A child inherits these, and the address in them may hold a password.
@@ -43,9 +43,10 @@ pub struct Upstream {
     pub(crate) trusted: Option<Arc<BTreeMap<String, Value>>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub(in crate::mcp) struct Variable {
     pub(in crate::mcp) name: String,
+    pub(in crate::mcp) value: String,
     /// How the file asks its client for the value, such as `${env:NAME}`.
     pub(in crate::mcp) placeholder: String,
 }
@@ -241,6 +242,15 @@ impl Upstream {
     pub(crate) fn with_logins(mut self, folder: Option<PathBuf>, command: String) -> Self {
         self.logins = Some(LoginFolder { path: folder, command });
         self
+    }
+
+    /// Its secrets, but for the variables that plainly name a file or a folder. A history would be unreadable without those.
+    pub(crate) fn secrets_but_paths(&self) -> Secrets {
+        let mut upstream = self.clone();
+        upstream.environment.retain(|(name, value)| {
+            looks_secret(name) || !Path::new(value).is_absolute() || !Path::new(value).exists()
+        });
+        upstream.all_secrets()
     }
 
     /// The tokens of its login, as they are stored now.

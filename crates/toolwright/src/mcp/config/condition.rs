@@ -105,21 +105,10 @@ impl Condition {
     /// Whether each call that meets it, or is in doubt under it, is sure to do one of the two under `other`.
     pub fn implies_with_doubt(&self, other: &Self) -> bool {
         // An argument or a keyword that only this one has could put a call in doubt which `other` lets pass.
-        let is_alike = |(own, wide): (&Argument, &Argument)| {
-            let keywords = |schema: &Value| schema.as_object().map(|keywords| keywords.keys().cloned().collect());
-            let (own, wide): (Option<Vec<String>>, _) = (keywords(&own.schema), keywords(&wide.schema));
-            own == wide
-        };
-        let has_same_shape = self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(is_alike);
-        other.is_empty() || (has_same_shape && self.implies(other) && self.has_choices_of_the_types_of(other))
-    }
-
-    /// A choice of a new type takes the other values of that type out of doubt.
-    fn has_choices_of_the_types_of(&self, other: &Self) -> bool {
-        self.0.values().zip(other.0.values()).all(|(own, wide)| {
-            let choices = wide.schema["enum"].as_array().into_iter().flatten();
-            choices.into_iter().all(|choice| !is_unlike_choices(&own.schema, choice))
-        })
+        let mut pairs = self.0.values().zip(other.0.values());
+        let has_same_doubts =
+            self.0.keys().eq(other.0.keys()) && pairs.all(|(own, wide)| doubts_the_same(&own.schema, &wide.schema));
+        other.is_empty() || (has_same_doubts && self.implies(other))
     }
 }
 
@@ -144,6 +133,9 @@ fn check_keywords(schema: &Value) -> Result<(), String> {
             (keyword, _) if !known.contains(&keyword) => {
                 let hint = did_you_mean(keyword, known.iter().copied());
                 return Err(format!("{} is not a keyword that a rule can have.{hint}", quote(keyword)));
+            }
+            ("then" | "else", _) if schema.get("if").is_none() => {
+                return Err(format!("{} needs an \"if\"", quote(keyword)));
             }
             ("properties", Value::Object(schemas)) => schemas.values().collect(),
             ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => schemas.iter().collect(),
@@ -216,6 +208,18 @@ fn has_part_in_doubt(schema: &Value, value: &Value) -> bool {
     }
 }
 
+/// Whether two schemas, of which the first implies the second, leave the same values in doubt.
+fn doubts_the_same(narrow: &Value, wide: &Value) -> bool {
+    let (Some(narrow_keywords), Some(wide_keywords)) = (narrow.as_object(), wide.as_object()) else { return false };
+    // A choice of a new type takes the other values of that type out of doubt.
+    let mut choices = wide["enum"].as_array().into_iter().flatten();
+    narrow_keywords.len() == wide_keywords.len()
+        && narrow_keywords.keys().all(|keyword| wide_keywords.contains_key(keyword))
+        && choices.all(|choice| !is_unlike_choices(narrow, choice))
+}
+
+/// Whether each value that meets `narrow` surely meets `wide`. A reload applies such a change unasked, so the answer is
+/// no unless `narrow` keeps each keyword, with the same value, a tighter bound or fewer choices.
 fn schema_implies(narrow: &Value, wide: &Value) -> bool {
     // A keyword for a further type would take that type's values out of doubt, and one such as `prefixItems` changes
     // what its neighbours mean.
@@ -305,6 +309,7 @@ mod tests {
             json!({ "pattern": "(" }),
             json!({ "format": "emial" }),
             json!({ "$ref": "#" }),
+            json!({ "then": { "maximum": 5 } }),
             json!(true),
             json!(500),
         ] {

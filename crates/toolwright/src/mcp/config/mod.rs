@@ -49,6 +49,8 @@ const NO_SERVERS: &str =
 pub struct McpConfig {
     servers: Vec<Upstream>,
     skipped: Vec<(String, String)>,
+    /// The skipped servers whose fault is not in a restriction.
+    pub(crate) mistaken: Vec<String>,
     /// Each server that a setting outside its entry bars, and that setting's key.
     barred: Vec<(String, String)>,
     warnings: Vec<String>,
@@ -120,6 +122,7 @@ impl McpConfig {
         let mut config = Self {
             servers: Vec::new(),
             skipped: Vec::new(),
+            mistaken: Vec::new(),
             barred: Vec::new(),
             warnings: Vec::new(),
             rules: Vec::new(),
@@ -160,6 +163,10 @@ impl McpConfig {
                 }
                 Err(Stop::Barred(key)) => self.barred.push((name, key)),
                 Err(Stop::Refused(reason)) => self.skipped.push((name, reason)),
+                Err(Stop::Mistaken(reason)) => {
+                    self.mistaken.push(name.clone());
+                    self.skipped.push((name, reason));
+                }
             }
         }
         self.servers[first..].sort_by(|a, b| a.name().cmp(b.name()));
@@ -237,7 +244,7 @@ impl<'a> File<'a> {
         warnings.extend(entry_rules.warnings);
 
         let launcher = Launcher { document: self.document, origin: &self.origin, environment };
-        let mut server = launcher.upstream(entry.name, entry.value, warnings).map_err(Stop::Refused)?;
+        let mut server = launcher.upstream(entry.name, entry.value, warnings).map_err(Stop::Mistaken)?;
         server.rules = entry_rules.rules.with(shared_rules);
         server.approved = entry_rules.approved;
         Ok(server)

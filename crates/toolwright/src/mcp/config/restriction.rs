@@ -48,6 +48,8 @@ pub(super) enum Stop {
     Barred(String),
     /// The entry cannot be used, for this reason.
     Refused(String),
+    /// Its restrictions are understood, but not how to reach it.
+    Mistaken(String),
 }
 
 impl Restriction {

@@ -157,7 +157,7 @@ fn is_restriction(member: &Member) -> bool {
 }
 
 /// Whether a value is meant as a server, though it may be broken or switched off.
-fn is_entry(value: &Node) -> bool {
+pub(super) fn is_entry(value: &Node) -> bool {
     has_address(value) || ENTRY_KEYS.iter().any(|key| value.get(key).is_some())
 }
 

@@ -45,7 +45,7 @@ impl<'a> Variables<'a> {
         if !PUBLIC.contains(&name) {
             self.secrets.push(value.clone());
             if self.used.iter().all(|used| used.name != name) {
-                self.used.push(Variable { name: name.to_owned(), placeholder });
+                self.used.push(Variable { name: name.to_owned(), value: value.clone(), placeholder });
             }
         }
         Some(value)

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Gateway;
-use super::naming::{qualified_name, qualified_uri, split_uri, template_fit};
+use super::naming::{qualified_name, qualified_uri, split_uri, template_fit, without_variables};
 use crate::mcp::client::{OfferKind, Server};
 use crate::text::quote;
 
@@ -117,12 +117,13 @@ impl Gateway {
 
 fn join(servers: &[Arc<Server>], kind: OfferKind) -> Vec<Listed> {
     let mut joined = Vec::new();
+    let key_of = |own: &str| if kind == OfferKind::Template { without_variables(own) } else { own.to_owned() };
     let mut holders = HashMap::<String, usize>::new();
     for server in servers {
         let mut seen = HashSet::new();
         for item in server.offers.last_list(kind).unwrap_or_default().iter() {
             let Some(own) = item[kind.id_key()].as_str().filter(|own| seen.insert((*own).to_owned())) else { continue };
-            *holders.entry(own.to_owned()).or_default() += 1;
+            *holders.entry(key_of(own)).or_default() += 1;
             let target = Target { server: server.clone(), own: own.to_owned(), is_qualified: false };
             joined.push(Listed { shown: own.to_owned(), target, item: item.clone() });
         }
@@ -131,7 +132,7 @@ fn join(servers: &[Arc<Server>], kind: OfferKind) -> Vec<Listed> {
     for Listed { shown, target, .. } in &mut joined {
         // A server's own address may look like a qualified one, as another gateway's does.
         let looks_qualified = kind != OfferKind::Prompt && split_uri(&target.own).is_some();
-        target.is_qualified = holders.get(&target.own).is_some_and(|count| *count > 1) || looks_qualified;
+        target.is_qualified = holders.get(&key_of(&target.own)).is_some_and(|count| *count > 1) || looks_qualified;
         if target.is_qualified && kind == OfferKind::Prompt {
             *shown = qualified_name(target.server.name(), &target.own);
             while holders.contains_key(shown.as_str()) {

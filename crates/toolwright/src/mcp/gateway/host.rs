@@ -2,6 +2,8 @@
 
 use async_trait::async_trait;
 
+use crate::tool::CheckedCall;
+
 /// The command, as its gateway sees it.
 #[async_trait]
 pub trait Host: Send + Sync + 'static {
@@ -23,11 +25,14 @@ pub trait Host: Send + Sync + 'static {
     /// Keeps an `always`, unless the tool is no longer the one that it was [offered](Always::Offered) for.
     fn remember(&self, tool: &str, identity: &str);
 
-    /// A change of the configuration that waits for the user, and that nobody has been asked about.
+    /// Why a call must not run, if the rules have changed since it met them.
+    fn late_refusal(&self, call: &CheckedCall<'_>) -> Option<String>;
+
+    /// A change of the configuration that waits for the user, unless it is being asked about or has been refused.
     fn take_change(&self) -> Option<Change>;
 
-    /// Applies the change with this number, unless a later one has replaced it.
-    fn accept_change(&self, number: u64);
+    /// Ends the question about the change with this number. A yes applies it, unless a later one has replaced it.
+    fn answer_change(&self, number: u64, consent: Consent);
 }
 
 /// How a call stands to the answer `always`.
@@ -39,6 +44,17 @@ pub enum Always {
     Offered(String),
     /// The user has given it since the call met the rules.
     Given,
+}
+
+/// How the question about a change ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    /// The user said yes.
+    Given,
+    /// The user said anything else.
+    Refused,
+    /// The request ended first, so the next one asks again.
+    Unanswered,
 }
 
 /// A change that may allow more than before.

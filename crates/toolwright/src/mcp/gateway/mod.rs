@@ -11,7 +11,7 @@ mod naming;
 use std::sync::Arc;
 
 pub(super) use self::forward::Subscription;
-pub use self::host::{Always, Change, Host};
+pub use self::host::{Always, Change, Consent, Host};
 use super::client::ServerSet;
 
 /// The servers behind a gateway, and the command that runs it.

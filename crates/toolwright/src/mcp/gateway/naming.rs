@@ -23,11 +23,22 @@ pub(super) fn split_uri(uri: &str) -> Option<(String, &str)> {
     Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), own))
 }
 
-/// If the address could come from the template, how many of its bytes the template spells out.
-pub(super) fn template_fit(template: &str, uri: &str) -> Option<usize> {
+/// Two templates clash if they differ only in the names of their variables.
+pub(super) fn without_variables(template: &str) -> String {
+    let (start, literals) = literal_parts(template);
+    [&[start][..], &literals].concat().join("{}")
+}
+
+/// What stands before a template's first variable, and after each.
+fn literal_parts(template: &str) -> (&str, Vec<&str>) {
     let mut pieces = template.split('{');
     let start = pieces.next().unwrap_or_default();
-    let mut literals: Vec<&str> = pieces.map(|piece| piece.split_once('}').map_or("", |(_, after)| after)).collect();
+    (start, pieces.map(|piece| piece.split_once('}').map_or("", |(_, after)| after)).collect())
+}
+
+/// If the address could come from the template, how many of its bytes the template spells out.
+pub(super) fn template_fit(template: &str, uri: &str) -> Option<usize> {
+    let (start, mut literals) = literal_parts(template);
     let fit = start.len() + literals.iter().map(|literal| literal.len()).sum::<usize>();
 
     let mut rest = uri.strip_prefix(start)?;
@@ -51,6 +62,12 @@ mod tests {
         assert_eq!(uri, "toolwright://my%20files%2F2/file:///a b#c");
         assert_eq!(split_uri(&uri), Some(("my files/2".into(), "file:///a b#c")));
         assert_eq!(split_uri("file:///a"), None);
+    }
+
+    #[test]
+    fn the_names_of_variables_do_not_tell_templates_apart() {
+        assert_eq!(without_variables("t://{id}/x"), without_variables("t://{name}/x"));
+        assert_ne!(without_variables("t://{id}/x"), without_variables("t://{id}/y"));
     }
 
     #[test]

@@ -37,12 +37,13 @@ pub(super) struct Asking {
     memory: Arc<Queue>,
     /// Signs what was asked, so that a client can answer only that.
     codec: RequestStateCodec,
+    host: Option<Arc<dyn Host>>,
     remembering: Remembering,
 }
 
 /// Whoever keeps the answer `always`, if that is offered at all.
 #[derive(Clone)]
-struct Remembering(Option<Arc<dyn Host>>);
+pub(super) struct Remembering(pub(super) Option<Arc<dyn Host>>);
 
 /// A question about a queued call.
 #[derive(Debug, PartialEq)]
@@ -92,16 +93,12 @@ pub(super) fn can_ask(cx: &RequestContext<RoleServer>) -> bool {
 
 impl Asking {
     /// `None` if the system has no randomness for a key.
-    pub(super) fn new(host: Option<Arc<dyn Host>>) -> Option<Self> {
+    pub(super) fn new(host: Option<Arc<dyn Host>>, remembering: Remembering) -> Option<Self> {
         let mut key = [0; 32];
         getrandom::fill(&mut key).ok()?;
         let mut memory = Queue::new(Arc::new(MemoryStore::default()));
         memory.timing.expiry = ANSWER_TIME;
-        Some(Self {
-            memory: Arc::new(memory),
-            codec: RequestStateCodec::try_new(key).ok()?,
-            remembering: Remembering(host),
-        })
+        Some(Self { memory: Arc::new(memory), codec: RequestStateCodec::try_new(key).ok()?, host, remembering })
     }
 
     pub(super) async fn call<Ctx: Send + Sync + 'static>(
@@ -117,7 +114,8 @@ impl Asking {
             if let Some(sent) = sent.filter(|sent| sent.is_script) {
                 return Ok(Outcome::Result(self.ask_at_each_pause(registry, ctx, call, sent, &cx.peer).await));
             }
-            let approver = InPlace { client: cx.peer.clone(), remembering: self.remembering.clone() };
+            let approver =
+                InPlace { client: cx.peer.clone(), host: self.host.clone(), remembering: self.remembering.clone() };
             let ctx = ctx.attach(Requester::<Ctx> { approver: Some(Arc::new(approver)), queue: None });
             return Ok(Outcome::Result(start(registry, &ctx, call, sent).await));
         }
@@ -255,6 +253,7 @@ pub(super) async fn start<Ctx: Send + Sync + 'static>(
 /// Asks in the middle of the request.
 struct InPlace {
     client: Peer<RoleServer>,
+    host: Option<Arc<dyn Host>>,
     remembering: Remembering,
 }
 
@@ -271,6 +270,10 @@ impl<Ctx: Send + Sync + 'static> Approver<Ctx> for InPlace {
         let Ok(answer) = self.client.create_elicitation_with_timeout(form, Some(ANSWER_TIME)).await else {
             return Approval::Deferred;
         };
+        // A queued call meets the rules again when it is resumed. This one has met them only before the question.
+        if let Some(reason) = self.host.as_ref().and_then(|host| host.late_refusal(call)) {
+            return Approval::refused(reason);
+        }
         match self.remembering.read(&json!(answer), call.name(), call.plan().is_some(), always_for.as_deref()) {
             Choice::Once | Choice::Always => Approval::Granted,
             Choice::Plan => Approval::PlanGranted,
@@ -289,11 +292,11 @@ mod tests {
 
     #[test]
     fn a_state_opens_only_for_its_own_call_and_server() {
-        let asking = Asking::new(None).unwrap();
+        let asking = Asking::new(None, Remembering(None)).unwrap();
         let asked = Asked { id: "7".into(), always_for: None };
         let state = asking.seal(&asked, "this call");
         assert_eq!(asking.unseal(&state, "this call").unwrap(), asked);
         assert!(asking.unseal(&state, "another call").is_err());
-        assert!(Asking::new(None).unwrap().unseal(&state, "this call").is_err());
+        assert!(Asking::new(None, Remembering(None)).unwrap().unseal(&state, "this call").is_err());
     }
 }

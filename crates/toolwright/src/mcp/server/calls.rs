@@ -6,12 +6,13 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::asking::{Asking, Outcome, Request, can_ask, start};
+use super::asking::{Asking, Outcome, Remembering, Request, can_ask, start};
 use super::builder::McpServer;
 use super::export::{Audience, Generation, export_result};
 use super::question::{Choice, Offered, form_about_change, read_answer};
 use crate::approval::{SentRequest, StartingScripts};
 use crate::context::ToolContext;
+use crate::mcp::gateway::{Consent, Host};
 use crate::mcp::user::User;
 use crate::tool::{ErrorKind, ToolCall, keep_if_large};
 
@@ -36,10 +37,11 @@ impl<Ctx: Send + Sync + 'static> Calls<Ctx> {
     pub(super) fn new(server: McpServer<Ctx>, transport: Transport) -> Self {
         let max_running = server.max_calls.min(Semaphore::MAX_PERMITS - MAX_WAITING);
         let max_waiting = if transport == Transport::Stream { MAX_WAITING } else { 0 };
+        let host = server.gateway.as_ref().map(|gateway| gateway.host.clone());
         // Over HTTP, one client's `always` would speak for all the others.
-        let remembering = server.gateway.as_ref().filter(|_| transport == Transport::Stream);
+        let remembering = Remembering(host.clone().filter(|_| transport == Transport::Stream));
         Self {
-            asking: if server.elicits { Asking::new(remembering.map(|gateway| gateway.host.clone())) } else { None },
+            asking: if server.elicits { Asking::new(host, remembering) } else { None },
             starting: StartingScripts::default(),
             admitted: Semaphore::new(max_running + max_waiting),
             running: Semaphore::new(max_running),
@@ -99,11 +101,25 @@ impl<Ctx: Send + Sync + 'static> Calls<Ctx> {
         let Some(gateway) = &self.server.gateway else { return };
         let Some(user) = ctx.scope.inherited::<User>() else { return };
         let Some(change) = gateway.host.take_change() else { return };
-        let answer = Box::pin(user.ask(form_about_change(&change.question))).await;
-        if read_answer(&json!(answer), Offered::default()) == Choice::Once {
-            gateway.host.accept_change(change.number);
-            gateway.host.ready().await;
-        }
+        let mut open = OpenChange { host: &*gateway.host, number: change.number, consent: Consent::Unanswered };
+        let Some(answer) = Box::pin(user.ask(form_about_change(&change.question))).await else { return };
+        let is_yes = read_answer(&json!(answer), Offered::default()) == Choice::Once;
+        open.consent = if is_yes { Consent::Given } else { Consent::Refused };
+        drop(open);
+        gateway.host.ready().await;
+    }
+}
+
+/// Tells the host how the question ended, also if the request is cancelled.
+struct OpenChange<'a> {
+    host: &'a dyn Host,
+    number: u64,
+    consent: Consent,
+}
+
+impl Drop for OpenChange<'_> {
+    fn drop(&mut self) {
+        self.host.answer_change(self.number, self.consent);
     }
 }
 

@@ -1,9 +1,11 @@
 //! Answers the protocol's requests: those about tools from a registry, and a gateway's others from its servers.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestMethod, CompleteRequestParams, CompleteResult, ConstString,
     DiscoverResult, GetPromptRequestMethod, GetPromptRequestParams, GetPromptResponse, Implementation,
@@ -22,7 +24,7 @@ use super::asking::can_ask;
 use super::builder::McpServer;
 use super::calls::{Calls, Transport, too_many};
 use super::changes::{Changes, SessionSubscriptions};
-use super::export::export_definition;
+use super::export::{Generation, export_definition};
 use super::inquiries::{Inquiries, Round};
 use super::progress::with_progress;
 use crate::approval::{ClientName, OverHttp};
@@ -94,42 +96,42 @@ impl<Ctx: Send + Sync + 'static> Handler<Ctx> {
         info
     }
 
-    async fn run(
+    /// A gateway's call, during which its servers or its configuration may have questions.
+    async fn run_attended(
         &self,
         request: CallToolRequestParams,
         ctx: ToolContext<Ctx>,
         cx: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let may_have_questions = self.server().gateway.is_some() && (can_ask(cx) || request.request_state.is_some());
-        if !may_have_questions {
-            return self.calls.run(request, ctx, cx).await;
-        }
         let round = Round {
             name: request.name.to_string(),
-            arguments: json!(request.arguments),
+            arguments: request.arguments.clone().unwrap_or_default().into(),
             state: request.request_state.clone(),
             answers: request.input_responses.clone(),
+            may_be_resent: self.server().registry.policy.queue.is_some() && Generation::of(cx) == Generation::Stateless,
         };
         let (calls, own_cx) = (self.calls.clone(), cx.clone());
         let start = |ctx| async move { calls.run(request, ctx, &own_cx).await }.boxed();
-        Box::pin(self.tool_inquiries.attend(round, ctx, cx, start)).await
+        self.tool_inquiries.attend(round, ctx, cx, start).await
     }
 
-    /// Bounds a request that goes on to the servers.
-    async fn forward<T>(
-        &self,
-        cx: &RequestContext<RoleServer>,
-        work: impl Future<Output = Result<T, ErrorData>>,
-    ) -> Result<T, ErrorData> {
-        let _forwarded = self.forwarded.try_acquire().map_err(|_| too_many("requests in flight"))?;
-        until_cancelled(cx, Box::pin(work)).await
+    /// Bounds a request that goes on to the servers. It is boxed, since each request's task is as large as the largest.
+    fn forward<'a, T: Send + 'a>(
+        &'a self,
+        cx: &'a RequestContext<RoleServer>,
+        work: impl Future<Output = Result<T, ErrorData>> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T, ErrorData>> {
+        Box::pin(async move {
+            let _forwarded = self.forwarded.try_acquire().map_err(|_| too_many("requests in flight"))?;
+            until_cancelled(cx, pin!(work)).await
+        })
     }
 }
 
-/// Dropping the work cancels its context.
+/// The caller then drops the work, which cancels its context.
 async fn until_cancelled<T>(
     cx: &RequestContext<RoleServer>,
-    work: impl Future<Output = Result<T, ErrorData>>,
+    work: Pin<&mut impl Future<Output = Result<T, ErrorData>>>,
 ) -> Result<T, ErrorData> {
     tokio::select! {
         biased;
@@ -196,13 +198,22 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
         cx: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let ctx = self.context_of(&cx)?;
-        let work = async {
-            match cx.meta.get_progress_token() {
-                Some(token) => with_progress(&ctx, &cx.peer, token, |ctx| Box::pin(self.run(request, ctx, &cx))).await,
-                None => self.run(request, ctx, &cx).await,
+        let may_have_questions = self.server().gateway.is_some() && (can_ask(&cx) || request.request_state.is_some());
+        let progress_token = cx.meta.get_progress_token();
+        if !may_have_questions && progress_token.is_none() {
+            return until_cancelled(&cx, pin!(self.calls.run(request, ctx, &cx))).await;
+        }
+        let run = |ctx| {
+            if may_have_questions {
+                self.run_attended(request, ctx, &cx).boxed()
+            } else {
+                self.calls.run(request, ctx, &cx).boxed()
             }
         };
-        until_cancelled(&cx, work).await
+        match progress_token {
+            Some(token) => until_cancelled(&cx, pin!(with_progress(&ctx, &cx.peer, token, run))).await,
+            None => until_cancelled(&cx, pin!(run(ctx))).await,
+        }
     }
 
     async fn list_resources(
@@ -239,7 +250,13 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
         cx: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let gateway = self.gateway::<ReadResourceRequestMethod>()?;
-        let round = Round { name: uri.clone(), arguments: Value::Null, state: request_state, answers: input_responses };
+        let round = Round {
+            name: uri.clone(),
+            arguments: Value::Null,
+            state: request_state,
+            answers: input_responses,
+            may_be_resent: false,
+        };
         let start = |ctx| async move { Ok(gateway.read_resource(&uri, ctx).await?.into()) }.boxed();
         self.forward(&cx, self.resource_inquiries.attend(round, self.bare_context_of(&cx)?, &cx, start)).await
     }
@@ -250,8 +267,13 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
         cx: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let gateway = self.gateway::<GetPromptRequestMethod>()?;
-        let round =
-            Round { name: name.clone(), arguments: json!(arguments), state: request_state, answers: input_responses };
+        let round = Round {
+            name: name.clone(),
+            arguments: json!(arguments),
+            state: request_state,
+            answers: input_responses,
+            may_be_resent: false,
+        };
         let start = |ctx| async move { Ok(gateway.get_prompt(&name, arguments, ctx).await?.into()) }.boxed();
         self.forward(&cx, self.prompt_inquiries.attend(round, self.bare_context_of(&cx)?, &cx, start)).await
     }

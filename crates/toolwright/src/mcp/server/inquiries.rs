@@ -3,16 +3,21 @@
 //! On 2026-07-28 a question ends the request. So the work is parked, still running, until the client sends the request
 //! again with the answer.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use rmcp::model::{ElicitRequest, ElicitResult, InputRequest, InputRequiredResult, InputResponses};
-use rmcp::service::RequestContext;
+use rmcp::model::{
+    ClientResult, ElicitRequest, ElicitResult, InputRequest, InputRequiredResult, InputResponses, ServerRequest,
+};
+use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, Peer, RoleServer};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::asking::{ANSWER_TIME, binding_of, can_ask};
@@ -26,6 +31,7 @@ const QUESTION: &str = "question";
 const STATE_PREFIX: &str = "parked:";
 /// A further question ends the request that has waited longest.
 const MAX_PARKED: usize = 64;
+const WITHDRAWING_TIME: Duration = Duration::from_secs(5);
 
 type Work<Reply> = Pin<Box<dyn Future<Output = Result<Reply, ErrorData>> + Send>>;
 
@@ -36,6 +42,8 @@ pub(super) struct Round {
     pub(super) arguments: Value,
     pub(super) state: Option<String>,
     pub(super) answers: Option<InputResponses>,
+    /// An equal request that is parked is this one, sent again. In a journal it would wait for that one anyway.
+    pub(super) may_be_resent: bool,
 }
 
 struct Running<Reply> {
@@ -52,6 +60,13 @@ struct Parked<Reply> {
     /// It is random, so that a client can answer only what it was asked.
     state: String,
     binding: String,
+}
+
+impl<Reply> Parked<Reply> {
+    fn question(&self) -> InputRequiredResult {
+        let question = InputRequest::Elicitation(ElicitRequest::new(self.inquiry.form.clone()));
+        InputRequiredResult::new(Some(BTreeMap::from([(QUESTION.into(), question)])), Some(self.state.clone()))
+    }
 }
 
 pub(super) struct Inquiries<Reply> {
@@ -85,6 +100,9 @@ impl<Reply: From<InputRequiredResult> + Send + 'static> Inquiries<Reply> {
                 running
             }
             None if can_ask(cx) => {
+                if let Some(twin) = round.may_be_resent.then(|| self.question_of_twin(binding)).flatten() {
+                    return Ok(twin.into());
+                }
                 let (user, inquiries) = User::new();
                 Running { work: start(ctx.attach(user)), is_spawned: false, inquiries }
             }
@@ -117,15 +135,23 @@ impl<Reply: From<InputRequiredResult> + Send + 'static> Inquiries<Reply> {
         if !running.is_spawned {
             running = Running { work: spawned(running.work), is_spawned: true, ..running };
         }
-        let question = InputRequest::Elicitation(ElicitRequest::new(inquiry.form.clone()));
-        let reply = InputRequiredResult::new(Some(BTreeMap::from([(QUESTION.into(), question)])), Some(state.clone()));
+        let new = Parked { running, inquiry, state, binding };
+        let question = new.question();
 
         let mut parked = self.parked();
         if parked.len() == MAX_PARKED {
             parked.pop_front();
         }
-        parked.push_back(Parked { running, inquiry, state, binding });
-        Ok(reply.into())
+        parked.push_back(new);
+        Ok(question.into())
+    }
+
+    fn question_of_twin(&self, binding: impl FnOnce() -> String) -> Option<InputRequiredResult> {
+        let binding = LazyCell::new(binding);
+        self.parked()
+            .iter()
+            .find(|parked| !parked.inquiry.answer.is_closed() && parked.binding == *binding)
+            .map(Parked::question)
     }
 
     fn take(&self, state: &str, binding: &str) -> Result<Parked<Reply>, ErrorData> {
@@ -137,7 +163,7 @@ impl<Reply: From<InputRequiredResult> + Send + 'static> Inquiries<Reply> {
 
 /// The same work, which goes on while nobody awaits it. It ends when this is dropped, or the time for answers is up.
 fn spawned<Reply: Send + 'static>(work: Work<Reply>) -> Work<Reply> {
-    let task = AbortOnDropHandle::new(tokio::spawn(tokio::time::timeout(ANSWER_TIME, work)));
+    let task = AbortOnDropHandle::new(tokio::spawn(timeout(ANSWER_TIME, work)));
     Box::pin(async move {
         let finished = task.await.map_err(|_| ErrorData::internal_error("the request panicked", None))?;
         finished.map_err(|_| lapsed())?
@@ -150,12 +176,21 @@ fn lapsed() -> ErrorData {
     ErrorData::invalid_params(message, None)
 }
 
+/// The form stays open for as long as its asker waits, even if the request that carried it ends first. It is withdrawn
+/// if the asker leaves.
 async fn ask_in_place(Inquiry { form, mut answer }: Inquiry, client: &Peer<RoleServer>) {
-    let given = tokio::select! {
-        given = client.create_elicitation_with_timeout(form, Some(ANSWER_TIME)) => given,
-        () = answer.closed() => return,
+    let request = ServerRequest::ElicitRequest(ElicitRequest::new(form));
+    let Ok(mut open) = client.send_cancellable_request(request, PeerRequestOptions::no_options()).await else { return };
+    let wait = async move {
+        let reply = tokio::select! {
+            reply = timeout(ANSWER_TIME, &mut open.rx) => reply.ok(),
+            () = answer.closed() => None,
+        };
+        match reply {
+            Some(Ok(Ok(ClientResult::ElicitResult(given)))) => drop(answer.send(given)),
+            Some(_) => {}
+            None => drop(timeout(WITHDRAWING_TIME, open.cancel(None)).await),
+        }
     };
-    if let Ok(given) = given {
-        let _ = answer.send(given);
-    }
+    let _ = tokio::spawn(wait).await;
 }

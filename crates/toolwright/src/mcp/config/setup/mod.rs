@@ -120,7 +120,11 @@ impl Setup {
     fn write(&self, path: &Path, contents: Option<&[u8]>) -> std::io::Result<()> {
         match contents {
             Some(contents) if path.exists() && path != self.backup => private_file::rewrite(path, contents),
-            Some(contents) => private_file::write(path, contents),
+            Some(contents) => {
+                private_file::write(path, contents)?;
+                private_file::give_to_owner_of(path, &self.client_file);
+                Ok(())
+            }
             None => std::fs::remove_file(path),
         }
     }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::client_file::{ClientFile, words_of};
 use super::gateway_entry::{GatewayEntry, Launch};
-use super::neighbours::Neighbours;
+use super::neighbours::{Neighbours, stands_for};
 use super::{Setup, read_if_present};
+use crate::mcp::McpConfig;
 use crate::mcp::config::document::{Member, Node, normalised};
 use crate::mcp::config::entry_rules::is_switched_off;
-use crate::mcp::config::sections::{Setting, has_address, is_section_key};
+use crate::mcp::config::sections::{Setting, has_address, is_entry, is_section_key};
 use crate::mcp::config::{in_file, settings};
-use crate::mcp::{McpConfig, Upstream};
+use crate::mcp::tool_rules::Verdict;
 
 const GATEWAY_NAME: &str = "toolwright";
 /// Keys that bear on how a file is read, though they may restrict nothing by themselves. In [`normalised`] spelling.
@@ -42,7 +43,6 @@ pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> 
     };
     let mut setup = Setup::without_edits(file);
     let Some((servers_file, client_file)) = move_servers(file, earlier.as_ref(), launch, &mut setup)? else {
-        setup.notes.extend(earlier.map(|_| "The gateway is set up already.".to_owned()));
         return Ok(setup);
     };
 
@@ -79,6 +79,11 @@ pub(super) fn move_servers(
     let is_gateway = |entry: &Member| file.gateway().is_some_and(|gateway| gateway.key == entry.key);
     for entry in file.section()?.1.members().filter(|entry| has_address(&entry.value) && !is_gateway(entry)) {
         let obstacle = obstacle_to(entry, file, earlier, &as_it_is).or_else(|| {
+            if neighbours.approved.as_ref().is_some_and(|approved| !approved.contains(&entry.key)) {
+                return Some(
+                    "\"enabledMcpjsonServers\" does not list it, and the gateway would start it unasked".into(),
+                );
+            }
             let (setting, _) = elsewhere.iter().find(|(_, there)| !stands_for(&as_it_is, there, &entry.key))?;
             let files: Vec<String> = setting.files.iter().map(|file| file.path.display().to_string()).collect();
             let place = if files.is_empty() { setting.folder.display().to_string() } else { files.join(" or ") };
@@ -97,15 +102,22 @@ pub(super) fn move_servers(
         let reason = format!("its restrictions are missing from {}", setup.servers_file.display());
         setup.left.push((entry.key.clone(), reason));
     }
-    if moving.is_empty() {
+    if moving.is_empty() && earlier.is_none() {
         return Ok(None);
     }
     let servers_file = with_servers(file, earlier, &moving)?;
     let behind_gateway = neighbours.read(&servers_file)?;
-    let client_file = with_gateway(file, &neighbours, &moving, &behind_gateway, launch)?;
+    let client_file = with_gateway(file, &neighbours, &moving, &servers_file, launch)?;
 
     setup.moved = moving.iter().map(|entry| entry.key.clone()).collect();
     setup.notes.extend(behind_gateway.warnings.iter().map(|warning| format!("warning: {warning}")));
+    for name in neighbours.restricted_unseen(&servers_file, &client_file)? {
+        setup.notes.push(format!(
+            "warning: the client's settings restrict the server {name}, and the gateway does not see that; write the \
+             restriction in {}",
+            servers_file.path.display()
+        ));
+    }
     for server in &as_it_is.servers {
         setup.secrets.add_all(server.all_secrets());
     }
@@ -135,15 +147,6 @@ fn obstacle_to(entry: &Member, file: &ClientFile, earlier: Option<&ClientFile>, 
     })
 }
 
-/// Whether one configuration reaches a server as another does, and restricts it no less.
-fn stands_for(config: &McpConfig, other: &McpConfig, name: &str) -> bool {
-    let is_named = |server: &&Upstream| server.name() == name;
-    match (config.servers.iter().find(is_named), other.servers.iter().find(is_named)) {
-        (Some(server), Some(other)) => server.is_reached_like(other) && server.is_as_strict_as(other),
-        _ => false,
-    }
-}
-
 /// The file of servers, with these in it.
 fn with_servers(file: &ClientFile, earlier: Option<&ClientFile>, moving: &[&Member]) -> Result<ClientFile, String> {
     if let Some(earlier) = earlier {
@@ -156,7 +159,7 @@ fn with_servers(file: &ClientFile, earlier: Option<&ClientFile>, moving: &[&Memb
     }
     let (place, section) = file.section()?;
     file.edited(&file.servers_path(), |editor| {
-        for entry in section.members().filter(|entry| has_address(&entry.value)) {
+        for entry in section.members().filter(|entry| is_entry(&entry.value)) {
             if moving.iter().all(|moved| moved.key != entry.key) {
                 editor.remove(&place, &entry.key);
             }
@@ -185,7 +188,7 @@ fn with_gateway(
     file: &ClientFile,
     neighbours: &Neighbours,
     moving: &[&Member],
-    behind_gateway: &McpConfig,
+    servers_file: &ClientFile,
     launch: &Launch,
 ) -> Result<ClientFile, String> {
     let (place, section) = file.section()?;
@@ -197,26 +200,39 @@ fn with_gateway(
             &format!("the entry \"{name}\" has the name that the gateway needs; rename it"),
         ));
     }
-    let entry = GatewayEntry { client: file.origin.client, place: [&place[..], &[name]].concat() };
-    let servers_path = file.servers_path();
+    let entry = GatewayEntry {
+        client: file.origin.client,
+        place: [&place[..], &[name]].concat(),
+        present: present.map(|entry| &entry.value),
+    };
     let files: Vec<&Path> =
-        [&servers_path].into_iter().chain(neighbours.shared.iter().map(|file| &file.path)).map(AsRef::as_ref).collect();
+        [servers_file].into_iter().chain(&neighbours.shared).map(|file| file.path.as_path()).collect();
+    let entries: Vec<&Node> = servers_file.section()?.1.members().map(|entry| &entry.value).collect();
+    let behind_gateway = neighbours.read(servers_file)?;
     let variables: Vec<_> = behind_gateway.servers.iter().flat_map(|server| &server.variables).collect();
     let edited = file.edited(&file.path, |editor| {
         for moved in moving {
             editor.remove(&place, &moved.key);
         }
-        if present.is_none() {
-            entry.add(editor, launch, &files, &moving.iter().map(|moved| &moved.value).collect::<Vec<_>>());
-        }
-        entry.pass_on(editor, &variables, present.map_or(&Node::Null, |entry| &entry.value));
+        entry.set_command(editor, launch, &files);
+        entry.allow_time_for(editor, &entries);
+        entry.pass_on(editor, &variables);
     })?;
 
-    for setting in &neighbours.uses {
-        if let Some((_, key)) = neighbours.read_in(&edited, setting)?.barred.iter().find(|(barred, _)| barred == name) {
-            let cause = format!("{key:?} would keep the client from starting the gateway; add \"{name}\" to it first");
+    for setting in neighbours.uses.iter().filter(|_| present.is_none()) {
+        if let Some(key) = key_that_bars(name, &neighbours.read_in(&edited, setting)?) {
+            let cause = format!("{key:?} would keep the client from using the gateway; allow \"{name}\" there first");
             return Err(in_file(&file.path, &cause));
         }
     }
     Ok(edited)
+}
+
+/// The key of a setting that bars the gateway's entry, or its tools.
+fn key_that_bars(gateway: &str, config: &McpConfig) -> Option<String> {
+    if let Some((_, key)) = config.barred.iter().find(|(barred, _)| barred == gateway) {
+        return Some(key.clone());
+    }
+    let rules = &config.servers.iter().find(|server| server.name() == gateway)?.rules;
+    (rules.verdict(gateway, "call_tool") == Verdict::Bar).then(|| rules.keys().collect::<Vec<_>>().join(", "))
 }

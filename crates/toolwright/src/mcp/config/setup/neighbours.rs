@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::client_file::{ClientFile, environment_in};
-use crate::mcp::McpConfig;
 use crate::mcp::config::File;
 use crate::mcp::config::document::Node;
 use crate::mcp::config::origin::{Client, is_same_place};
+use crate::mcp::{McpConfig, Upstream};
 
 /// What the client reads in a project, and in the home folder.
 fn settings_of(client: Client) -> (&'static [&'static str], &'static [&'static str]) {
@@ -34,6 +34,8 @@ pub(super) struct Neighbours {
     /// Files of restrictions alone, which hold wherever the client uses this file. The gateway reads them too.
     pub(super) shared: Vec<ClientFile>,
     pub(super) uses: Vec<Use>,
+    /// The servers of a project's `.mcp.json` that the user has let Claude Code start, if that is only some.
+    pub(super) approved: Option<Vec<String>>,
 }
 
 impl Neighbours {
@@ -45,7 +47,7 @@ impl Neighbours {
             around.extend(read_present(&file.origin.workspace, in_project, file)?);
         }
 
-        let mut neighbours = Self { shared: Vec::new(), uses: Vec::new() };
+        let mut neighbours = Self { shared: Vec::new(), uses: Vec::new(), approved: approved_servers(file, &around) };
         let mut with_servers = Vec::new();
         for other in around {
             let read = File::new(&other.path, &other.document, &environment_in(&other.path))?;
@@ -68,13 +70,51 @@ impl Neighbours {
         self.read_in(file, &Use { folder: PathBuf::new(), files: Vec::new() })
     }
 
+    /// The gateway's servers that the client's files restrict, in a way that the gateway is not told of.
+    pub(super) fn restricted_unseen(&self, servers: &ClientFile, client: &ClientFile) -> Result<Vec<String>, String> {
+        let seen = self.read(servers)?;
+        let mut names: Vec<String> = seen.servers.iter().map(|server| server.name().to_owned()).collect();
+        let mut whole = Vec::new();
+        for setting in &self.uses {
+            whole.push(self.read_with(&[servers, client], setting)?);
+        }
+        names.retain(|name| whole.iter().any(|config| !stands_for(&seen, config, name)));
+        Ok(names)
+    }
+
     pub(super) fn read_in(&self, file: &ClientFile, setting: &Use) -> Result<McpConfig, String> {
-        let files = [file].into_iter().chain(&self.shared).chain(&setting.files);
+        self.read_with(&[file], setting)
+    }
+
+    fn read_with(&self, files: &[&ClientFile], setting: &Use) -> Result<McpConfig, String> {
+        let files = files.iter().copied().chain(&self.shared).chain(&setting.files);
         McpConfig::of_documents(
             files.map(|file| (file.path.as_path(), &file.document)),
             &environment_in(&setting.folder),
         )
     }
+}
+
+/// Whether one configuration reaches a server as another does, and restricts it no less.
+pub(super) fn stands_for(config: &McpConfig, other: &McpConfig, name: &str) -> bool {
+    let is_named = |server: &&Upstream| server.name() == name;
+    match (config.servers.iter().find(is_named), other.servers.iter().find(is_named)) {
+        (Some(server), Some(other)) => server.is_reached_like(other) && server.is_as_strict_as(other),
+        _ => false,
+    }
+}
+
+fn approved_servers(file: &ClientFile, around: &[ClientFile]) -> Option<Vec<String>> {
+    let mut scopes: Vec<&Node> = around.iter().map(|other| &other.document.root).collect();
+    let projects = around.iter().flat_map(|other| other.document.root.all("projects")).flat_map(Node::members);
+    let is_own = |folder: &str| is_same_place(Path::new(folder), &file.origin.workspace);
+    scopes.extend(projects.filter(|project| is_own(&project.key)).map(|project| &project.value));
+
+    let has_all =
+        scopes.iter().any(|scope| scope.get("enableAllProjectMcpServers").and_then(Node::as_flag) == Some(true));
+    let lists = scopes.iter().filter_map(|scope| scope.get("enabledMcpjsonServers")?.as_names());
+    let names: Vec<String> = lists.flatten().map(String::from).collect();
+    (file.path.ends_with(".mcp.json") && !has_all && !names.is_empty()).then_some(names)
 }
 
 fn read_present(folder: &Path, names: &[&str], except: &ClientFile) -> Result<Vec<ClientFile>, String> {

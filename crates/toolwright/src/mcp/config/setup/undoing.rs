@@ -11,7 +11,9 @@ use crate::mcp::config::sections::has_address;
 pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> {
     let mut setup = Setup::without_edits(file);
     let Some(gateway) = file.gateway() else { return Ok(setup) };
-    let servers_file = ClientFile::read(&file.servers_path())?;
+    let servers_file = ClientFile::read(&file.servers_path()).map_err(|cause| {
+        format!("{cause}. The client's file from before the setup is {}", file.backup_path().display())
+    })?;
     let entries: Vec<_> = servers_file.section()?.1.members().filter(|entry| has_address(&entry.value)).collect();
     setup.moved = entries.iter().map(|entry| entry.key.clone()).collect();
     let documents = [(servers_file.path.as_path(), &servers_file.document)];
