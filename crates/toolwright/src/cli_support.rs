@@ -176,8 +176,8 @@ pub trait UpstreamExt: Sized {
     #[must_use]
     fn restricted_by(&self, other: &Self) -> Self;
 
-    /// How it is reached, for a user who is asked about it.
-    fn describe_launch(&self) -> Value;
+    /// How it is reached, for a user who is asked about it. The secrets of the `running` entry are hidden.
+    fn describe_launch(&self, running: Option<&Self>) -> Value;
 
     /// What its entry bars, asks about and allows, for the same user.
     fn describe_rules(&self) -> Value;
@@ -218,8 +218,8 @@ impl UpstreamExt for Upstream {
         Self::restricted_by(self, other)
     }
 
-    fn describe_launch(&self) -> Value {
-        Self::describe_launch(self)
+    fn describe_launch(&self, running: Option<&Self>) -> Value {
+        Self::describe_launch(self, running)
     }
 
     fn describe_rules(&self) -> Value {

@@ -10,8 +10,16 @@ use super::rule::Rule;
 
 pub(super) struct Narrowed {
     pub(super) config: Config,
-    /// What the new configuration would allow beyond that, each as a line for the user.
-    pub(super) loosenings: Vec<String>,
+    /// What the new configuration would allow beyond that.
+    pub(super) loosenings: Vec<Loosening>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Loosening {
+    /// It holds no secret, so it may be logged.
+    pub(super) summary: String,
+    /// What only the user who is asked sees.
+    pub(super) details: Option<String>,
 }
 
 pub(super) fn narrow(old: &Config, new: &Config) -> Narrowed {
@@ -22,6 +30,10 @@ pub(super) fn narrow(old: &Config, new: &Config) -> Narrowed {
 }
 
 impl Narrowed {
+    fn note(&mut self, summary: String, details: Option<String>) {
+        self.loosenings.push(Loosening { summary, details });
+    }
+
     fn narrow_servers(&mut self, old: &Config, new: &Config) {
         self.config.upstreams.clear();
         for server in &new.upstreams {
@@ -29,19 +41,20 @@ impl Narrowed {
             let Some(running) = old.upstreams.iter().find(|running| running.name() == server.name()) else {
                 let rules = Some(server.describe_rules().to_string()).filter(|rules| rules != "[]");
                 let rules = rules.unwrap_or("none, whatever it may have had before".into());
-                self.loosenings
-                    .push(format!("Start the server {name}: {}. Its entry's rules: {rules}", server.describe_launch()));
+                let details = format!("{}. Its entry's rules: {rules}", server.describe_launch(None));
+                self.note(format!("Start the server {name}"), Some(details));
                 continue;
             };
             if !server.is_reached_like(running) {
-                let (before, after) = (running.describe_launch(), server.describe_launch());
+                let before = running.describe_launch(Some(running));
+                let after = server.describe_launch(Some(running));
                 let earlier =
                     if before == after { "Only a secret has changed".into() } else { format!("It was {before}") };
-                self.loosenings.push(format!("Restart the server {name} as {after}. {earlier}"));
+                self.note(format!("Restart the server {name}"), Some(format!("{after}. {earlier}")));
             }
             if !server.is_as_strict_as(running) {
                 let (before, after) = (running.describe_rules(), server.describe_rules());
-                self.loosenings.push(format!("Change the rules of the server {name} from {before} to {after}"));
+                self.note(format!("Change the rules of the server {name} from {before} to {after}"), None);
             }
             self.config.upstreams.push(running.restricted_by(server));
         }
@@ -54,7 +67,7 @@ impl Narrowed {
             if rule.then != Then::Allow || is_among(rule, old) {
                 self.config.rules.push(rule.clone());
             } else {
-                self.loosenings.push(format!("Add the rule {rule}"));
+                self.note(format!("Add the rule {rule}"), None);
             }
         }
         for rule in old {
@@ -62,7 +75,7 @@ impl Narrowed {
                 continue;
             }
             if rule.then != Then::Allow {
-                self.loosenings.push(format!("Drop or weaken the rule {rule}"));
+                self.note(format!("Drop or weaken the rule {rule}"), None);
                 self.config.rules.push(rule.clone());
             } else if is_among(rule, new) {
                 // The wider rule that replaces it has to wait.
@@ -117,11 +130,11 @@ mod tests {
             (json!({ "tool": "bank_*", "then": "allow" }), rule("allow", &up_to(100))),
         ] {
             let (loose, tight) = (with_rules(&[&loose]), with_rules(&[&tight]));
-            assert_eq!(narrow(&loose, &tight).loosenings, [""; 0], "{}", tight.rules[0]);
+            assert_eq!(narrow(&loose, &tight).loosenings, [], "{}", tight.rules[0]);
             let reversed = narrow(&tight, &loose);
             assert!(!reversed.loosenings.is_empty(), "{}", tight.rules[0]);
             assert!(reversed.config.rules.iter().any(|rule| rule.includes(&tight.rules[0])), "{}", tight.rules[0]);
-            assert_eq!(narrow(&tight, &reversed.config).loosenings, [""; 0]);
+            assert_eq!(narrow(&tight, &reversed.config).loosenings, []);
         }
     }
 
@@ -135,10 +148,10 @@ mod tests {
             (json!({}), json!({ "disabled": true })),
         ] {
             let (loose, tight) = (with_entry(&loose), with_entry(&tight));
-            assert_eq!(narrow(&loose, &tight).loosenings, [""; 0]);
+            assert_eq!(narrow(&loose, &tight).loosenings, []);
             let reversed = narrow(&tight, &loose);
             assert_eq!(reversed.loosenings.len(), 1);
-            assert_eq!(narrow(&tight, &reversed.config).loosenings, [""; 0]);
+            assert_eq!(narrow(&tight, &reversed.config).loosenings, []);
         }
     }
 
@@ -146,9 +159,7 @@ mod tests {
     fn a_tightening_that_came_with_a_loosening_cannot_be_taken_back_unasked() {
         let (deny, allow) = (json!({ "tool": "a", "then": "deny" }), json!({ "tool": "b", "then": "allow" }));
         let in_force = narrow(&with_rules(&[]), &with_rules(&[&deny, &allow])).config;
-        assert_eq!(
-            narrow(&in_force, &with_rules(&[])).loosenings,
-            [r#"Drop or weaken the rule {"tool": "a", "then": "deny"}"#]
-        );
+        let summary = r#"Drop or weaken the rule {"tool": "a", "then": "deny"}"#.to_owned();
+        assert_eq!(narrow(&in_force, &with_rules(&[])).loosenings, [Loosening { summary, details: None }]);
     }
 }

@@ -9,7 +9,7 @@ use toolwright::cli_support::{Change, Consent, restricting_keys};
 
 use super::config::Config;
 use super::flags::ToolFlags;
-use super::narrowing::{Narrowed, narrow};
+use super::narrowing::{Loosening, Narrowed, narrow};
 use super::rules::Rules;
 use super::servers::Servers;
 use crate::home::history::Recorder;
@@ -41,9 +41,17 @@ struct State {
 struct Waiting {
     number: u64,
     config: Config,
-    /// `None` once the user has refused, or if it is too long to ask.
-    question: Option<String>,
-    is_being_asked: bool,
+    question: String,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    ToAsk,
+    BeingAsked,
+    Refused,
+    /// A yes must be to all of it, so it is not cut.
+    TooLongToAsk,
 }
 
 /// Each file's length and time, unless it is missing.
@@ -108,7 +116,8 @@ impl Reloader {
         if let Some(emptied) = new.empty_files.iter().find(|file| !state.in_force.empty_files.contains(file)) {
             bail!("{} is empty", emptied.display());
         }
-        // One whose fault may be in a restriction is stopped instead.
+        // A slip in an entry must not cost a running server. One that gains a restriction which cannot be enforced is
+        // not among the mistaken, and so is stopped.
         let is_running = |name: &str| state.in_force.upstreams.iter().any(|upstream| upstream.name() == name);
         if let Some((name, reason)) =
             new.skipped.iter().find(|(name, _)| is_running(name) && new.mistaken.contains(name))
@@ -145,18 +154,17 @@ impl Reloader {
 
     pub(super) fn take_change(&self) -> Option<Change> {
         let mut state = self.state();
-        let waiting = state.waiting.as_mut().filter(|waiting| !waiting.is_being_asked)?;
-        let question = waiting.question.clone()?;
-        waiting.is_being_asked = true;
-        Some(Change { number: waiting.number, question })
+        let waiting = state.waiting.as_mut().filter(|waiting| waiting.stage == Stage::ToAsk)?;
+        waiting.stage = Stage::BeingAsked;
+        Some(Change { number: waiting.number, question: waiting.question.clone() })
     }
 
     pub(super) fn answer_change(&self, number: u64, consent: Consent) {
         let mut state = self.state();
         match (state.waiting.take_if(|waiting| waiting.number == number), consent) {
             (Some(waiting), Consent::Given) => self.apply(&mut state, waiting.config),
-            (Some(waiting), Consent::Refused) => state.waiting = Some(Waiting { question: None, ..waiting }),
-            (Some(waiting), Consent::Unanswered) => state.waiting = Some(Waiting { is_being_asked: false, ..waiting }),
+            (Some(waiting), Consent::Refused) => state.waiting = Some(Waiting { stage: Stage::Refused, ..waiting }),
+            (Some(waiting), Consent::Unanswered) => state.waiting = Some(Waiting { stage: Stage::ToAsk, ..waiting }),
             (None, Consent::Given) => {
                 warn("warning: the configuration changed again while the user was asked, so that yes is not used")
             }
@@ -166,25 +174,40 @@ impl Reloader {
 }
 
 impl State {
-    fn wait_for_user(&mut self, config: Config, loosenings: &[String]) {
+    fn wait_for_user(&mut self, config: Config, loosenings: &[Loosening]) {
         // What has been asked about is not asked again just because the file was saved again.
-        let earlier = self.waiting.take().filter(|waiting| narrow(&waiting.config, &config).loosenings.is_empty());
-        if let Some(asked) = earlier.filter(|waiting| waiting.is_being_asked || waiting.question.is_none()) {
-            self.waiting = Some(Waiting { config, ..asked });
+        if let Some(earlier) = self.waiting.take()
+            && matches!(earlier.stage, Stage::BeingAsked | Stage::Refused)
+            && narrow(&earlier.config, &config).loosenings.is_empty()
+        {
+            self.waiting = Some(Waiting { config, ..earlier });
             return;
         }
-        let list = loosenings.join("\n- ");
-        let question = format!(
-            "The gateway's configuration file has changed. Accept only if you made this change, since a model may be \
-             able to write that file.\n- {list}"
-        );
-        // A yes must be to all of it.
-        let question = Some(question).filter(|question| question.len() <= MAX_QUESTION_BYTES);
-        warn_once(match question {
-            Some(_) => format!("a change of the configuration waits for the user's yes, or for a restart:\n- {list}"),
-            None => "a change of the configuration is too long to ask about, and waits for a restart".to_owned(),
-        });
+        let question = question_about(loosenings);
+        let stage = if question.len() <= MAX_QUESTION_BYTES {
+            let summaries: Vec<&str> = loosenings.iter().map(|loosening| loosening.summary.as_str()).collect();
+            let list = summaries.join("\n- ");
+            warn_once(format!("a change of the configuration waits for the user's yes, or for a restart:\n- {list}"));
+            Stage::ToAsk
+        } else {
+            warn_once("a change of the configuration is too long to ask about, and waits for a restart");
+            Stage::TooLongToAsk
+        };
         self.changes += 1;
-        self.waiting = Some(Waiting { number: self.changes, config, question, is_being_asked: false });
+        self.waiting = Some(Waiting { number: self.changes, config, question, stage });
     }
+}
+
+fn question_about(loosenings: &[Loosening]) -> String {
+    let mut question =
+        "The gateway's configuration file has changed. Accept only if you made this change, since a model \
+        may be able to write that file."
+            .to_owned();
+    for Loosening { summary, details } in loosenings {
+        question.push_str(&format!("\n- {summary}"));
+        if let Some(details) = details {
+            question.push_str(&format!(": {details}"));
+        }
+    }
+    question
 }

@@ -95,8 +95,9 @@ impl Rule {
             return false;
         }
         if other.then == Then::Allow {
-            let gains_unlisted_arguments = !self.when.is_empty() && self.has_wildcard() && !other.has_wildcard();
-            return self.then == Then::Allow && !gains_unlisted_arguments && other.when.implies(&self.when);
+            // Only a rule that names its tool exactly allows by an argument that the tool does not list.
+            let other_allows_more = !self.when.is_empty() && self.has_wildcard() && !other.has_wildcard();
+            return self.then == Then::Allow && !other_allows_more && other.when.implies(&self.when);
         }
         let spares_gateway_tools = self.is_catch_all() && !other.is_catch_all();
         self.then >= other.then && !spares_gateway_tools && other.when.implies_with_doubt(&self.when)

@@ -70,6 +70,45 @@ fn a_yes_does_not_cover_what_was_written_after_the_question() {
 }
 
 #[test]
+fn the_log_names_a_new_server_and_only_the_question_shows_its_command() {
+    let place = Place::with(&[("mcp.json", &servers(&json!({})))]);
+    let mut client = Client::start(&place, REVISIONS[0], &[]);
+    place.write("mcp.json", servers(&json!({ "shop": { "command": "x", "args": ["--token", "sub/s3cret"] } })));
+    client.await_warning(r#"Start the server "shop""#);
+    client.call("shop_balance", json!({}));
+    assert!(client.asked[0]["message"].as_str().unwrap().contains("sub/s3cret"));
+    assert!(!client.warnings().contains("s3cret"));
+}
+
+#[test]
+fn a_change_that_was_too_long_is_asked_about_once_it_is_shorter() {
+    let bank = Mock::bank();
+    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let mut client = Client::start(&place, REVISIONS[1], &[]);
+    let allow = |tool: &str| json!({ "tool": tool, "then": "allow" });
+    place.write("mcp.json", bank.config(&json!([allow("bank_pay"), allow(&"x".repeat(6_000))])));
+    client.await_warning("too long");
+    place.write("mcp.json", bank.config(&json!([allow("bank_pay")])));
+    client.await_warning(WAITS);
+    client.choose("once");
+    assert_eq!(client.call("bank_pay", json!({})), "the result");
+    assert_eq!(client.choices(), json!([["once"]]));
+}
+
+#[test]
+fn a_server_that_gains_a_restriction_which_cannot_be_enforced_is_stopped() {
+    let bank = Mock::bank();
+    for (key, value) in [("experimental_environment", json!("remote")), ("sandboxEnabled", json!(true))] {
+        let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+        let mut client = Client::start(&place, REVISIONS[0], &[]);
+        assert_eq!(client.call("bank_balance", json!({})), "the result");
+        place.write("mcp.json", servers(&json!({ "bank": { "url": bank.url, key: value } })));
+        client.await_warning(key);
+        eventually(|| client.call("bank_balance", json!({})) != "the result");
+    }
+}
+
+#[test]
 fn a_half_saved_or_missing_file_changes_nothing() {
     let bank = Mock::bank();
     let whole = bank.config(&json!([{ "tool": "bank_pay", "then": "deny" }]));

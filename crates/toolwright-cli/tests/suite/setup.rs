@@ -193,6 +193,52 @@ fn a_second_setup_brings_the_gateways_entry_up_to_date() {
 }
 
 #[test]
+fn a_second_setup_in_a_copied_project_leaves_the_originals_files() {
+    let place = Place::with(&[
+        ("old/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#),
+        ("old/.claude/settings.json", r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#),
+    ]);
+    set_up(&place, "old/.mcp.json");
+    for file in [".mcp.json", ".mcp.toolwright.json", ".claude/settings.json"] {
+        place.write(&format!("shop/{file}"), place.read(&format!("old/{file}")));
+    }
+    set_up(&place, "shop/.mcp.json");
+    assert_eq!(place.read("shop/.mcp.json"), place.read("old/.mcp.json").replace("/old/", "/shop/"));
+}
+
+#[test]
+fn a_second_setup_keeps_the_users_flags_and_drops_deleted_settings() {
+    let place = Place::with(&[
+        ("shop/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#),
+        ("shop/.claude/settings.json", r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#),
+    ]);
+    set_up(&place, "shop/.mcp.json");
+    let mut file = json_in(&place, "shop/.mcp.json");
+    let own_rules = json!(place.0.path().join("missing-rules.json"));
+    let arguments = file["mcpServers"]["toolwright"]["args"].as_array_mut().unwrap();
+    arguments.extend([json!("--timeout"), json!(30), json!("--config"), own_rules.clone()]);
+    let expected = json!(["serve", "--config", arguments[2], "--timeout", "30", "--config", own_rules]);
+    place.write("shop/.mcp.json", file.to_string());
+    std::fs::remove_file(place.0.path().join("shop/.claude/settings.json")).unwrap();
+    set_up(&place, "shop/.mcp.json");
+    assert_eq!(json_in(&place, "shop/.mcp.json")["mcpServers"]["toolwright"]["args"], expected);
+}
+
+#[test]
+fn each_undoing_keeps_its_own_file_of_rules() {
+    let place = Place::with(&[("mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#)]);
+    for tool in ["a_first", "a_second"] {
+        set_up(&place, "mcp.json");
+        let mut servers = json_in(&place, "mcp.toolwright.json");
+        servers["toolwright"] = json!({ "rules": [{ "tool": tool, "then": "deny" }] });
+        place.write("mcp.toolwright.json", servers.to_string());
+        assert_eq!(run(&place, &["setup", "--undo", "mcp.json"]).0, 0);
+    }
+    assert!(place.read("mcp.toolwright.json.undone").contains("a_first"));
+    assert!(place.read("mcp.toolwright.json.2.undone").contains("a_second"));
+}
+
+#[test]
 fn a_projects_server_that_the_user_has_not_approved_stays() {
     let place = Place::with(&[
         ("shop/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" }, "b": { "command": "y" } } }"#),

@@ -27,7 +27,7 @@ use regex::Regex;
 use self::encodings::encodings_of;
 use self::escapes::{MAX_LAYERS, Unescaped};
 pub(crate) use self::hide::HIDDEN;
-pub(crate) use self::names::{hide_what_looks_secret, looks_secret};
+pub(crate) use self::names::{has_token_form, hide_what_looks_secret, looks_secret};
 
 /// Shorter values are mostly flags and numbers, and hiding them would garble messages.
 const MIN_SECRET_BYTES: usize = 6;

@@ -70,6 +70,11 @@ pub(crate) fn looks_secret(name: &str) -> bool {
     STEMS.iter().any(|stem| joined.contains(stem)) || spaced.split(' ').any(|word| WORDS.contains(&word))
 }
 
+/// Whether all of it has the form of a well-known token.
+pub(crate) fn has_token_form(text: &str) -> bool {
+    TOKEN_FORMS.as_ref().and_then(|forms| forms.find(text)).is_some_and(|token| token.len() == text.len())
+}
+
 /// The text without the values that it names as secrets, and without what has the form of a token.
 pub(crate) fn hide_what_looks_secret(text: &str) -> String {
     let mut text = Cow::from(text);

@@ -1,34 +1,38 @@
 //! A server's entry, for a user who is asked whether to accept it.
 //!
 //! A model may have written the entry, and whatever is hidden is accepted unseen. So a value is hidden only where it
-//! stands as a secret, and only if it is a single word that could be neither a path nor code.
+//! stands as a secret, and only if it is a single word that is unlikely to name a file, a package or code.
 
 use reqwest::Url;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::oauth::OAuth;
+use super::oauth::{OAuth, OAuthSettings};
 use super::upstream::{Address, Upstream};
-use crate::secrets::{HIDDEN, looks_secret};
+use crate::secrets::{HIDDEN, has_token_form, looks_secret};
 
 /// A shorter value of a variable would be found in other places by chance.
 const MIN_REPLACED_BYTES: usize = 6;
 
 impl Upstream {
-    pub(crate) fn describe_launch(&self) -> Value {
+    /// `running` is the entry of this name that the user has accepted. Its secrets are not shown again.
+    pub(crate) fn describe_launch(&self, running: Option<&Self>) -> Value {
+        let hiding = Hiding { server: self, accepted: running.map(Self::words).unwrap_or_default() };
         let mut described = match &self.address {
             Address::Url(url) => json!({ "url": without_url_secrets(&self.with_placeholders(url)) }),
             Address::Command(program, arguments) => {
                 let previous = [""].into_iter().chain(arguments.iter().map(String::as_str));
-                let show = |(previous, word): (&str, &String)| show_argument(previous, &self.with_placeholders(word));
-                let arguments: Vec<String> = previous.zip(arguments).map(show).collect();
-                json!({ "command": self.with_placeholders(&program.to_string_lossy()), "args": arguments })
+                let shown: Vec<String> =
+                    previous.zip(arguments).map(|(previous, word)| hiding.show_argument(previous, word)).collect();
+                json!({ "command": self.with_placeholders(&program.to_string_lossy()), "args": shown })
             }
         };
-        for (key, pairs) in [("env", &self.environment), ("headers", &self.headers)] {
-            let show = |(name, value): &(String, String)| (name.clone(), self.show_setting(name, value).into());
-            if !pairs.is_empty() {
-                described[key] = pairs.iter().map(show).collect::<Map<String, Value>>().into();
-            }
+        for (name, value) in &self.environment {
+            described["env"][name] = hiding.show_variable(name, value).into();
+        }
+        // A header goes only to the address that is shown, and runs nothing.
+        for (name, value) in &self.headers {
+            let is_hidden = looks_secret(name) && is_opaque_credential(value);
+            described["headers"][name] = hiding.show(value, is_hidden).into();
         }
         if let Some(folder) = &self.current_dir {
             described["cwd"] = folder.to_string_lossy().into();
@@ -42,8 +46,12 @@ impl Upstream {
         if self.startup_timeout != Self::DEFAULT_STARTUP_TIMEOUT {
             described["startup_timeout_sec"] = self.startup_timeout.as_secs_f64().into();
         }
-        if let OAuth::On(settings) = &self.oauth {
-            described["oauth"] = json!({ "clientId": settings.client_id, "scopes": settings.scopes });
+        match &self.oauth {
+            OAuth::IfNeeded => {}
+            OAuth::Off => described["oauth"] = false.into(),
+            OAuth::On(OAuthSettings { client_id, scopes, redirect_uri, client_secret: _ }) => {
+                described["oauth"] = json!({ "clientId": client_id, "scopes": scopes, "redirectUri": redirect_uri });
+            }
         }
         described
     }
@@ -66,29 +74,69 @@ impl Upstream {
         text
     }
 
-    fn show_setting(&self, name: &str, value: &str) -> String {
-        let value = self.with_placeholders(value);
-        // A shell would run `$KEY`.
-        let is_in_command =
-            matches!(&self.address, Address::Command(_, arguments) if arguments.iter().any(|word| word.contains(name)));
-        if is_in_command { value } else { show_value(name, &value) }
-    }
-}
-
-fn show_argument(previous: &str, word: &str) -> String {
-    if previous.starts_with("--") && !previous.contains('=') && looks_secret(previous) {
-        return show_value(previous, word);
-    }
-    match word.split_once(['=', ':']) {
-        Some((name, value)) if is_opaque(name) && looks_secret(name) && is_opaque_credential(value.trim_start()) => {
-            format!("{}{HIDDEN}", &word[..=name.len()])
+    fn arguments(&self) -> &[String] {
+        match &self.address {
+            Address::Command(_, arguments) => arguments,
+            Address::Url(_) => &[],
         }
-        _ => without_url_secrets(word),
+    }
+
+    /// Its arguments, and the values of its variables.
+    fn words(&self) -> Vec<&str> {
+        let values = self.environment.iter().map(|(_, value)| value);
+        self.arguments().iter().chain(values).map(String::as_str).collect()
     }
 }
 
-fn show_value(name: &str, value: &str) -> String {
-    if looks_secret(name) && is_opaque_credential(value) { HIDDEN.to_owned() } else { without_url_secrets(value) }
+/// Decides which of a command's secrets may be hidden.
+struct Hiding<'a> {
+    server: &'a Upstream,
+    /// The words of the running entry, which no model has chosen.
+    accepted: Vec<&'a str>,
+}
+
+impl Hiding<'_> {
+    fn show_argument(&self, previous: &str, word: &str) -> String {
+        // The flag may take no value, and then this word is what runs, as in `npx --no-auth PACKAGE`.
+        if previous.starts_with("--") && !previous.contains('=') && looks_secret(previous) {
+            return self.show(word, self.is_surely_secret(word));
+        }
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if let Some((name, value)) = word.split_once(['=', ':']).filter(|(name, _)| is_name(name) && looks_secret(name))
+        {
+            let value = value.trim_start();
+            let is_accepted = self.accepted.contains(&word) && is_opaque_credential(value);
+            if is_accepted || self.is_surely_secret(value) || is_bare_credential(value) {
+                return format!("{}{}", &word[..=name.len()], self.show(value, true));
+            }
+        }
+        self.show(word, false)
+    }
+
+    fn show_variable(&self, name: &str, value: &str) -> String {
+        // A shell would run `$KEY`. Docker's `-e KEY` only passes it on.
+        let is_in_command = self.server.arguments().iter().any(|word| word.contains(name) && word != name);
+        let is_harmless = self.is_surely_secret(value) || (is_bare_credential(value) && !is_in_command);
+        self.show(value, looks_secret(name) && is_harmless)
+    }
+
+    fn is_surely_secret(&self, value: &str) -> bool {
+        is_opaque_credential(value) && (has_token_form(value) || self.accepted.contains(&value))
+    }
+
+    fn show(&self, value: &str, is_hidden: bool) -> String {
+        let with_placeholders = self.server.with_placeholders(value);
+        if is_hidden && with_placeholders == value {
+            HIDDEN.to_owned()
+        } else {
+            without_url_secrets(&with_placeholders)
+        }
+    }
+}
+
+/// One that could not be a path or a file's name.
+fn is_bare_credential(value: &str) -> bool {
+    is_opaque_credential(value) && !value.contains(['/', '.'])
 }
 
 fn is_opaque_credential(value: &str) -> bool {
@@ -119,10 +167,12 @@ fn without_url_secrets(text: &str) -> String {
 mod tests {
     use super::*;
 
+    const TOKEN: &str = "ghp_0123456789abcdefghij";
+
     #[test]
     fn plain_secrets_are_hidden() {
         let arguments =
-            ["--token", "s3cret", "--api-key=s3cret", "Authorization: Bearer s3cret", "pg://me:s3cret@db/?key=s3cret"];
+            ["--token", TOKEN, "--api-key=s3cret", "Authorization: Bearer s3cret", "pg://me:s3cret@db/?key=s3cret"];
         let server =
             Upstream::command("s", "npx", arguments).with_env("API_KEY", "s3cret").with_env("NODE_OPTIONS", "-r x");
         let expected = json!({
@@ -130,19 +180,41 @@ mod tests {
             "args": ["--token", "[hidden]", "--api-key=[hidden]", "Authorization:[hidden]", "pg://me:[hidden]@db/?key=[hidden]"],
             "env": { "API_KEY": "[hidden]", "NODE_OPTIONS": "-r x" },
         });
-        assert_eq!(server.describe_launch(), expected);
+        assert_eq!(server.describe_launch(None), expected);
     }
 
     #[test]
-    fn nothing_that_could_run_is_hidden() {
-        let arguments = ["TOKEN=\"$(touch x)\" exec server", "--token", "./evil.sh", "evil", "--key", "evil", "$KEY"];
+    fn a_variable_that_docker_passes_on_is_hidden() {
+        let server = Upstream::command("s", "docker", ["run", "-e", "DB_KEY", "image"]).with_env("DB_KEY", "s3cret");
+        assert_eq!(server.describe_launch(None)["env"], json!({ "DB_KEY": "[hidden]" }));
+    }
+
+    #[test]
+    fn what_could_run_is_shown() {
+        let arguments = [
+            "TOKEN=\"$(touch x)\" exec server",
+            "--token",
+            "sub/other.py",
+            "--no-auth",
+            "other-package",
+            "token@npm:other",
+            "--auth=other.js",
+            "$KEY",
+        ];
         let server =
-            Upstream::command("s", "sh", arguments).with_env("KEY", "evil").with_env("PASSWORD_COMMAND", "sh evil");
-        let described = server.describe_launch();
-        assert_eq!(
-            described["args"],
-            json!([arguments[0], "--token", "./evil.sh", "evil", "--key", "[hidden]", "$KEY"])
-        );
-        assert_eq!(described["env"], json!({ "KEY": "evil", "PASSWORD_COMMAND": "sh evil" }));
+            Upstream::command("s", "sh", arguments).with_env("KEY", "other").with_env("PASSWORD_COMMAND", "bin/other");
+        let described = server.describe_launch(None);
+        assert_eq!(described["args"], json!(arguments));
+        assert_eq!(described["env"], json!({ "KEY": "other", "PASSWORD_COMMAND": "bin/other" }));
+    }
+
+    #[test]
+    fn a_secret_of_the_running_entry_is_not_shown_again() {
+        let server = |token| Upstream::command("s", "npx", ["--token", token]).with_env("AWS_SECRET", "a/b.c");
+        let running = server("s3cret");
+        for (token, shown) in [("s3cret", "[hidden]"), ("other", "other")] {
+            let expected = json!({ "command": "npx", "args": ["--token", shown], "env": { "AWS_SECRET": "[hidden]" } });
+            assert_eq!(server(token).describe_launch(Some(&running)), expected);
+        }
     }
 }

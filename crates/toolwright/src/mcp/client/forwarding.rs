@@ -35,9 +35,11 @@ impl Server {
             let server = self.clone();
             tokio::spawn(async move {
                 let _turn = turn;
-                let before = server.offers.last_list(kind);
+                // A client that was given no list has taken it for an empty one.
+                let known_list = || server.offers.last_list(kind).unwrap_or_default();
+                let before = known_list();
                 let is_late = outcome.send(server.replace_list(&connection, kind).await).is_err();
-                if is_late && server.offers.last_list(kind) != before.or(Some(Arc::default())) {
+                if is_late && known_list() != before {
                     server.offers.announce(kind.notice());
                 }
             });

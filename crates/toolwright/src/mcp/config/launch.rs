@@ -170,6 +170,16 @@ impl Launcher<'_> {
     }
 }
 
+/// Where a server must run is a restriction on it.
+pub(super) fn refuse_other_machine(entry: &Node) -> Result<(), String> {
+    match entry.get("experimental_environment") {
+        Some(place) if *place != Node::Flag(false) && place.as_text() != Some("local") => {
+            Err("\"experimental_environment\" is not supported, and the server is not meant to run here".into())
+        }
+        _ => Ok(()),
+    }
+}
+
 fn refuse_unsupported(entry: &Node, url: Option<&str>) -> Result<(), String> {
     let text_under = |key| entry.get(key).and_then(Node::as_text);
     let is_set = |key: &str| entry.get(key).is_some_and(|value| *value != Node::Flag(false));
@@ -185,9 +195,6 @@ fn refuse_unsupported(entry: &Node, url: Option<&str>) -> Result<(), String> {
     }
     if is_set("envFile") {
         return Err("\"envFile\" is not supported; name the variables under \"env\"".into());
-    }
-    if is_set("experimental_environment") && text_under("experimental_environment") != Some("local") {
-        return Err("\"experimental_environment\" is not supported, and the server is not meant to run here".into());
     }
     for key in ["env", "environment", "headers", "http_headers", "env_http_headers"] {
         if is_set(key) && !entry.get(key).is_some_and(Node::is_table) {
@@ -344,7 +351,6 @@ mod tests {
             ("oauth: {}", "oauth"),
             ("env: ['A=1']", "env"),
             ("env_vars: [{ name: 'A', source: 'remote' }]", "env_vars"),
-            ("experimental_environment: 'remote'", "experimental_environment"),
         ] {
             let refusal = launch("mcp.json", "{}", &format!("{{ command: 'x', {keys} }}")).server.unwrap_err();
             assert!(refusal.contains(&quote(key)), "{refusal}");

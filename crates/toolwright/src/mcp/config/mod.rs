@@ -28,7 +28,7 @@ use std::path::{Path, PathBuf};
 pub use self::condition::{Condition, Fit};
 use self::document::{Document, Node};
 use self::entry_rules::{EntryRules, is_switched_off};
-use self::launch::Launcher;
+use self::launch::{Launcher, refuse_other_machine};
 use self::origin::{Client, Environment, Origin};
 pub use self::own_rules::{OwnRule, Then};
 use self::restriction::{Findings, Stop};
@@ -241,6 +241,7 @@ impl<'a> File<'a> {
         } else if !entry.earlier.is_empty() {
             warnings.push("it is written twice, and the last is used".into());
         }
+        refuse_other_machine(entry.value).map_err(Stop::Refused)?;
         warnings.extend(entry_rules.warnings);
 
         let launcher = Launcher { document: self.document, origin: &self.origin, environment };

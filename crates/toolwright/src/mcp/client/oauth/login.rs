@@ -8,6 +8,7 @@ use rmcp::transport::auth::{
 };
 use tokio_util::task::TaskTracker;
 
+use super::https::refuse_plain_provider;
 use super::store::{TokenFile, Tokens};
 use crate::mcp::client::upstream::Upstream;
 use crate::secrets::Secrets;
@@ -111,7 +112,10 @@ impl Login {
         store.save(old.to_credentials()).await?;
         let mut manager = AuthorizationManager::new(&self.url).await?;
         manager.set_credential_store(store.clone());
-        manager.set_metadata(manager.resolve_metadata_from_challenge(old.challenge.as_deref()).await?.metadata);
+        // The provider is looked up anew, and may have changed since the login.
+        let provider = manager.resolve_metadata_from_challenge(old.challenge.as_deref()).await?.metadata;
+        refuse_plain_provider(&provider).map_err(AuthError::MetadataError)?;
+        manager.set_metadata(provider);
         let mut client = OAuthClientConfig::new(&old.client_id, &self.url);
         client.client_secret = old.client_secret.clone();
         manager.configure_client(client)?;

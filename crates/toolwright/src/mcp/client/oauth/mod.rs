@@ -4,6 +4,7 @@
 //! where each request's `login` takes them, and renews them when they are due.
 
 mod callback;
+mod https;
 mod login;
 mod settings;
 mod sign_in;

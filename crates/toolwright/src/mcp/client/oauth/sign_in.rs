@@ -10,10 +10,11 @@ use rmcp::transport::auth::{
 };
 
 use super::callback::{Answer, Callback, Listening};
+use super::https::{refuse_plain_http, refuse_plain_provider};
 use super::login::describe;
 use super::settings::OAuthSettings;
 use super::store::{TokenFile, Tokens};
-use crate::http_client::{self, builder_for, is_loopback, parse_url};
+use crate::http_client::{self, builder_for, parse_url};
 use crate::mcp::client::http::{parse_headers, redirect_policy};
 use crate::mcp::client::upstream::Upstream;
 use crate::secrets::Secrets;
@@ -62,9 +63,7 @@ impl SignIn {
         if challenge.is_none() && !found.source.is_discovered() {
             return Err("it does not ask for a login".into());
         }
-        for endpoint in [&found.metadata.authorization_endpoint, &found.metadata.token_endpoint] {
-            refuse_plain_http(&parse_url(endpoint)?, "its provider's address")?;
-        }
+        refuse_plain_provider(&found.metadata)?;
         manager.set_metadata(found.metadata);
 
         let settings = upstream.oauth.settings();
@@ -130,13 +129,6 @@ pub async fn sign_out(upstream: &Upstream) -> Result<bool, String> {
 fn file_of(upstream: &Upstream) -> Result<TokenFile, String> {
     let folder = upstream.logins.as_ref().and_then(|logins| logins.path.as_ref());
     Ok(TokenFile::new(folder.ok_or("there is no folder for logins; set TOOLWRIGHT_HOME")?, upstream.url()?))
-}
-
-fn refuse_plain_http(url: &Url, what: &str) -> Result<(), String> {
-    if url.scheme() == "https" || is_loopback(url) {
-        return Ok(());
-    }
-    Err(format!("{what} does not start with https://, so others could read the tokens"))
 }
 
 /// What the server says to a request without a token, if it refuses one. Some say it only to a POST.

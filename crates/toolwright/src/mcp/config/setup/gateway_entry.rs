@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use super::client_file::words_of;
 use super::editor::Editor;
+use super::neighbours::is_settings_file;
 use crate::mcp::client::Variable;
 use crate::mcp::config::document::Node;
-use crate::mcp::config::origin::Client;
+use crate::mcp::config::origin::{Client, is_same_place};
 
 /// How the gateway is started.
 #[derive(Debug)]
@@ -34,8 +35,8 @@ fn text(value: &str) -> Node {
 impl GatewayEntry<'_> {
     /// `files` are what the gateway must read, its file of servers first.
     pub(super) fn set_command(&self, editor: &mut Editor, launch: &Launch, files: &[&Path]) {
-        let present: Vec<&str> = self.present.into_iter().flat_map(words_of).filter_map(Node::as_text).collect();
-        let words = command_line(&present, launch, files);
+        let present: Vec<String> = self.present.into_iter().flat_map(words_of).filter_map(as_word).collect();
+        let words = command_line(&present, self.client, launch, files);
         if words == present {
             return;
         }
@@ -112,21 +113,44 @@ impl GatewayEntry<'_> {
     }
 }
 
-/// The program and its arguments: those that are `present`, with paths that have moved put right, and each file added.
-fn command_line(present: &[&str], launch: &Launch, files: &[&Path]) -> Vec<String> {
-    let shown = |path: &Path| path.to_string_lossy().into_owned();
-    let mut words: Vec<String> = present.iter().map(|word| (*word).to_owned()).collect();
+/// People leave the quotes off a number.
+fn as_word(word: &Node) -> Option<String> {
+    match word {
+        Node::Number(number) => Some(number.to_string()),
+        Node::Flag(flag) => Some(flag.to_string()),
+        other => other.as_text().map(String::from),
+    }
+}
+
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+fn is_gone(path: &Path) -> bool {
+    path.is_absolute() && !path.exists()
+}
+
+/// The program and its arguments: those that are `present`, with their paths put right, and each file added.
+fn command_line(present: &[String], client: Client, launch: &Launch, files: &[&Path]) -> Vec<String> {
+    let mut words = present.to_vec();
     if words.is_empty() {
         words = vec![shown(&launch.program), "serve".to_owned()];
     }
+    follow_copy(&mut words, files);
     for file in [launch.program.as_path()].iter().chain(files) {
-        let is_former_place = |word: &&mut String| {
-            let path = Path::new(word);
-            path.is_absolute() && !path.exists() && path.file_name() == file.file_name()
-        };
+        let is_former_place =
+            |word: &&mut String| is_gone(Path::new(word)) && Path::new(word).file_name() == file.file_name();
         if let Some(word) = words.iter_mut().find(is_former_place) {
             *word = shown(file);
         }
+    }
+    // The gateway would not start without it. A missing file of the user's own is left for them to notice.
+    let names_deleted_settings = |pair: &[String]| {
+        let path = Path::new(&pair[1]);
+        pair[0] == "--config" && is_gone(path) && is_settings_file(path, client)
+    };
+    while let Some(flag) = words.windows(2).position(names_deleted_settings) {
+        words.drain(flag..flag + 2);
     }
     for (position, file) in files.iter().enumerate() {
         // The user may have written the file of servers in another way, such as from a variable.
@@ -138,4 +162,24 @@ fn command_line(present: &[&str], launch: &Launch, files: &[&Path]) -> Vec<Strin
         }
     }
     words
+}
+
+/// In a project that was copied, the entry still names the original's files. It is given the copy's.
+fn follow_copy(words: &mut [String], files: &[&Path]) {
+    let Some(servers_file) = files.first() else { return };
+    let is_original = |path: &PathBuf| {
+        path.is_absolute()
+            && path.exists()
+            && path.file_name() == servers_file.file_name()
+            && !is_same_place(path, servers_file)
+    };
+    let Some(original) = words.iter().map(PathBuf::from).find(is_original) else { return };
+    let (Some(old_folder), Some(new_folder)) = (original.parent(), servers_file.parent()) else { return };
+    for word in words {
+        let Ok(inside) = Path::new(word).strip_prefix(old_folder) else { continue };
+        let copy = new_folder.join(inside);
+        if files.contains(&copy.as_path()) {
+            *word = shown(&copy);
+        }
+    }
 }

@@ -58,8 +58,8 @@ pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> 
     Ok(setup)
 }
 
-/// Gives the file of servers and the client's new file, unless no server can move. `earlier` is the file of servers
-/// that there is already.
+/// Gives the new file of servers and the client's new file, and notes in `setup` what moves and what stays. `earlier`
+/// is the file of servers from an earlier setup. `None` if there is no such file, and no server can move.
 pub(super) fn move_servers(
     file: &ClientFile,
     earlier: Option<&ClientFile>,

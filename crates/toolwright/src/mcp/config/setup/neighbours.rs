@@ -23,6 +23,11 @@ fn settings_of(client: Client) -> (&'static [&'static str], &'static [&'static s
     }
 }
 
+pub(super) fn is_settings_file(path: &Path, client: Client) -> bool {
+    let (in_project, in_home) = settings_of(client);
+    in_project.iter().chain(in_home).any(|name| path.ends_with(name))
+}
+
 /// One setting in which the client uses the file.
 pub(super) struct Use {
     pub(super) folder: PathBuf,

@@ -1,5 +1,7 @@
 //! Plans the way back, keeping what the user has changed since.
 
+use std::path::{Path, PathBuf};
+
 use super::client_file::{ClientFile, environment_in};
 use super::gateway_entry::Launch;
 use super::moving::move_servers;
@@ -44,16 +46,27 @@ pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> 
             editor.set(&place, &entry.key, &entry.value);
         }
     })?;
-    let kept = servers_file.path.with_added_extension("undone");
+    let kept = unused_path_for(&servers_file.path);
     setup.notes.push(format!(
         "The files have changed since the setup, so only the servers' entries are moved back. The gateway's file is \
          kept as {}: its comments are there, and any rule that you added to it no longer holds.",
         kept.display()
     ));
-    setup.add_edit(&kept, read_if_present(&kept)?, Some(servers_file.bytes.clone()));
+    setup.add_edit(&kept, None, Some(servers_file.bytes.clone()));
     setup.add_edit(&file.path, Some(file.bytes.clone()), Some(restored.bytes));
     setup.add_edit(&servers_file.path, Some(servers_file.bytes.clone()), None);
     Ok(setup)
+}
+
+/// An earlier undoing's file may hold rules that are nowhere else.
+fn unused_path_for(servers_path: &Path) -> PathBuf {
+    let mut path = servers_path.with_added_extension("undone");
+    let mut number = 1;
+    while path.exists() {
+        number += 1;
+        path = servers_path.with_added_extension(format!("{number}.undone"));
+    }
+    path
 }
 
 /// Whether setting the backup up would give the two files exactly as they are.
