@@ -181,6 +181,12 @@ fn a_registered_client_is_used_for_the_login_and_for_renewals() {
 }
 
 #[test]
+fn scopes_beside_the_address_are_asked_for() {
+    let (_, address, _) = Provider::start(json!({ "scopes": ["a", "b"] })).log_in_with("code=the-code");
+    assert!(address.contains("scope=a+b"), "{address}");
+}
+
+#[test]
 fn a_refusal_is_reported_and_keeps_the_earlier_login() {
     let provider = Provider::start(json!({}));
     provider.log_in();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolwright::mcp::{HttpOptions, McpClients, McpConfig, McpServer};
+use toolwright::mcp::{HttpOptions, McpClients, McpConfig, McpError, McpServer};
 use toolwright::prelude::*;
 
 use crate::support::*;
@@ -19,11 +19,15 @@ async fn serve() -> String {
     url
 }
 
-fn read(contents: impl AsRef<[u8]>) -> McpConfig {
+fn try_read(contents: impl AsRef<[u8]>) -> Result<McpConfig, McpError> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("servers.json");
     std::fs::write(&path, contents).unwrap();
-    McpConfig::read(path).unwrap()
+    McpConfig::read(path)
+}
+
+fn read(contents: impl AsRef<[u8]>) -> McpConfig {
+    try_read(contents).unwrap()
 }
 
 struct Started {
@@ -107,4 +111,19 @@ fn what_has_no_effect_is_a_warning() {
     let [server, timeout] = warnings[..] else { panic!("{warnings:?}") };
     assert!(server.ends_with(r#""z" under "disabledMcpServers" matches no server"#), "{server}");
     assert!(timeout.starts_with(r#"the server s: "timeout" is ignored"#), "{timeout}");
+}
+
+#[test]
+fn rules_for_toolwright_itself_are_an_error() {
+    let with_rules = |rules| try_read(json!({ "mcpServers": {}, "toolwright": { "rules": rules } }).to_string());
+    let error = with_rules(json!([{ "tool": "*", "then": "deny" }])).unwrap_err().to_string();
+    assert!(error.contains("rules under \"toolwright\""), "{error}");
+    assert!(with_rules(json!([])).is_ok());
+}
+
+#[tokio::test]
+async fn scopes_alone_do_not_cost_an_entry_its_server() {
+    let entry = json!({ "url": serve().await, "scopes": ["read"] });
+    let started = start(read(json!({ "mcpServers": { "s": entry } }).to_string())).await;
+    assert_eq!(started.registry.specs().len(), 2);
 }

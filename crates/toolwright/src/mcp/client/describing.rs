@@ -49,7 +49,8 @@ impl Upstream {
         match &self.oauth {
             OAuth::IfNeeded => {}
             OAuth::Off => described["oauth"] = false.into(),
-            OAuth::On(OAuthSettings { client_id, scopes, redirect_uri, client_secret: _ }) => {
+            OAuth::ScopesIfNeeded(_) | OAuth::On(_) => {
+                let OAuthSettings { client_id, scopes, redirect_uri, client_secret: _ } = self.oauth.settings();
                 described["oauth"] = json!({ "clientId": client_id, "scopes": scopes, "redirectUri": redirect_uri });
             }
         }

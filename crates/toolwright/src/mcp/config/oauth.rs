@@ -13,7 +13,7 @@ pub(super) fn read(entry: &Node, variables: &mut Variables<'_>, warnings: &mut V
         settings.scopes = scopes_in(scopes, variables)?;
     }
     let Some((section, value)) = ["oauth", "auth"].into_iter().find_map(|key| Some((key, entry.get(key)?))) else {
-        return Ok(if settings.scopes.is_empty() { OAuth::IfNeeded } else { OAuth::On(settings) });
+        return Ok(if settings.scopes.is_empty() { OAuth::IfNeeded } else { OAuth::ScopesIfNeeded(settings.scopes) });
     };
     if value.as_flag().or_else(|| value.get("enabled")?.as_flag()) == Some(false) {
         return Ok(OAuth::Off);

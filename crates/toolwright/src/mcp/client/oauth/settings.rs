@@ -7,6 +7,8 @@ pub(in crate::mcp) enum OAuth {
     /// The entry does not say. A login is used if there is one.
     #[default]
     IfNeeded,
+    /// The same, with the scopes that a login would ask for.
+    ScopesIfNeeded(Vec<String>),
     Off,
     On(OAuthSettings),
 }
@@ -26,6 +28,7 @@ impl OAuth {
     pub(in crate::mcp) fn settings(&self) -> OAuthSettings {
         match self {
             Self::On(settings) => settings.clone(),
+            Self::ScopesIfNeeded(scopes) => OAuthSettings { scopes: scopes.clone(), ..OAuthSettings::default() },
             Self::IfNeeded | Self::Off => OAuthSettings::default(),
         }
     }
