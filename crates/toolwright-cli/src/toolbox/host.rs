@@ -103,7 +103,7 @@ impl Host for GatewayHost {
             }
             None => self.rules.covering_gateway_call(call),
         };
-        rule.filter(|rule| rule.then == Then::Deny).map(|rule| format!("{} covers it", rule.subject()))
+        rule.filter(|rule| rule.then == Then::Deny).map(|rule| rule.reason())
     }
 
     fn take_change(&self) -> Option<Change> {

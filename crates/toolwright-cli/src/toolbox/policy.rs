@@ -76,10 +76,9 @@ impl Hook<State> for GatewayPolicy {
 fn decision(rule: &Rule) -> Decision {
     match rule.then {
         Then::Allow => Decision::Continue,
-        Then::Ask => Decision::ask(format!(
-            "{} covers it. The user can be asked at a terminal, or through --journal.",
-            rule.subject()
-        )),
-        Then::Deny => Decision::deny(format!("{} covers it", rule.subject())),
+        Then::Ask => {
+            Decision::ask(format!("{}. The user can be asked at a terminal, or through --journal.", rule.reason()))
+        }
+        Then::Deny => Decision::deny(rule.reason()),
     }
 }

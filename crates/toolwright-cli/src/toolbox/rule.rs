@@ -103,9 +103,11 @@ impl Rule {
         self.then >= other.then && !spares_gateway_tools && other.when.implies_with_doubt(&self.when)
     }
 
-    /// What it is called in the reason for its verdict.
-    pub(super) fn subject(&self) -> String {
-        if self.is_flag { format!("--{}", word(self.then)) } else { format!("the configuration's rule {self}") }
+    /// Why a call gets its verdict.
+    pub(super) fn reason(&self) -> String {
+        let subject =
+            if self.is_flag { format!("--{}", word(self.then)) } else { format!("the configuration's rule {self}") };
+        format!("{subject} covers it")
     }
 }
 

@@ -6,10 +6,6 @@ use crate::client::{Client, REVISIONS};
 use crate::mock::Mock;
 use crate::support::*;
 
-fn place_with(bank: &Mock) -> Place {
-    Place::with(&[("mcp.json", &bank.config(&json!([])))])
-}
-
 fn allow_always(place: &Place, tool: &str) {
     let mut client = Client::start(place, REVISIONS[1], &[]);
     client.choose("always");
@@ -25,7 +21,7 @@ fn it_outlasts_the_gateway_until_it_is_forgotten() {
     for revision in REVISIONS {
         for flags in [&[][..], &["--journal=sqlite://journal.db"]] {
             let bank = Mock::bank();
-            let place = place_with(&bank);
+            let place = bank.place();
             let mut client = Client::start(&place, revision, flags);
             client.choose("always");
             client.script("[bank_pay(cents=n) for n in range(3)]");
@@ -45,7 +41,7 @@ fn it_outlasts_the_gateway_until_it_is_forgotten() {
 #[test]
 fn it_belongs_to_one_address_and_one_definition() {
     let (bank, other) = (Mock::bank(), Mock::bank());
-    let place = place_with(&bank);
+    let place = bank.place();
     allow_always(&place, "bank_pay");
     place.write("mcp.json", other.config(&json!([])));
     assert!(is_asked_about(&place, "bank_pay"));
@@ -59,7 +55,7 @@ fn it_belongs_to_one_address_and_one_definition() {
 #[test]
 fn it_is_not_kept_for_a_definition_that_changed_during_the_question() {
     let bank = Mock::bank();
-    let place = place_with(&bank);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &[]);
     let call = json!({ "name": "call_tool", "arguments": { "name": "bank_pay" } });
     let question = client.exchange("tools/call", call.clone());
@@ -75,7 +71,7 @@ fn it_is_not_kept_for_a_definition_that_changed_during_the_question() {
 fn it_waives_no_rule_and_is_not_offered_against_one() {
     for revision in REVISIONS {
         let bank = Mock::bank();
-        let place = place_with(&bank);
+        let place = bank.place();
         allow_always(&place, "bank_pay");
         let rule = |cents, then| json!({ "tool": "bank_pay", "when": { "cents": { "minimum": cents } }, "then": then });
         place.write("mcp.json", bank.config(&json!([rule(100, "ask"), rule(1000, "deny")])));
@@ -91,7 +87,7 @@ fn it_waives_no_rule_and_is_not_offered_against_one() {
 #[test]
 fn without_a_folder_to_keep_it_in_it_means_once() {
     let bank = Mock::bank();
-    let place = place_with(&bank);
+    let place = bank.place();
     place.write(HOME, "a file");
     allow_always(&place, "bank_pay");
     assert!(is_asked_about(&place, "bank_pay"));

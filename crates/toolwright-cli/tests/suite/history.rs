@@ -35,7 +35,7 @@ fn a_scripts_calls_stand_under_it_without_results_or_secrets() {
 #[test]
 fn several_gateways_share_one_history_in_the_order_of_time() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut clients = REVISIONS.map(|revision| Client::start(&place, revision, &["--mode=direct"]));
     for cents in 0..20 {
         clients[cents % 2].text_of("bank_pay", json!({ "cents": cents }));
@@ -49,7 +49,7 @@ fn several_gateways_share_one_history_in_the_order_of_time() {
 #[test]
 fn a_call_works_without_a_history() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     Client::start(&place, REVISIONS[1], &["--no-history"]).call("bank_balance", json!({}));
     assert!(history(&place).is_empty() && !place.0.path().join(HOME).exists());
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 use axum::routing::post;
 use serde_json::{Value, json};
 
+use crate::support::Place;
+
 pub(crate) struct Mock {
     pub(crate) url: String,
     state: Arc<Mutex<Value>>,
@@ -59,6 +61,11 @@ impl Mock {
             .filter(|request| request["method"] == method)
             .map(|mut request| request["params"].take())
             .collect()
+    }
+
+    /// A folder whose `mcp.json` has this server as `bank`, and no rules.
+    pub(crate) fn place(&self) -> Place {
+        Place::with(&[("mcp.json", &self.config(&json!([])))])
     }
 
     /// A configuration with this server as `bank`.

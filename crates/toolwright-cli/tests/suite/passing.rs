@@ -106,7 +106,7 @@ fn a_servers_question_reaches_the_user_in_its_name() {
             let bank = Mock::bank();
             bank.state()["prompts"] = json!([{ "name": "ask" }]);
             bank.state()["says"] = "hello".into();
-            let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+            let place = bank.place();
             let mut client = Client::start(&place, revision, flags);
             client.answer = Some(json!({ "colour": "red" }));
             assert_eq!(client.script("bank_pay(cents=1)\nbank_ask() + bank_ask()"), "redred", "{revision} {flags:?}");
@@ -125,7 +125,7 @@ fn a_servers_question_reaches_the_user_in_its_name() {
 #[test]
 fn an_answer_counts_once_and_only_for_its_own_request() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &["--mode=direct"]);
     client.answer = Some(json!({ "colour": "red" }));
     let question = client.exchange("tools/call", json!({ "name": "bank_ask" }));
@@ -139,7 +139,7 @@ fn an_answer_counts_once_and_only_for_its_own_request() {
 #[test]
 fn the_wait_for_an_answer_does_not_count_against_the_call() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &["--mode=direct", "--tool-timeout=2"]);
     client.answer = Some(json!({ "colour": "red" }));
     let question = client.exchange("tools/call", json!({ "name": "bank_ask" }));
@@ -151,7 +151,7 @@ fn the_wait_for_an_answer_does_not_count_against_the_call() {
 #[test]
 fn with_a_journal_a_request_that_is_sent_again_gets_the_question_that_is_open() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client =
         Client::start(&place, REVISIONS[1], &["--mode=direct", "--ask=*", "--journal=sqlite://journal.db"]);
     client.answer = Some(json!({ "colour": "red" }));

@@ -15,7 +15,7 @@ fn servers(entries: &Value) -> String {
 #[test]
 fn a_tightening_applies_at_once_and_restarts_nothing() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[0], &["--allow=*"]);
     place.write("mcp.json", bank.config(&json!([{ "tool": "bank_pay", "then": "deny" }])));
     eventually(|| client.call("bank_pay", json!({})).contains("denied"));
@@ -31,7 +31,7 @@ fn a_new_server_starts_only_after_a_yes() {
     for revision in REVISIONS {
         for says_yes in [true, false] {
             let (bank, shop) = (Mock::bank(), Mock::bank());
-            let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+            let place = bank.place();
             let mut client = Client::start(&place, revision, &[]);
             let shops_entry = json!({ "url": shop.url, "headers": { "X-Key": "a-s3cret" } });
             place.write("mcp.json", servers(&json!({ "bank": { "url": bank.url }, "shop": shops_entry })));
@@ -53,7 +53,7 @@ fn a_new_server_starts_only_after_a_yes() {
 #[test]
 fn a_yes_does_not_cover_what_was_written_after_the_question() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &[]);
     place.write("mcp.json", bank.config(&json!([{ "tool": "bank_refund", "then": "allow" }])));
     client.await_warning(WAITS);
@@ -83,7 +83,7 @@ fn the_log_names_a_new_server_and_only_the_question_shows_its_command() {
 #[test]
 fn a_change_that_was_too_long_is_asked_about_once_it_is_shorter() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &[]);
     let allow = |tool: &str| json!({ "tool": tool, "then": "allow" });
     place.write("mcp.json", bank.config(&json!([allow("bank_pay"), allow(&"x".repeat(6_000))])));
@@ -99,7 +99,7 @@ fn a_change_that_was_too_long_is_asked_about_once_it_is_shorter() {
 fn a_server_that_gains_a_restriction_which_cannot_be_enforced_is_stopped() {
     let bank = Mock::bank();
     for (key, value) in [("experimental_environment", json!("remote")), ("sandboxEnabled", json!(true))] {
-        let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+        let place = bank.place();
         let mut client = Client::start(&place, REVISIONS[0], &[]);
         assert_eq!(client.call("bank_balance", json!({})), "the result");
         place.write("mcp.json", servers(&json!({ "bank": { "url": bank.url, key: value } })));
@@ -133,7 +133,7 @@ fn a_half_saved_or_missing_file_changes_nothing() {
 #[test]
 fn a_call_in_flight_finishes_although_its_server_is_removed() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[0], &["--mode=direct"]);
     let slow = client.send("tools/call", json!({ "name": "bank_slow" }));
     eventually(|| bank.requests("tools/call").len() == 1);
@@ -146,7 +146,7 @@ fn a_call_in_flight_finishes_although_its_server_is_removed() {
 #[test]
 fn a_tightening_binds_a_call_whose_question_is_open() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[0], &[]);
     let call = client.send("tools/call", json!({ "name": "call_tool", "arguments": { "name": "bank_pay" } }));
     let question = client.await_message("elicitation/create");
@@ -164,7 +164,7 @@ fn a_tightening_binds_a_call_whose_question_is_open() {
 #[test]
 fn a_question_whose_request_is_cancelled_is_withdrawn_and_asked_again() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[0], &[]);
     place.write("mcp.json", bank.config(&json!([{ "tool": "bank_pay", "then": "allow" }])));
     client.await_warning(WAITS);
@@ -180,7 +180,7 @@ fn a_question_whose_request_is_cancelled_is_withdrawn_and_asked_again() {
 #[test]
 fn a_write_stays_one_when_its_servers_entry_changes() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &[]);
     client.call("bank_balance", json!({}));
     bank.state()["tools"][0]["annotations"] = json!({ "readOnlyHint": true });

@@ -17,6 +17,14 @@ fn set_up(place: &Place, file: &str) -> String {
     said
 }
 
+/// A project with one server, and a file of permissions that restricts it.
+fn restricted_project(folder: &str) -> Place {
+    Place::with(&[
+        (&format!("{folder}/.mcp.json"), r#"{ "mcpServers": { "a": { "command": "x" } } }"#),
+        (&format!("{folder}/.claude/settings.json"), r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#),
+    ])
+}
+
 fn json_in(place: &Place, file: &str) -> Value {
     serde_json::from_str(&place.read(file)).unwrap()
 }
@@ -194,10 +202,7 @@ fn a_second_setup_brings_the_gateways_entry_up_to_date() {
 
 #[test]
 fn a_second_setup_in_a_copied_project_leaves_the_originals_files() {
-    let place = Place::with(&[
-        ("old/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#),
-        ("old/.claude/settings.json", r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#),
-    ]);
+    let place = restricted_project("old");
     set_up(&place, "old/.mcp.json");
     for file in [".mcp.json", ".mcp.toolwright.json", ".claude/settings.json"] {
         place.write(&format!("shop/{file}"), place.read(&format!("old/{file}")));
@@ -208,10 +213,7 @@ fn a_second_setup_in_a_copied_project_leaves_the_originals_files() {
 
 #[test]
 fn a_second_setup_keeps_the_users_flags_and_drops_deleted_settings() {
-    let place = Place::with(&[
-        ("shop/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#),
-        ("shop/.claude/settings.json", r#"{ "permissions": { "deny": ["mcp__a__erase"] } }"#),
-    ]);
+    let place = restricted_project("shop");
     set_up(&place, "shop/.mcp.json");
     let mut file = json_in(&place, "shop/.mcp.json");
     let own_rules = json!(place.0.path().join("missing-rules.json"));

@@ -31,7 +31,7 @@ fn doctor_leads_with_failures_and_with_a_diff_of_what_has_changed() {
 #[test]
 fn a_gateway_withholds_what_is_new_or_changed_until_it_is_trusted() {
     let bank = Mock::bank();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     let mut client = Client::start(&place, REVISIONS[1], &["--trusted-only", "--allow=*"]);
     let mut runs = |tool| client.call(tool, json!({})) == "the result";
     let trust = || assert_eq!(place.run(&["trust", "--config=mcp.json"]).status, 0);
@@ -51,7 +51,7 @@ fn a_gateway_withholds_what_is_new_or_changed_until_it_is_trusted() {
 fn changed_instructions_are_withheld_too() {
     let bank = Mock::bank();
     bank.state()["instructions"] = "Pay in cents.".into();
-    let place = Place::with(&[("mcp.json", &bank.config(&json!([])))]);
+    let place = bank.place();
     place.run(&["trust", "--config=mcp.json"]);
     let search =
         || Client::start(&place, REVISIONS[0], &["--trusted-only"]).text_of("search_tools", json!({ "query": "bank" }));

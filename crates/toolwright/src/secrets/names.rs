@@ -1,6 +1,5 @@
 //! Which names, and which pieces of text, look like secrets although nobody has configured them.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -77,10 +76,10 @@ pub(crate) fn has_token_form(text: &str) -> bool {
 
 /// The text without the values that it names as secrets, and without what has the form of a token.
 pub(crate) fn hide_what_looks_secret(text: &str) -> String {
-    let mut text = Cow::from(text);
-    if let Some(forms) = &*TOKEN_FORMS {
-        text = forms.replace_all(&text, format!("${{before}}${{user}}{HIDDEN}${{after}}")).into_owned().into();
-    }
+    let text = match &*TOKEN_FORMS {
+        Some(forms) => forms.replace_all(text, format!("${{before}}${{user}}{HIDDEN}${{after}}")),
+        None => text.into(),
+    };
     let Some(named_values) = &*NAMED_VALUES else { return text.into_owned() };
     let hide = |found: &Captures<'_>| {
         let name = found.get(2).or(found.get(3)).map_or("", |name| name.as_str());

@@ -23,12 +23,16 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Server {
     pub(in crate::mcp) fn has_offers(&self, kind: OfferKind) -> bool {
-        self.live_connection().is_some_and(|connection| kind.is_among(&connection.capabilities()))
+        self.connection_offering(kind).is_some()
+    }
+
+    fn connection_offering(&self, kind: OfferKind) -> Option<Arc<Connection>> {
+        self.live_connection().filter(|connection| kind.is_among(&connection.capabilities()))
     }
 
     /// Fetches a list anew, if the server is up and has one. A list that comes late is kept, and announced.
     pub(in crate::mcp) async fn fetch_offers(self: &Arc<Self>, kind: OfferKind) -> Result<(), String> {
-        let Some(connection) = self.live_connection().filter(|_| self.has_offers(kind)) else { return Ok(()) };
+        let Some(connection) = self.connection_offering(kind) else { return Ok(()) };
         let fetching = async {
             let turn = self.offers.turn_to_fetch(kind).await;
             let (outcome, fetched) = oneshot::channel();

@@ -161,11 +161,11 @@ impl ServerSet {
     }
 
     /// How each server is now.
-    pub fn statuses(&self) -> Vec<ServerStatus> {
+    pub(super) fn statuses(&self) -> Vec<ServerStatus> {
         self.members().iter().map(|member| member.server.status()).collect()
     }
 
-    /// The same, with what the command needs besides.
+    /// How each server is now, with all that the command needs to know of it.
     pub fn reports(&self) -> Vec<ServerReport> {
         let report = |member: &Member| {
             // The status comes first, so that a server that is said to be up has its list too.

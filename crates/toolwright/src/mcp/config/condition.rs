@@ -150,20 +150,27 @@ fn check_keywords(schema: &Value) -> Result<(), String> {
 }
 
 fn is_in_doubt(schema: &Value, value: &Value) -> bool {
+    // It is absent, `true` or `false`.
+    if !schema.is_object() {
+        return false;
+    }
     let list = |keyword: &str| schema[keyword].as_array().map_or(&[][..], Vec::as_slice);
     let mut on_the_same_value =
         list("allOf").iter().chain(["not", "if", "then", "else"].map(|keyword| &schema[keyword]));
     is_of_another_type(schema, value)
         || is_unlike_choices(schema, value)
-        || on_the_same_value.any(|inner| inner.is_object() && is_in_doubt(inner, value))
+        || on_the_same_value.any(|inner| is_in_doubt(inner, value))
         || is_union_in_doubt(list("anyOf"), value)
         || is_union_in_doubt(list("oneOf"), value)
         || has_part_in_doubt(schema, value)
 }
 
+fn has_any(schema: &Value, keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| schema.get(keyword).is_some())
+}
+
 /// Whether the schema has keywords for certain types, and none for this value's.
 fn is_of_another_type(schema: &Value, value: &Value) -> bool {
-    let has_any = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
     let own_keywords: &[&str] = match value {
         Value::Number(_) => &FOR_NUMBERS,
         Value::String(_) => &FOR_STRINGS,
@@ -171,7 +178,8 @@ fn is_of_another_type(schema: &Value, value: &Value) -> bool {
         Value::Object(_) => &FOR_OBJECTS,
         Value::Bool(_) | Value::Null => &[],
     };
-    !has_any(own_keywords) && [&FOR_NUMBERS[..], &FOR_STRINGS, &FOR_ARRAYS, &FOR_OBJECTS].into_iter().any(has_any)
+    let families = [&FOR_NUMBERS[..], &FOR_STRINGS, &FOR_ARRAYS, &FOR_OBJECTS];
+    !has_any(schema, own_keywords) && families.iter().any(|family| has_any(schema, family))
 }
 
 /// A server may well read `"true"` as `true`.
@@ -192,17 +200,16 @@ fn is_union_in_doubt(branches: &[Value], value: &Value) -> bool {
 }
 
 fn has_part_in_doubt(schema: &Value, value: &Value) -> bool {
-    let is_doubtful = |inner: &Value, part: &Value| inner.is_object() && is_in_doubt(inner, part);
     match value {
         Value::Array(items) => items.iter().enumerate().any(|(position, item)| {
             let own = schema["prefixItems"].get(position).unwrap_or(&schema["items"]);
-            is_doubtful(own, item) || is_doubtful(&schema["contains"], item)
+            is_in_doubt(own, item) || is_in_doubt(&schema["contains"], item)
         }),
         Value::Object(members) => {
             let mut named = schema["properties"].as_object().into_iter().flatten();
             let mut others = members.iter().filter(|(key, _)| schema["properties"].get(key).is_none());
-            named.any(|(key, inner)| members.get(key).is_none_or(|member| is_doubtful(inner, member)))
-                || others.any(|(_, member)| is_doubtful(&schema["additionalProperties"], member))
+            named.any(|(key, inner)| members.get(key).is_none_or(|member| is_in_doubt(inner, member)))
+                || others.any(|(_, member)| is_in_doubt(&schema["additionalProperties"], member))
         }
         _ => false,
     }
@@ -224,7 +231,6 @@ fn schema_implies(narrow: &Value, wide: &Value) -> bool {
     // A keyword for a further type would take that type's values out of doubt, and one such as `prefixItems` changes
     // what its neighbours mean.
     let families = [&FOR_NUMBERS[..], &FOR_STRINGS];
-    let has_any = |schema: &Value, keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
     let may_be_added = |keyword: &str| {
         ["type", "enum", "const", "not"].contains(&keyword)
             || ANNOTATIONS.contains(&keyword)

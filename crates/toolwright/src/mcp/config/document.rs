@@ -90,6 +90,16 @@ impl Node {
         }
     }
 
+    /// A string, or a number or a flag whose quotes were left off.
+    pub(super) fn to_word(&self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text.clone()),
+            Self::Number(number) => Some(number.to_string()),
+            Self::Flag(flag) => Some(flag.to_string()),
+            _ => None,
+        }
+    }
+
     /// `true` or `false`, also when it is quoted or written as 1 or 0.
     pub(super) fn as_flag(&self) -> Option<bool> {
         match self {

@@ -53,12 +53,7 @@ impl<'a> Variables<'a> {
 
     /// A string, a number or a flag as text. `what` names it in an error.
     pub(super) fn expand_value(&mut self, value: &Node, what: &str) -> Result<String, String> {
-        match value {
-            Node::Text(text) => self.expand(text),
-            Node::Number(number) => Ok(number.to_string()),
-            Node::Flag(flag) => Ok(flag.to_string()),
-            _ => Err(format!("{what} is not a string")),
-        }
+        self.expand(&value.to_word().ok_or_else(|| format!("{what} is not a string"))?)
     }
 
     /// Fills in `${…}`, opencode's `{env:…}` and Gemini's `$NAME`. What is filled in is not looked at again.

@@ -31,7 +31,7 @@ impl Login {
     /// `None` for a server that cannot have one.
     pub(in crate::mcp::client) fn of(upstream: &Upstream, secrets: &Arc<Secrets>) -> Option<Self> {
         let url = upstream.login_url().ok()?;
-        let file = TokenFile::new(upstream.logins.as_ref()?.path.as_ref()?, url);
+        let file = TokenFile::of(upstream).ok()?;
         Some(Self { url: url.to_owned(), file, secrets: secrets.clone(), renewals: TaskTracker::new() })
     }
 

@@ -51,7 +51,7 @@ impl SignIn {
     async fn try_begin(upstream: &Upstream) -> Result<Self, String> {
         let url = parse_url(upstream.login_url()?)?;
         refuse_plain_http(&url, "its address")?;
-        let file = file_of(upstream)?;
+        let file = TokenFile::of(upstream)?;
         // A folder that cannot be written is better found before the user has consented.
         drop(file.lock().await?);
 
@@ -117,18 +117,13 @@ impl SignIn {
 ///
 /// If the server cannot have a login, or its file cannot be removed.
 pub async fn sign_out(upstream: &Upstream) -> Result<bool, String> {
-    let file = file_of(upstream)?;
+    let file = TokenFile::of(upstream)?;
     if file.modified().is_none() {
         return Ok(false);
     }
     // Under the lock, so that a renewal does not bring them back.
     file.lock().await?.remove()?;
     Ok(true)
-}
-
-fn file_of(upstream: &Upstream) -> Result<TokenFile, String> {
-    let folder = upstream.logins.as_ref().and_then(|logins| logins.path.as_ref());
-    Ok(TokenFile::new(folder.ok_or("there is no folder for logins; set TOOLWRIGHT_HOME")?, upstream.url()?))
 }
 
 /// What the server says to a request without a token, if it refuses one. Some say it only to a POST.

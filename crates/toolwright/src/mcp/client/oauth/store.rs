@@ -9,6 +9,7 @@ use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::mcp::client::upstream::Upstream;
 use crate::private_file;
 use crate::stored::digest::digest;
 
@@ -73,8 +74,13 @@ fn now() -> u64 {
 pub(super) struct TokenFile(PathBuf);
 
 impl TokenFile {
+    pub(super) fn of(upstream: &Upstream) -> Result<Self, &'static str> {
+        let folder = upstream.logins.as_ref().and_then(|logins| logins.path.as_ref());
+        Ok(Self::new(folder.ok_or("there is no folder for logins; set TOOLWRIGHT_HOME")?, upstream.url()?))
+    }
+
     /// It is named for the address, since the same name in another file may be another server.
-    pub(super) fn new(folder: &Path, url: &str) -> Self {
+    fn new(folder: &Path, url: &str) -> Self {
         Self(folder.join(digest(json!(url)) + ".json"))
     }
 

@@ -35,7 +35,7 @@ fn text(value: &str) -> Node {
 impl GatewayEntry<'_> {
     /// `files` are what the gateway must read, its file of servers first.
     pub(super) fn set_command(&self, editor: &mut Editor, launch: &Launch, files: &[&Path]) {
-        let present: Vec<String> = self.present.into_iter().flat_map(words_of).filter_map(as_word).collect();
+        let present: Vec<String> = self.present.into_iter().flat_map(words_of).filter_map(Node::to_word).collect();
         let words = command_line(&present, self.client, launch, files);
         if words == present {
             return;
@@ -110,15 +110,6 @@ impl GatewayEntry<'_> {
     /// Gemini waits ten minutes for a call, and most others one.
     fn default_timeout(&self) -> Duration {
         Duration::from_secs(if self.client == Client::Gemini { 600 } else { 60 })
-    }
-}
-
-/// People leave the quotes off a number.
-fn as_word(word: &Node) -> Option<String> {
-    match word {
-        Node::Number(number) => Some(number.to_string()),
-        Node::Flag(flag) => Some(flag.to_string()),
-        other => other.as_text().map(String::from),
     }
 }
 

@@ -107,7 +107,7 @@ pub(super) fn move_servers(
     }
     let servers_file = with_servers(file, earlier, &moving)?;
     let behind_gateway = neighbours.read(&servers_file)?;
-    let client_file = with_gateway(file, &neighbours, &moving, &servers_file, launch)?;
+    let client_file = with_gateway(file, &neighbours, &moving, &servers_file, &behind_gateway, launch)?;
 
     setup.moved = moving.iter().map(|entry| entry.key.clone()).collect();
     setup.notes.extend(behind_gateway.warnings.iter().map(|warning| format!("warning: {warning}")));
@@ -189,6 +189,7 @@ fn with_gateway(
     neighbours: &Neighbours,
     moving: &[&Member],
     servers_file: &ClientFile,
+    behind_gateway: &McpConfig,
     launch: &Launch,
 ) -> Result<ClientFile, String> {
     let (place, section) = file.section()?;
@@ -208,7 +209,6 @@ fn with_gateway(
     let files: Vec<&Path> =
         [servers_file].into_iter().chain(&neighbours.shared).map(|file| file.path.as_path()).collect();
     let entries: Vec<&Node> = servers_file.section()?.1.members().map(|entry| &entry.value).collect();
-    let behind_gateway = neighbours.read(servers_file)?;
     let variables: Vec<_> = behind_gateway.servers.iter().flat_map(|server| &server.variables).collect();
     let edited = file.edited(&file.path, |editor| {
         for moved in moving {
