@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::schema::pointer_step;
 use crate::text::clip;
 
 /// A path is repeated for each finding below it, so a huge key must not be.
@@ -32,10 +33,7 @@ impl fmt::Display for Path<'_> {
         match self {
             Self::Root => Ok(()),
             Self::Index(parent, index) => write!(formatter, "{parent}/{index}"),
-            Self::Key(parent, key) => {
-                let escaped = clip(key, MAX_KEY_BYTES).replace('~', "~0").replace('/', "~1");
-                write!(formatter, "{parent}/{escaped}")
-            }
+            Self::Key(parent, key) => write!(formatter, "{parent}/{}", pointer_step(&clip(key, MAX_KEY_BYTES))),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A model is told only the real names. The checker turns an alias into its real name before anything else looks at the
 //! arguments, so that no constraint, validator or hook can be passed by another spelling.
 
+use super::walk::pointer_step;
 use schemars::Schema;
 use serde_json::Value;
 
@@ -25,7 +26,7 @@ pub(crate) fn keep_variant_aliases(schema: &mut Schema, tag: Option<&str>, name:
     if !is_deriving_for_checker() {
         return;
     }
-    let property = |key: &str| format!("/properties/{}", key.replace('~', "~0").replace('/', "~1"));
+    let property = |key: &str| format!("/properties/{}", pointer_step(key));
     // Without a tag, a variant is its name as a string, or an object with its name as the key.
     let place_of_name = tag.map_or_else(String::new, property);
     if let Some(place) = schema.pointer_mut(&place_of_name) {

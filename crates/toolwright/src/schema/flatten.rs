@@ -1,23 +1,24 @@
 //! Reduces a schema to one plain form, for the exports that cannot say all that JSON Schema can.
 //!
 //! In that form references are inlined, `allOf` is merged, every union is an `anyOf` with only annotations beside
-//! it, `const` is `enum`, and subschemas are objects. It may allow more than the original, never less.
+//! it, `const` is `enum`, and subschemas are objects. It may allow more than the original. It never allows
+//! less, except where it loosens what stands under `not` or `if`.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::correct::corrected;
-use super::keywords::{ANNOTATIONS, Keywords};
+use super::keywords::{ANNOTATIONS, Keywords, close_tuple_by_length};
 use super::merge::{merge, merge_all, take_subschemas, with_implied_type};
-use super::walk::{for_each_subschema, resolve};
+use super::walk::{for_each_subschema, resolve, subschemas};
 use crate::spelling::identifier;
 
 /// Past this many subschemas, references stay references. Inlining alone can grow a schema exponentially.
 const MAX_INLINED: usize = 2_000;
 /// What lies deeper is left out, and so allows anything.
 const MAX_NESTING: usize = 100;
-/// A rough size, by which copied properties are charged against [`MAX_INLINED`].
+/// A rough size, by which copied subschemas are charged against [`MAX_INLINED`].
 const BYTES_PER_SUBSCHEMA: usize = 50;
 const DROPPED: [&str; 8] = ["$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "title"];
 
@@ -109,7 +110,8 @@ impl Flattener<'_> {
         let (mut union, shared): (Keywords, Keywords) =
             schema.into_iter().partition(|(keyword, _)| ANNOTATIONS.contains(&keyword.as_str()));
 
-        let shared_bytes = shared.get("properties").map_or(0, |properties| properties.to_string().len());
+        let branches: Vec<Keywords> = branches.into_iter().flat_map(lift_nested_branches).collect();
+        let shared_bytes: usize = subschemas(&shared).iter().map(|shared| shared.schema.to_string().len()).sum();
         let cost = shared_bytes / BYTES_PER_SUBSCHEMA * branches.len();
         if cost > self.budget {
             // Leaving the branches out only allows more.
@@ -119,7 +121,7 @@ impl Flattener<'_> {
         self.budget -= cost;
 
         let mut distributed = Vec::new();
-        for mut branch in branches.into_iter().flat_map(lift_nested_branches) {
+        for mut branch in branches {
             if !branch.contains_key("$ref") {
                 merge(&mut branch, shared.clone());
             }
@@ -192,12 +194,9 @@ fn simplify(schema: &mut Keywords) {
     if schema.get("not") == Some(&Value::Bool(false)) {
         schema.remove("not");
     }
-    if let Some(&Value::Bool(allows_more)) = schema.get("items") {
+    close_tuple_by_length(schema);
+    if schema.get("items") == Some(&Value::Bool(true)) {
         schema.remove("items");
-        if !allows_more {
-            let length = schema.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
-            schema.entry("maxItems").or_insert(length.into());
-        }
     }
 }
 
@@ -245,6 +244,19 @@ mod tests {
     fn a_closed_tuple_of_draft_7_gets_a_length() {
         let schema = json!({ "items": [{ "type": "string" }], "additionalItems": false });
         assert_eq!(root(schema), json!({ "type": "array", "prefixItems": [{ "type": "string" }], "maxItems": 1 }));
+    }
+
+    #[test]
+    fn a_closed_tuple_is_no_longer_than_its_positions() {
+        assert_eq!(root(json!({ "prefixItems": [{}, {}], "items": false, "maxItems": 9 }))["maxItems"], 2);
+    }
+
+    #[test]
+    fn nested_unions_do_not_multiply_what_stands_beside_them() {
+        for keyword in ["items", "additionalProperties", "contains", "not"] {
+            let nested = (0..40).fold(json!({}), |inner, _| json!({ keyword: inner, "anyOf": [{}, {}] }));
+            assert!(root(nested).to_string().len() < 1 << 20, "{keyword}");
+        }
     }
 
     #[test]

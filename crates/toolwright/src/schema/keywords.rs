@@ -133,6 +133,18 @@ pub(super) fn add_part(schema: &mut Keywords, keyword: &str, value: Value) {
     }
 }
 
+/// Writes `items: false` as the `maxItems` that it amounts to.
+pub(super) fn close_tuple_by_length(schema: &mut Keywords) {
+    if schema.get("items") != Some(&Value::Bool(false)) {
+        return;
+    }
+    schema.remove("items");
+    let length = schema.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
+    if schema.get("maxItems").and_then(Value::as_f64).is_none_or(|limit| limit > length as f64) {
+        schema.insert("maxItems".into(), length.into());
+    }
+}
+
 /// Adds a sentence to the end of a schema's description.
 pub(crate) fn add_note(schema: &mut Keywords, note: &str) {
     if note.is_empty() {

@@ -51,4 +51,4 @@ pub(crate) use self::portable::portable;
 pub(crate) use self::string_range::{STRING_RANGE, with_string_ranges};
 pub(crate) use self::types::Types;
 pub(crate) use self::variants::merge_variants;
-pub(crate) use self::walk::{any_subschema, deeper_than, for_each_subschema, resolve};
+pub(crate) use self::walk::{any_subschema, deeper_than, for_each_subschema, pointer_step, resolve};

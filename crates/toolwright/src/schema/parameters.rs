@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::correct::as_meant;
 use super::keywords::{Keywords, required_names};
-use super::walk::{for_each_reference, for_each_subschema, resolve, subschemas};
+use super::walk::{for_each_reference, for_each_subschema, pointer_step, resolve, subschemas};
 
 /// Keywords whose subschemas describe the same object as their parent, and not one of its members.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas", "dependencies"];
@@ -55,8 +55,11 @@ fn root_parts(root: &Value) -> Vec<&Value> {
 /// Some generators write a second use of a type as a reference to the first property that has it.
 fn keep_if_referenced(schema: &mut Value, name: &str) {
     let Some(property) = schema["properties"].get(name).cloned() else { return };
-    let unused_name = format!("shared{}", schema["$defs"].as_object().map_or(0, Keywords::len));
-    let old_place = format!("#/properties/{name}");
+    let mut unused_name = format!("shared{}", schema["$defs"].as_object().map_or(0, Keywords::len));
+    while schema["$defs"].get(&unused_name).is_some() {
+        unused_name.push('_');
+    }
+    let old_place = format!("#/properties/{}", pointer_step(name));
     let mut is_referenced = false;
     for_each_reference(schema, &mut |reference| {
         if let Some(rest) = reference.strip_prefix(&old_place)
@@ -151,5 +154,16 @@ mod tests {
             "$defs": { "shared0": { "maxLength": 9 } },
         });
         assert_eq!(without_shop(&schema), expected);
+    }
+
+    #[test]
+    fn a_kept_schema_is_found_under_an_escaped_key_and_replaces_no_definition() {
+        let properties = json!({ "a/b": { "maxLength": 9 }, "to": { "$ref": "#/properties/a~1b" } });
+        let schema = json!({ "properties": properties, "$defs": { "shared1": {} } });
+        let expected = json!({
+            "properties": { "to": { "$ref": "#/$defs/shared1_" } },
+            "$defs": { "shared1": {}, "shared1_": { "maxLength": 9 } },
+        });
+        assert_eq!(without_parameters(&schema, &["a/b".into()]), expected);
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::correct::{corrected, hides_restrictions};
 use super::draft::is_old_draft;
-use super::keywords::{Keywords, add_note, add_part, is_number_format, is_restriction};
+use super::keywords::{Keywords, add_note, add_part, close_tuple_by_length, is_number_format, is_restriction};
 use super::pattern::without_needless_escapes;
 use super::places::for_each_place;
 use super::types::Types;
@@ -74,6 +74,7 @@ impl Rewriter {
 
     fn rewrite_keywords(&self, schema: &mut Keywords) {
         replace_number_format(schema);
+        // A client that still reads draft 7 would take `items: false` to forbid the tuple's own items.
         close_tuple_by_length(schema);
         respell_patterns(schema, |pattern| Some(without_needless_escapes(pattern)));
         if schema.get("enum") == Some(&json!([])) {
@@ -94,18 +95,6 @@ impl Rewriter {
                 array.entry("items").or_insert(json!({}));
             }
         });
-    }
-}
-
-/// A client that still reads draft 7 would take `items: false` to forbid the tuple's own items.
-fn close_tuple_by_length(schema: &mut Keywords) {
-    if schema.get("items") != Some(&Value::Bool(false)) {
-        return;
-    }
-    schema.remove("items");
-    let length = schema.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
-    if schema.get("maxItems").and_then(Value::as_f64).is_none_or(|limit| limit > length as f64) {
-        schema.insert("maxItems".into(), length.into());
     }
 }
 

@@ -76,10 +76,15 @@ impl Subschema<'_> {
         let keyword = self.keyword;
         match self.position {
             Position::Alone => format!("/{keyword}"),
-            Position::Named(name) => format!("/{keyword}/{}", name.replace('~', "~0").replace('/', "~1")),
+            Position::Named(name) => format!("/{keyword}/{}", pointer_step(name)),
             Position::Listed(index) => format!("/{keyword}/{index}"),
         }
     }
+}
+
+/// A key, as one step of a JSON pointer.
+pub(crate) fn pointer_step(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }
 
 /// The subschemas that [`for_each_subschema`] visits, for a reader that needs to say where they are.

@@ -65,7 +65,9 @@ impl Serialize for ToolSpec {
             annotations.insert("idempotentHint".into(), true.into());
         }
         let mut input = portable(self.input_schema());
-        input["type"] = "object".into();
+        if let Value::Object(keywords) = &mut input {
+            keywords.insert("type".into(), "object".into());
+        }
         let mut definition = json!({
             "name": self.name(),
             "description": self.description(),

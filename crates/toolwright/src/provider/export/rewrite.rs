@@ -184,12 +184,13 @@ impl Rewriter<'_> {
         let place = place.item();
         let mut kinds = Vec::new();
         if let Some(Value::Array(positions)) = schema.get_mut("prefixItems") {
-            // Where positions cannot be told apart, an item is any of the tuple's.
-            if !self.dialect.has_tuples() {
+            if self.dialect.has_tuples() {
+                for position in positions {
+                    self.rewrite_in_place(position, &place)?;
+                }
+            } else {
+                // Where positions cannot be told apart, an item is any of the tuple's.
                 kinds.clone_from(positions);
-            }
-            for position in positions {
-                self.rewrite_in_place(position, &place)?;
             }
         }
         kinds.extend(schema.remove("items"));
@@ -303,6 +304,14 @@ mod tests {
         let tuple = json!({ "type": "array", "prefixItems": kinds });
         assert_eq!(property(tuple.clone(), Dialect::OpenAiStrict).unwrap()["items"], json!({ "anyOf": kinds }));
         assert_eq!(property(tuple, Dialect::OpenAi), Ok(json!({ "type": "array", "prefixItems": kinds, "items": {} })));
+    }
+
+    #[test]
+    fn each_position_of_nested_tuples_is_rewritten_once() {
+        let nested =
+            (0..40).fold(json!({ "type": "string" }), |inner, _| json!({ "type": "array", "prefixItems": [inner] }));
+        let rewritten = property(nested, Dialect::GeminiOpenApi).unwrap();
+        assert_eq!(rewritten.pointer(&"/items".repeat(40)), Some(&json!({ "type": "string" })));
     }
 
     #[test]

@@ -17,6 +17,16 @@ const FLAGS: [&str; 8] = [
     "readOnly",
     "writeOnly",
 ];
+/// The restrictions of two words that came after draft 7.
+const NEWER_RESTRICTIONS: [&str; 7] = [
+    "prefixItems",
+    "minContains",
+    "maxContains",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
 
 /// Serialisers write null for a field that was never set. Only as a literal does null mean itself.
 pub(super) fn remove_unset(schema: &mut Keywords) {
@@ -48,7 +58,8 @@ fn in_camel_case(keyword: &str, value: &Value) -> Option<String> {
     let (first, second) = keyword.split_once('_')?;
     let (initial, rest) = second.split_at_checked(1)?;
     let camel_case = format!("{first}{}{rest}", initial.to_ascii_uppercase());
-    (is_restriction(&camel_case) && !value.is_null()).then_some(camel_case)
+    let restricts = is_restriction(&camel_case) || NEWER_RESTRICTIONS.contains(&camel_case.as_str());
+    (restricts && !value.is_null()).then_some(camel_case)
 }
 
 /// Reads numbers and booleans that were written as strings.
