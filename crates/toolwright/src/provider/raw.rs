@@ -1,7 +1,9 @@
 //! Reads into JSON without parsing what it passes over, so that a call's arguments keep their exact text.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use serde::de::{Deserializer as _, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -85,7 +87,15 @@ impl<'a> Raw<'a> {
         if self.is_null() {
             return String::new();
         }
-        self.string().unwrap_or_else(|| self.0.to_owned())
+        self.string().or_else(|| self.damaged_string()).unwrap_or_else(|| self.0.to_owned())
+    }
+
+    /// The contents of a string that has half of a surrogate pair, which becomes replacement characters.
+    fn damaged_string(self) -> Option<String> {
+        if !self.is_string() {
+            return None;
+        }
+        serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText).ok()
     }
 
     pub(super) fn count(self) -> Option<u64> {
@@ -103,6 +113,21 @@ impl<'a> Raw<'a> {
     }
 }
 
+/// serde_json accepts half a pair only when it is asked for bytes.
+struct LossyText;
+
+impl Visitor<'_> for LossyText {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,6 +137,12 @@ mod tests {
         let body = Raw::parse(r#" {"calls": [{"args": {"n": 1.0, "n": 18446744073709551616}}]} "#).unwrap();
         assert_eq!(body.get("calls").items()[0].get("args").text(), r#"{"n": 1.0, "n": 18446744073709551616}"#);
         assert_eq!(body.get("absent").get("deeper").text(), "");
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_costs_only_itself() {
+        let text = Raw::parse(r#""Hi\n\ud83d!""#).unwrap().text();
+        assert_eq!((text.replace('\u{fffd}', ""), text.contains('\u{fffd}')), ("Hi\n!".into(), true));
     }
 
     #[test]

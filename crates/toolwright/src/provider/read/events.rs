@@ -14,6 +14,7 @@ const DONE: &str = "[DONE]";
 pub(super) enum Event {
     Data(String),
     Error(String),
+    NotUtf8,
     Done,
 }
 
@@ -48,7 +49,8 @@ impl EventSplitter {
 
     /// Gives a last event that lacks only its line ends. One that is cut short is dropped.
     pub(super) fn end(&mut self) -> Vec<Event> {
-        if !self.line.is_empty() {
+        let is_cut_in_a_character = str::from_utf8(&self.line).is_err_and(|error| error.error_len().is_none());
+        if !self.line.is_empty() && !is_cut_in_a_character {
             self.end_line();
         }
         if is_whole(&self.data.join("\n")) {
@@ -58,9 +60,14 @@ impl EventSplitter {
     }
 
     fn end_line(&mut self) {
-        let line = mem::take(&mut self.line);
-        let line = String::from_utf8_lossy(&line);
+        let bytes = mem::take(&mut self.line);
+        let line = String::from_utf8_lossy(&bytes);
         match line.split_once(':') {
+            // A replacement character could end up in a call's arguments.
+            Some(("data", _)) if line.as_bytes() != bytes => {
+                self.end_whole_event();
+                self.finished.push(Event::NotUtf8);
+            }
             Some(("data", data)) => {
                 self.end_whole_event();
                 self.data.push(data.to_owned());
@@ -123,6 +130,13 @@ mod tests {
     #[test]
     fn an_event_may_span_lines_and_a_cut_one_is_dropped() {
         assert_eq!(split("data:{\ndata:}\n\ndata: {\"a\":\n"), [Event::Data("{\n}".into())]);
+    }
+
+    #[test]
+    fn data_that_is_not_utf8_is_reported_unless_it_is_only_cut() {
+        let mut splitter = EventSplitter::default();
+        assert_eq!(splitter.feed(b": \xff\ndata: \"\xff\"\n\ndata: \"\xc3"), [Event::NotUtf8]);
+        assert_eq!(splitter.end(), []);
     }
 
     #[test]

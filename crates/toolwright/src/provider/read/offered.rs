@@ -44,6 +44,9 @@ impl OfferedTool {
     }
 
     /// The schema of the arguments, in the provider's dialect.
+    ///
+    /// Gemini has two fields for it, and only [`Offer::definitions`](crate::provider::Offer::definitions) says which one
+    /// a tool needs.
     pub fn parameters(&self) -> &Value {
         &self.parameters
     }

@@ -100,6 +100,7 @@ impl ReplyStream {
                 _ if self.is_done => break,
                 Event::Data(data) => parse(&data).and_then(|event| self.read_event(event)),
                 Event::Error(error) => Err(error_event(&error)),
+                Event::NotUtf8 => Err(ProviderError::new("the reply is not UTF-8")),
                 Event::Done => {
                     self.is_done = true;
                     Ok(())
