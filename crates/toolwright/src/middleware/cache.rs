@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::traits::{Middleware, Next};
-use crate::context::{Caller, Effect, ToolContext};
+use crate::context::{Caller, Effect, ToolContext, Unattended};
 use crate::tool::{CheckedCall, ErrorKind, ToolResult};
 
 const DEFAULT_MAX_BYTES: usize = 64 << 20;
@@ -77,7 +77,8 @@ impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for Cache {
                 Lookup::Miss(followers) => {
                     let mut run = Run { cache: self, key: &key, followers, result: None };
                     let result = next.run(ctx).await;
-                    run.result = is_shareable(&result).then(|| Arc::new(result.clone()));
+                    let went_unanswered = ctx.scope.inherited().is_some_and(Unattended::had_question);
+                    run.result = (is_shareable(&result) && !went_unanswered).then(|| Arc::new(result.clone()));
                     return result;
                 }
             }
@@ -225,5 +226,20 @@ mod tests {
         }
         let is_kept = [1, 2, 3, 4].map(|registration| contents.results.contains_key(&key(registration)));
         assert_eq!(is_kept, [false, true, true, false]);
+    }
+
+    #[tokio::test]
+    async fn a_result_whose_question_went_unanswered_is_not_kept() {
+        let registry = crate::ToolRegistry::new().with_middleware(Cache::new(MINUTE));
+        let read = |ctx: ToolContext, _: serde_json::Value| async move {
+            let unattended = ctx.scope.inherited::<Unattended>().inspect(|unattended| unattended.note_question());
+            Ok(if unattended.is_some() { "a fallback" } else { "the answer" })
+        };
+        let tool = crate::native_tool("read", "", serde_json::json!({}), read);
+        registry.register_with(tool, |spec| spec.with_tier(crate::Tier::Observe)).unwrap();
+
+        let (ctx, call) = (ToolContext::new(()), crate::ToolCall::new("read", "{}"));
+        assert_eq!(registry.call(&ctx.attach(Unattended::default()), &call).await.text(), "a fallback");
+        assert_eq!(registry.call(&ctx, &call).await.text(), "the answer");
     }
 }

@@ -46,7 +46,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         let mut request = call.into();
         let tools = self.snapshot();
         let entry = find(self, tools.get(request.name()), &Origin::default(), None, &request)?.entry;
-        let (checked, _input) = unless_panic(|| check_in_full(entry, &self.policy, self.viewers.last(), &mut request))?;
+        let viewer = self.viewers().next_back();
+        let (checked, _input) = unless_panic(|| check_in_full(entry, &self.policy, viewer, &mut request))?;
         Ok(checked)
     }
 }

@@ -72,10 +72,19 @@ impl<'a, Ctx> Observation<'a, Ctx> {
             duration: started.elapsed(),
             result,
         };
-        let Some(entry) = self.entry else { return tell_observers(self.policy, &event) };
-        for layer in entry.layers(self.policy) {
+        let Some(entry) = self.entry else {
+            return self.policy.observers.iter().for_each(|observer| tell(&**observer, &event));
+        };
+        let mut layers = entry.layers(self.policy);
+        while let Some(layer) = layers.next() {
             event.tool = layer.spec.name();
-            tell_observers(layer.policy, &event);
+            for observer in &layer.policy.observers {
+                // Handles that are cloned from one share its observers. Each hears once, of the name that was called.
+                let mut further_out = layers.clone().flat_map(|outer| &outer.policy.observers);
+                if !further_out.any(|outer| Arc::ptr_eq(outer, observer)) {
+                    tell(&**observer, &event);
+                }
+            }
         }
     }
 }
@@ -92,10 +101,8 @@ impl<Ctx> Drop for Observation<'_, Ctx> {
 }
 
 /// The call is over, so an observer's panic cannot fail it, and must not keep the other observers from hearing of it.
-fn tell_observers<Ctx>(policy: &Policy<Ctx>, event: &CallEvent<'_>) {
-    for observer in &policy.observers {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observer(event))) {
-            tracing::error!(panic = panic_message(&*panic), "an observer panicked");
-        }
+fn tell(observer: &dyn Fn(&CallEvent<'_>), event: &CallEvent<'_>) {
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observer(event))) {
+        tracing::error!(panic = panic_message(&*panic), "an observer panicked");
     }
 }

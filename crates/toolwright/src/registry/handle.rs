@@ -1,5 +1,6 @@
 //! A handle on a table of tools: registering and merging.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -39,8 +40,11 @@ pub struct ToolRegistry<Ctx = ()> {
     pub(crate) policy: Arc<Policy<Ctx>>,
     pub(super) filter: Option<Filter>,
     /// The callers whose view this is, the latest last. It shows only what all of them may see.
-    pub(crate) viewers: Vec<ToolContext<Ctx>>,
+    pub(super) viewers: Vec<Viewer<Ctx>>,
 }
+
+/// A context behind a trait object, so that a registry is `Send` and `Sync` whatever `Ctx` is.
+type Viewer<Ctx> = Arc<dyn Borrow<ToolContext<Ctx>> + Send + Sync>;
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// An empty registry.

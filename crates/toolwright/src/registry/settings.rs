@@ -28,6 +28,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// listed, found by a search or declared to a script, and a call to it is [`UnknownTool`](crate::ErrorKind).
     ///
     /// Agents, MCP servers and scripts apply the rules themselves. To list tools yourself, use a [`view`](Self::view).
+    /// For scripts and `call_tool`, add the rule before you give the registry to the executor. On the registry that holds
+    /// `run_python`, it covers only the tools that are there.
     #[must_use]
     pub fn with_visibility(self, rule: impl Fn(&ToolContext<Ctx>, &ToolSpec) -> bool + Send + Sync + 'static) -> Self {
         self.with_policy(|policy| policy.visibility.push(Arc::new(rule)))
@@ -39,7 +41,8 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     /// The parameter is left out of the specs that this handle gives, and a call that supplies it is refused.
     /// Validators, hooks, the journal and the handler all see the value. A waiting call resumes only with a context that
     /// gives the same value, so bind what lasts, such as an account, and not a token or a request's id.
-    /// Binding a name again replaces the earlier binding.
+    /// Binding a name again replaces the earlier binding. Like a rule of [visibility](Self::with_visibility), a
+    /// binding on the registry that holds `run_python` does not reach the tools that scripts call.
     #[must_use]
     pub fn with_bound_argument(
         self,

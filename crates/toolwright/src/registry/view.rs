@@ -47,8 +47,12 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
     #[must_use]
     pub fn view(&self, ctx: &ToolContext<Ctx>) -> Self {
         let mut view = self.clone();
-        view.viewers.push(ctx.clone());
+        view.viewers.push(Arc::new(ctx.clone()));
         view
+    }
+
+    pub(crate) fn viewers(&self) -> impl DoubleEndedIterator<Item = &ToolContext<Ctx>> {
+        self.viewers.iter().map(|viewer| (**viewer).borrow())
     }
 
     /// The spec of one tool, as in [`specs`](Self::specs).
@@ -72,7 +76,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         if self.filter.as_ref().is_some_and(|keep| !keep(&entry.spec)) {
             return false;
         }
-        !self.has_visibility_rules(entry) || self.viewers.iter().chain(caller).all(|ctx| self.is_visible(entry, ctx))
+        !self.has_visibility_rules(entry) || self.viewers().chain(caller).all(|ctx| self.is_visible(entry, ctx))
     }
 
     /// Whether any rule of visibility binds the tool.
@@ -118,7 +122,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         {
             spec = spec.with_shown_schema(schema);
         }
-        if let Some(viewer) = self.viewers.last()
+        if let Some(viewer) = self.viewers().next_back()
             && let Some(description) = varying_description(&entry.spec)
         {
             spec = spec.with_description(description.describe_for(viewer));

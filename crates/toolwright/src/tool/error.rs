@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Skipped,
     /// The handler failed.
     Failed,
-    /// The handler, a hook or a validator panicked.
+    /// The handler panicked, or other code of yours around it, such as a hook.
     Panicked,
     /// The deadline passed.
     TimedOut,

@@ -87,6 +87,7 @@ fn search_reads_names_descriptions_and_parameters() {
 #[test]
 fn public_types_cross_threads() {
     fn shared<T: Send + Sync>() {}
+    shared::<ToolRegistry<std::rc::Rc<()>>>();
     macro_rules! all { ($($name:ty),*) => { $(shared::<$name>();)* } }
     use toolwright::provider::*;
     all!(
@@ -308,4 +309,24 @@ fn a_restriction_that_a_validator_would_pass_over_is_enforced_and_exported() {
     }
     let closed = echo(json!({ "properties": { "a": {}, "additionalProperties": false } }));
     assert!(verdict(&closed, r#"{"other": 1}"#).is_err());
+}
+
+#[test]
+fn the_newer_keywords_hold_in_snake_case_too() {
+    let of_a = |schema: Value| json!({ "properties": { "a": schema } });
+    let with_a = |value: Value| json!({ "a": value });
+    for (schema, good, bad) in [
+        (json!({ "prefix_items": [{ "type": "string" }] }), json!(["x"]), json!([1])),
+        (json!({ "contains": {}, "min_contains": 2, "max_contains": 2 }), json!([1, 2]), json!([1])),
+        (json!({ "dependent_required": { "card": ["pin"] } }), json!({ "pin": 1 }), json!({ "card": 1 })),
+        (json!({ "properties": { "b": {} }, "unevaluated_properties": false }), json!({ "b": 1 }), json!({ "c": 1 })),
+    ] {
+        assert_means(of_a(schema), with_a(good), &[with_a(bad)]);
+    }
+}
+
+#[test]
+fn a_spec_that_could_never_be_registered_still_serialises() {
+    let too_deep = (0..300).fold(json!([]), |inner, _| json!([inner]));
+    assert_eq!(json!(ToolSpec::new("deep", "", too_deep))["name"], "deep");
 }

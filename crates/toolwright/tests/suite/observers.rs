@@ -97,6 +97,16 @@ async fn a_merged_tools_source_is_told_too_and_an_observers_panic_harms_nothing(
 }
 
 #[tokio::test]
+async fn an_observer_that_two_layers_share_hears_of_a_call_once() {
+    let events = Log::default();
+    let registry = ToolRegistry::new().with_observer(logging_to(&events));
+    Log::default().tool(&registry, "act", Tier::Act);
+    registry.merge("my_", &registry.filtered(|_| true)).unwrap();
+    drop(registry.call(&ctx(), numbered("my_act", 1)).await);
+    assert_eq!(events.take(), ["my_act ok Finished"]);
+}
+
+#[tokio::test]
 async fn progress_names_the_call_that_made_it() {
     let (registry, reports) =
         (ToolRegistry::new().with_middleware(toolwright::middleware::Retry::new()), Log::default());
