@@ -176,8 +176,12 @@ async fn changes_to_files_are_noted_and_a_read_only_folder_refuses_them(engine: 
     ];
     assert_eq!((operations, plan.is_complete()), (expected.iter().collect(), true), "{plan}");
 
-    for read in ["Path('/out/new').read_text()", "list(Path('/out').iterdir())"] {
-        let code = format!("Path('/out/new').write_text('x')\n{read}");
+    for unforeseen in [
+        "Path('/out/new').read_text()",
+        "list(Path('/out').iterdir())",
+        "Path('/out/old').rename(f\"/out/{act(1)['id']}\")",
+    ] {
+        let code = format!("Path('/out/new').write_text('x')\n{unforeseen}");
         assert!(!python.rehearse(&ctx(), &format!("from pathlib import Path\n{code}")).await.unwrap().is_complete());
     }
     assert!(python.rehearse(&ctx(), "open('/in/old', 'w')").await.unwrap_err().to_string().contains("read-only"));

@@ -120,6 +120,8 @@ impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
 
     /// Shows the host's `folder` to scripts at `virtual_path`. No path or link leads out of it.
     /// Like a host function, it is outside hooks and tiers.
+    ///
+    /// A read-only folder is not protected if it lies inside a writable one, through which a script can reach it.
     #[must_use]
     pub fn allow_path(self, virtual_path: impl Into<String>, folder: impl Into<PathBuf>, access: Access) -> Self {
         self.with(|options| options.mounts.push((virtual_path.into(), folder.into(), access)))
@@ -173,7 +175,7 @@ impl<Ctx: Send + Sync + 'static> ExecutorBuilder<Ctx> {
         self.with(|options| options.settings.limits.memory_bytes = bytes)
     }
 
-    /// Limits the calls to tools, host functions, files and the clock. 10,000 by default.
+    /// Limits the calls to tools, host functions, files and the clock, and the sleeps. 10,000 by default.
     #[must_use]
     pub fn max_host_calls(self, calls: usize) -> Self {
         self.with(|options| options.settings.max_calls = calls)

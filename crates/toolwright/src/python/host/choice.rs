@@ -11,7 +11,7 @@ use std::path::PathBuf;
 /// let python = ExecutorBuilder::new().engine(engine).build_one_shot()?;
 /// # anyhow::Ok(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Engine {
     pub(super) choice: Choice,
     pub(super) program: PathBuf,

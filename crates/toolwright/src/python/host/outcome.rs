@@ -1,6 +1,7 @@
 //! What a script gave, or why it did not finish.
 
 use std::fmt::{self, Write};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use serde_json::Value;
 
@@ -45,6 +46,10 @@ pub(super) struct Trace {
     pub(super) effects: Effects,
     pub(super) shapes: SeenShapes,
 }
+
+// A finished run's trace is only read, so a panic cannot leave it half changed.
+impl UnwindSafe for Trace {}
+impl RefUnwindSafe for Trace {}
 
 impl Trace {
     /// Keeps as much of a worker's printed or logged text as the limit has room for. False if that is not all.

@@ -250,6 +250,9 @@ fn json_result(value: &Value) -> ToolResult {
 fn passes_a_stand_in(request: &Request) -> bool {
     match request {
         Request::Call(call) => call.args.iter().chain(call.kwargs.values()).any(has_a_stand_in),
+        Request::System(SystemCall::File(path, FileOperation::Rename(target))) => {
+            mentions_a_stand_in(path) || mentions_a_stand_in(target)
+        }
         Request::System(SystemCall::File(path, _)) => mentions_a_stand_in(path),
         Request::System(_) => false,
     }
