@@ -84,6 +84,12 @@ pub async fn ids_starting_with(
     journal.ids_starting_with(prefix).await
 }
 
+/// The name that a record's caller used, which may be `call_tool`.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub fn called_as(record: &crate::journal::Record) -> &str {
+    record.called_as()
+}
+
 /// Signals each change to a registry's tools.
 pub fn changes_of<Ctx: Send + Sync + 'static>(registry: &ToolRegistry<Ctx>) -> watch::Receiver<u64> {
     registry.changes()
@@ -112,7 +118,7 @@ pub fn read_configs(paths: &[PathBuf]) -> Result<McpConfig, McpError> {
 
 /// The servers that a setting outside their entries bars, each as its name and that setting's key.
 pub fn barred_servers(config: &McpConfig) -> &[(String, String)] {
-    config.barred()
+    &config.barred
 }
 
 /// The rules under the key `toolwright`.
@@ -132,7 +138,7 @@ pub fn empty_files(config: &McpConfig) -> &[PathBuf] {
 
 /// The tools that a server's entry says need no question, by their names at the server.
 pub fn approved_tools(upstream: &Upstream) -> &[String] {
-    upstream.approved_tools()
+    &upstream.approved
 }
 
 /// The keys of the configuration that bar a server's tools, or ask about them.

@@ -4,10 +4,9 @@ use anyhow::Context;
 use globset::Glob;
 use toolwright::cli_support::underscored;
 
-use super::action::Action;
+use super::pasted::PastedFlags;
 use crate::home::allowed::{self, Answer};
 use crate::output::{self, Status, warn};
-use crate::toolbox::Toolbox;
 
 #[derive(clap::Args)]
 pub(crate) struct Allowed {
@@ -17,10 +16,12 @@ pub(crate) struct Allowed {
     /// Print an array of {"tool", "server", "at"}
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    _pasted: PastedFlags,
 }
 
-impl Action for Allowed {
-    async fn perform(self, _: &Toolbox) -> anyhow::Result<Status> {
+impl Allowed {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
         let mut stored = allowed::list()?;
         if let Some(glob) = &self.forget {
             let glob = Glob::new(glob).context("--forget is not valid")?.compile_matcher();

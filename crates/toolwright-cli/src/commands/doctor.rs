@@ -14,8 +14,8 @@ use toolwright::python::ExecutorBuilder;
 use super::action::Action;
 use super::format::Format;
 use crate::home::trusted::Trusted;
-use crate::output::{self, Status, shell_word};
-use crate::toolbox::{EngineFlags, Purpose, Registry, Toolbox, unmatched_names};
+use crate::output::{self, Status, shell_word, warn_once};
+use crate::toolbox::{EngineFlags, Purpose, Registry, Toolbox};
 
 const SHOWN_LOSSES: usize = 3;
 
@@ -48,12 +48,13 @@ impl Action for Doctor {
         let problems = problems(toolbox, &reports);
         problems.iter().try_for_each(output::line)?;
         // The warnings go to standard error as in any command. A report that is saved must hold them too.
+        let unmatched = toolbox.take_unmatched_rules();
         if !std::io::stdout().is_terminal() {
-            for warning in config.warnings.iter().cloned().chain(reports.iter().flat_map(unmatched_names)) {
+            for warning in config.warnings.iter().chain(&unmatched) {
                 output::line(format_args!("warning: {warning}"))?;
             }
         }
-        toolbox.warn_of_unmatched_rules();
+        unmatched.into_iter().for_each(warn_once);
         if !problems.is_empty() {
             output::line("")?;
         }

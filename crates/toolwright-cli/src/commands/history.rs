@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::action::Action;
+use super::pasted::PastedFlags;
 use crate::home::history::{self, Entry};
 use crate::output::{self, Status, excerpt, warn};
-use crate::toolbox::Toolbox;
 
 const SHOWN_CHARACTERS: usize = 160;
 
@@ -17,6 +16,8 @@ pub(crate) struct History {
     /// Print an array of {"at", "id", "parent", "tool", "outcome", "milliseconds", "arguments"}
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    _pasted: PastedFlags,
 }
 
 /// A client's request, and the calls that it made.
@@ -25,8 +26,8 @@ struct Request {
     calls: Vec<Entry>,
 }
 
-impl Action for History {
-    async fn perform(self, _: &Toolbox) -> anyhow::Result<Status> {
+impl History {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
         let mut requests = nest(history::read()?);
         if requests.is_empty() && !self.json {
             warn("The history is empty.");

@@ -14,6 +14,7 @@ mod ids;
 mod list;
 mod login;
 mod mode;
+mod pasted;
 mod queue;
 mod repl;
 mod resume;
@@ -98,10 +99,10 @@ pub(crate) enum Command {
     Trust(WithTools<trust::Trust>),
     /// Show or forget the tools that are always allowed
     #[command(after_help = "Example:\n  toolwright allowed --forget 'git_*'")]
-    Allowed(WithTools<allowed::Allowed>),
+    Allowed(allowed::Allowed),
     /// Show the calls that the gateway has handled
     #[command(after_help = "Example:\n  toolwright history --last 20")]
-    History(WithTools<history::History>),
+    History(history::History),
     /// Show the calls that wait for approval
     #[command(after_help = "Example:\n  toolwright pending --journal sqlite://approvals.db")]
     Pending(WithTools<queue::Pending>),
@@ -144,8 +145,8 @@ impl Command {
             Self::Login(command) => command.run().await,
             Self::Logout(command) => command.run().await,
             Self::Trust(command) => command.run().await,
-            Self::Allowed(command) => command.run().await,
-            Self::History(command) => command.run().await,
+            Self::Allowed(command) => command.run(),
+            Self::History(command) => command.run(),
             Self::Pending(command) => command.run().await,
             Self::Approve(command) => command.run().await,
             Self::Deny(command) => command.run().await,

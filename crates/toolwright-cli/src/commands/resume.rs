@@ -1,10 +1,11 @@
+use toolwright::cli_support::called_as;
 use toolwright::journal::State;
 
 use super::action::Action;
 use super::ids;
 use super::queue::{describe, journal};
 use crate::output::{self, Status, warn};
-use crate::toolbox::{SandboxFlags, Toolbox};
+use crate::toolbox::{FRONT_TOOLS, SandboxFlags, Toolbox};
 
 #[derive(clap::Args)]
 pub(crate) struct Resume {
@@ -33,7 +34,7 @@ impl Action for Resume {
         }
 
         // A call is resumed at the door that it first came through, so that the rules there meet it again.
-        let came_through_gateway = is_script || matches!(record.called_as(), "call_tool" | "search_tools");
+        let came_through_gateway = is_script || FRONT_TOOLS.contains(&called_as(&record));
         let registry = if came_through_gateway {
             let gateway = self.sandbox.code_mode(toolbox, None)?;
             self.sandbox.engine.check(&gateway.engines).await?;

@@ -35,10 +35,11 @@ pub(crate) use self::host::GatewayHost;
 pub(crate) use self::policy::Guard;
 use self::policy::{GatewayPolicy, Policy};
 use self::reload::{Stamps, stamps_of};
+pub(crate) use self::rules::FRONT_TOOLS;
 use self::rules::Rules;
 pub(crate) use self::sandbox::SandboxFlags;
-use self::servers::Treatment;
-pub(crate) use self::servers::{Servers, unmatched_names};
+pub(crate) use self::servers::Servers;
+use self::servers::{Treatment, unmatched_names};
 use self::state::Context;
 pub(crate) use self::state::Registry;
 pub(crate) use self::terminal::KEYBOARD;
@@ -189,11 +190,16 @@ impl Toolbox {
 
     /// Names the rules that are by now known to match no tool.
     pub(crate) fn warn_of_unmatched_rules(&self) {
+        self.take_unmatched_rules().into_iter().for_each(warn_once);
+    }
+
+    pub(crate) fn take_unmatched_rules(&self) -> Vec<String> {
         let reports = self.servers.get().map(|servers| servers.set.reports()).unwrap_or_default();
-        reports.iter().flat_map(unmatched_names).for_each(warn_once);
+        let mut warnings: Vec<String> = reports.iter().flat_map(unmatched_names).collect();
         let listed: Vec<&str> =
             reports.iter().filter(|report| report.is_up()).map(|report| report.status.name()).collect();
-        self.rules.warn_of_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &listed);
+        warnings.extend(self.rules.take_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &listed));
+        warnings
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = &str> {

@@ -11,7 +11,9 @@ use toolwright::{CheckedCall, ToolSpec};
 use super::config::Config;
 use super::rule::Rule;
 use super::state::{Registry, State};
-use crate::output::warn_once;
+
+/// Code mode's own tools.
+pub(crate) const FRONT_TOOLS: [&str; 3] = ["call_tool", "run_python", "search_tools"];
 
 pub(super) struct Rules {
     of_flags: Vec<Rule>,
@@ -93,14 +95,20 @@ impl Rules {
         self.in_force().approved.contains(&(source.server.clone(), source.own_name.clone()))
     }
 
-    /// Names each rule that fits no tool, once. One that may be meant for a server whose tools are not known yet is
-    /// left for a later call.
-    pub(super) fn warn_of_unmatched(&self, gateway_tools: &[ToolSpec], listed_servers: &[&str]) {
+    /// A warning for each rule that fits no tool, once. One that may be meant for a server whose tools are not known yet
+    /// is left for a later call.
+    pub(super) fn take_unmatched(&self, gateway_tools: &[ToolSpec], listed_servers: &[&str]) -> Vec<String> {
+        let mut warnings = Vec::new();
         let in_force = self.in_force();
         let unlisted = || in_force.server_names.iter().filter(|name| !listed_servers.contains(&name.as_str()));
         let specs = LazyCell::new(|| self.registry.specs());
         for rule in &in_force.rules {
             if rule.is_checked.load(Ordering::Relaxed) || unlisted().any(|server| rule.may_name_tools_of(server)) {
+                continue;
+            }
+            // A file serves every command, also those that have no code mode.
+            let is_about_code_mode = !rule.is_flag && FRONT_TOOLS.iter().any(|tool| rule.names_gateway_tool(tool));
+            if is_about_code_mode && gateway_tools.is_empty() {
                 continue;
             }
             rule.is_checked.store(true, Ordering::Relaxed);
@@ -109,11 +117,12 @@ impl Rules {
             named.extend(gateway_tools.iter().filter(|tool| rule.names_gateway_tool(tool.name())));
             let shown = if rule.is_flag { rule.to_string() } else { format!("the rule {rule}") };
             if named.is_empty() {
-                warn_once(format!("{shown} matches no tool"));
+                warnings.push(format!("{shown} matches no tool"));
             } else if !named.iter().any(|tool| rule.when.is_about(tool)) {
-                warn_once(format!("{shown} matches no tool that lists its arguments"));
+                warnings.push(format!("{shown} matches no tool that lists its arguments"));
             }
         }
+        warnings
     }
 
     /// A rule must not miss because it spells the name as scripts do.

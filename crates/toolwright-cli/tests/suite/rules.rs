@@ -156,3 +156,15 @@ fn a_rule_that_fits_no_tool_gets_a_warning_and_a_mistake_is_an_error() {
         assert!(ran.status == status && ran.stderr.contains(said), "{rule}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn a_files_rule_on_scripts_is_no_mistake_to_a_command_that_runs_none() {
+    let bank = Mock::bank();
+    let rules = json!([{ "tool": "run_python", "then": "deny" }, { "tool": "bnak_*", "then": "deny" }]);
+    let ran =
+        Place::with(&[("mcp.json", &bank.config(&rules))]).run(&["doctor", "--engine=monty", "--config=mcp.json"]);
+    for report in [ran.stdout, ran.stderr] {
+        let warnings: Vec<&str> = report.lines().filter(|line| line.contains("matches no tool")).collect();
+        assert!(matches!(warnings[..], [only] if only.contains("bnak_*")), "{report}");
+    }
+}

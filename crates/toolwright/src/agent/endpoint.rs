@@ -15,7 +15,6 @@ use super::scripted::ScriptedReplies;
 use crate::http_client::{client_for, read_error_body};
 use crate::provider::{Finish, Offer, Progress, Reply, ReplyStream};
 use crate::secrets::Secrets;
-use crate::text::clip;
 
 const MAX_MESSAGE_BYTES: usize = 1500;
 /// How often Gemini is asked for more of one reply. After that, the reply counts as cut off.
@@ -97,7 +96,7 @@ impl Server {
                 Err(failure) => failure,
             };
             // Some servers quote the request that they refuse.
-            let message = clip(&self.secrets.hide(&failure.message), MAX_MESSAGE_BYTES).into_owned();
+            let message = self.secrets.hide_within(&failure.message, MAX_MESSAGE_BYTES);
             let Some(wait) = retries.wait_after(&failure) else { return Err(message) };
             listener(Event::Retry { reason: &message, wait });
             tokio::time::sleep(wait).await;

@@ -192,7 +192,7 @@ impl Record {
 
     /// The name that the caller used. It is not [`tool`](Self::tool) if the call came through `call_tool`, or through a
     /// registry that merged the tool under a prefix and has no journal of its own.
-    pub fn called_as(&self) -> &str {
+    pub(crate) fn called_as(&self) -> &str {
         self.body.route.first().unwrap_or(&self.body.tool)
     }
 

@@ -7,6 +7,7 @@ use memchr::memmem;
 
 use super::escapes::{MAX_LAYERS, Unescaped};
 use super::{MIN_SECRET_BYTES, Secrets};
+use crate::text::clip;
 
 pub(crate) const HIDDEN: &str = "[hidden]";
 /// This much of a token's start is hidden even where nothing shows that it was cut.
@@ -15,6 +16,11 @@ const UNMISTAKABLE_BYTES: usize = 20;
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 impl Secrets {
+    /// Hides the secrets before it cuts the message, since half of one is harder to find.
+    pub(crate) fn hide_within(&self, message: &str, max_bytes: usize) -> String {
+        clip(&self.hide(message), max_bytes).into_owned()
+    }
+
     /// The message with `[hidden]` in place of each secret.
     pub(crate) fn hide(&self, message: &str) -> String {
         match &self.learned.read().unwrap_or_else(PoisonError::into_inner).secrets {

@@ -65,9 +65,10 @@ struct Learned {
     secrets: Option<Box<Secrets>>,
 }
 
-pub(crate) fn names_a_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    SECRET_NAMES.iter().any(|word| name.contains(word))
+/// The broad test, for values that are only to be kept out of messages. It covers all that [`looks_secret`] does.
+pub(crate) fn may_name_a_secret(name: &str) -> bool {
+    let lower_case = name.to_ascii_lowercase();
+    looks_secret(name) || SECRET_NAMES.iter().any(|word| lower_case.contains(word))
 }
 
 impl Secrets {
@@ -162,11 +163,11 @@ impl Secrets {
         }
         for parameter in parameters(url) {
             match parameter.split_once('=') {
-                Some((name, value)) if names_a_secret(name) && value.len() >= MIN_SECRET_BYTES => {
+                Some((name, value)) if may_name_a_secret(name) && value.len() >= MIN_SECRET_BYTES => {
                     self.add_password(value);
                 }
                 // Beside its name even a short value is unmistakable.
-                Some((name, value)) if names_a_secret(name) && !value.is_empty() => self.add_password(parameter),
+                Some((name, value)) if may_name_a_secret(name) && !value.is_empty() => self.add_password(parameter),
                 _ => {}
             }
         }
@@ -195,7 +196,7 @@ impl Secrets {
             "-u" | "--user" => self.add_if_long(after(&[':'])),
             _ if name.contains(' ') => {}
             _ if name.to_ascii_lowercase().ends_with("password") => self.add_password(value),
-            _ if names_a_secret(name) => self.add_value(value),
+            _ if may_name_a_secret(name) => self.add_value(value),
             _ => {}
         }
     }
@@ -430,5 +431,11 @@ mod tests {
     fn a_huge_message_is_cut_and_says_so() {
         let hidden = with(|secrets| secrets.add_value("open-sesame")).hide(&"open-sesame, ".repeat(100_000));
         assert!(!hidden.contains("open-s") && hidden.ends_with("[cut: 251424 more bytes]"));
+    }
+
+    #[test]
+    fn the_broad_test_of_names_covers_the_sparing_one() {
+        assert!(["--pat", "--jwt", "githubPat", "--monkey"].into_iter().all(may_name_a_secret));
+        assert!(!may_name_a_secret("--path"));
     }
 }

@@ -49,7 +49,7 @@ static TOKEN_FORMS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 /// Whether an argument, a variable or a header of this name is likely to hold a secret. It is more sparing than
-/// [`names_a_secret`](super::names_a_secret), since what it hides is something that a person wants to read.
+/// [`may_name_a_secret`](super::may_name_a_secret), since what it hides is something that a person wants to read.
 ///
 /// A server's identity leaves out the variables that pass this, so a change here voids some stored `always` answers.
 pub(crate) fn looks_secret(name: &str) -> bool {

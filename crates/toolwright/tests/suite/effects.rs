@@ -180,7 +180,7 @@ async fn tools_merged_under_two_prefixes_do_not_share_an_approval(database: Data
         (queue(&registry, numbered("east_pay", 1)).await, queue(&registry, numbered("west_pay", 1)).await);
     assert_ne!(east_id, west_id);
 
-    assert_eq!(journal.approve(&west_id, "me").await.unwrap().called_as(), "west_pay");
+    journal.approve(&west_id, "me").await.unwrap();
     assert_eq!(registry.resume(&ctx(), &west_id).await.text(), "1");
     assert_eq!((east.entries(), west.entries()), (vec![], vec!["pay:1".into()]));
 }

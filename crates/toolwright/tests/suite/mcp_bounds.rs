@@ -156,3 +156,17 @@ async fn a_failed_request_is_logged_without_its_url() {
     eventually(|| log.entries().concat().contains("an MCP server is down")).await;
     assert!(!log.entries().concat().contains("open-sesame"), "{:?}", log.entries());
 }
+
+#[cfg(feature = "python")]
+#[tokio::test(start_paused = true)]
+async fn a_client_that_says_again_that_it_is_ready_hears_of_a_change_once() {
+    let registry = ToolRegistry::new();
+    let mut wire = crate::mcp::Wire::to(McpServer::new(registry.clone()));
+    wire.shake_hands(json!({})).await;
+    wire.send(r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#).await;
+    sleep(100).await;
+    Log::default().tool(&registry, "act", Tier::Act);
+    assert_eq!(wire.receive().await["method"], "notifications/tools/list_changed");
+    sleep(100).await;
+    assert_eq!(wire.request("ping", json!({})).await["id"], 1);
+}

@@ -123,7 +123,10 @@ fn rules_for_toolwright_itself_are_an_error() {
 
 #[tokio::test]
 async fn scopes_alone_do_not_cost_an_entry_its_server() {
-    let entry = json!({ "url": serve().await, "scopes": ["read"] });
-    let started = start(read(json!({ "mcpServers": { "s": entry } }).to_string())).await;
-    assert_eq!(started.registry.specs().len(), 2);
+    for (scopes, warnings) in [(json!(["read"]), 0), (json!([{}]), 1), (json!("${TOOLWRIGHT_NEVER_SET}"), 1)] {
+        let entry = json!({ "url": serve().await, "scopes": scopes });
+        let config = read(json!({ "mcpServers": { "s": entry } }).to_string());
+        assert_eq!(config.warnings().count(), warnings, "{scopes}");
+        assert_eq!(start(config).await.registry.specs().len(), 2, "{scopes}");
+    }
 }

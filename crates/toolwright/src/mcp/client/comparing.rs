@@ -36,7 +36,7 @@ impl Upstream {
 
     /// A digest of what runs, or of where requests go. It is stored, so what goes into it is fixed.
     ///
-    /// Secrets are left out, so that a server with a new key is still the same server.
+    /// Secret variables and headers are left out, so that a server with a new key is still the same server.
     pub(crate) fn identity(&self) -> String {
         let public = |pairs: &[(String, String)]| {
             let mut pairs: Vec<_> = pairs.iter().filter(|(name, _)| !looks_secret(name)).cloned().collect();

@@ -9,7 +9,7 @@ use crate::tool::{Json, Media, Part, Resource, ResultDetails, ToolError, ToolRes
 /// What a block may have beside its content. All but the first two are a link's.
 const EXTRAS: [&str; 7] = ["annotations", "_meta", "name", "title", "description", "size", "icons"];
 /// Keys of `_meta` that start so are about one connection, such as the name of the server at its end.
-const RESERVED_META: &str = "io.modelcontextprotocol/";
+pub(in crate::mcp) const RESERVED_META: &str = "io.modelcontextprotocol/";
 
 struct Block {
     part: Part,

@@ -14,6 +14,7 @@ use super::replies::restore_definition;
 
 const MAX_PAGES: usize = 1_000;
 const MAX_ITEMS: usize = 50_000;
+const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -62,13 +63,18 @@ async fn fetch_pages(
     request: impl Fn(PaginatedRequestParams) -> ClientRequest,
     mut add_page: impl FnMut(Value) -> Result<usize, Failure>,
 ) -> Result<(), Failure> {
-    let mut items = 0;
+    let (mut items, mut bytes) = (0, 0);
     let mut cursor = None;
     let mut cursors = HashSet::new();
     // The last page has no cursor, like the first. So the list ends there, or wherever a cursor repeats.
-    while cursors.len() < MAX_PAGES && items < MAX_ITEMS && cursors.insert(cursor.clone()) {
+    while cursors.insert(cursor.clone()) {
+        if cursors.len() > MAX_PAGES || items >= MAX_ITEMS || bytes >= MAX_BYTES {
+            tracing::warn!(items, "an MCP server's list is too long, and its rest is left out");
+            break;
+        }
         let page = connection.request(request(PaginatedRequestParams::default().with_cursor(cursor)), None).await?;
         cursor = page["nextCursor"].as_str().map(String::from);
+        bytes += page.to_string().len();
         items = add_page(page)?;
     }
     Ok(())

@@ -4,7 +4,7 @@
 //! server's `catalog` of `remote` tools in the registry. A `call` goes out over the connection, and comes back as a
 //! result to `import` or as a `failure`, which alone says whether the call ran.
 //!
-//! Only the command's gateway uses the rest: `oauth`, `comparing` and `describing` for a changed configuration, and `offers`, `watched`
+//! Only the command uses the rest: `oauth`, `comparing` and `describing` for a changed configuration, and `offers`, `watched`
 //! and `forwarding` for resources and prompts.
 
 mod call;
@@ -38,6 +38,7 @@ mod watched;
 mod writes;
 
 pub use self::clients::McpClients;
+pub(super) use self::import::RESERVED_META;
 pub(super) use self::oauth::{OAuth, OAuthSettings};
 pub use self::oauth::{SignIn, sign_out};
 pub(super) use self::offers::{Notice, OfferKind};

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use super::upstream::Upstream;
 use crate::process_tree::descendants_of;
+use crate::secrets::Secrets;
 
 /// The variables that a child gets from this process, beside those of the locale that start with `LC_`.
 const INHERITED: [&[&str]; 6] = [
@@ -66,12 +67,12 @@ impl Process {
     }
 
     /// How it ended, if it has, and its last words.
-    pub(super) async fn last_words(&mut self, upstream: &Upstream) -> String {
+    pub(super) async fn last_words(&mut self, secrets: &Secrets) -> String {
         let status = timeout(EXIT_TIME, self.child.wait()).await.ok().and_then(Result::ok);
         // Standard error is read by another task.
         tokio::time::sleep(STDERR_TIME).await;
         let written = self.stderr.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let text = upstream.redact(&String::from_utf8_lossy(&written));
+        let text = secrets.hide(&String::from_utf8_lossy(&written));
         let start = text.ceil_char_boundary(text.len().saturating_sub(SHOWN_STDERR_BYTES));
         let tail = text[start..].trim();
         let ending = status.map(|status| format!(" ({status})")).unwrap_or_default();

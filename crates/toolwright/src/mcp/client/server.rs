@@ -16,7 +16,6 @@ use super::upstream::{Address, Upstream};
 use super::watched::Watched;
 use super::writes::KnownWrites;
 use crate::secrets::Secrets;
-use crate::text::clip;
 
 /// How long a call waits for a server that is being restarted.
 const RESTART_TIME: Duration = Duration::from_secs(10);
@@ -176,7 +175,7 @@ impl Server {
     }
 
     pub(super) fn mark_down(&self, reason: &str) {
-        let reason = clip(&self.secrets.hide(reason), MAX_REASON_BYTES).into_owned();
+        let reason = self.secrets.hide_within(reason, MAX_REASON_BYTES);
         self.state.send_modify(|state| {
             state.status.is_starting = false;
             state.status.error = Some(reason);

@@ -160,7 +160,7 @@ impl Supervisor {
             if let Some(connection) = connection {
                 connection.close();
             }
-            reason += &process.last_words(&self.server.upstream).await;
+            reason += &process.last_words(&self.server.secrets).await;
         }
         self.server.mark_down(&reason);
         let status = self.server.status();

@@ -30,7 +30,7 @@ pub struct Upstream {
     pub(in crate::mcp) call_timeout: Option<Duration>,
     pub(in crate::mcp) rules: ToolRules,
     /// The tools that its entry says need no question, by their names at the server. Only the command acts on this.
-    pub(in crate::mcp) approved: Vec<String>,
+    pub(crate) approved: Vec<String>,
     /// Further values to keep out of messages.
     pub(in crate::mcp) secrets: Vec<String>,
     /// The variables of this process that went into its entry.
@@ -184,11 +184,6 @@ impl Upstream {
         }
     }
 
-    /// `text` without any value that may be a secret of this server's.
-    pub(super) fn redact(&self, text: &str) -> String {
-        self.all_secrets().hide(text)
-    }
-
     pub(crate) fn all_secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         for (_, value) in self.environment.iter().chain(&self.headers) {
@@ -228,10 +223,6 @@ impl Upstream {
 
     pub(crate) fn restricting_keys(&self) -> Vec<&str> {
         self.rules.keys().collect()
-    }
-
-    pub(crate) fn approved_tools(&self) -> &[String] {
-        &self.approved
     }
 
     pub(crate) fn with_call_timeout(mut self, timeout: Duration) -> Self {
@@ -291,7 +282,7 @@ mod tests {
         let upstream = Upstream::command("s", "server --token first-s3cret", ["--api-key", "second-s3cret"])
             .with_env("KEY", "third-s3cret")
             .with_header("X-Key: fourth-s3cret", "");
-        let redacted = upstream.redact("first-s3cret second-s3cret third-s3cret fourth-s3cret");
+        let redacted = upstream.all_secrets().hide("first-s3cret second-s3cret third-s3cret fourth-s3cret");
         assert_eq!(redacted, "[hidden] [hidden] [hidden] [hidden]");
     }
 }

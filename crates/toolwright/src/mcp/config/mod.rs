@@ -52,7 +52,7 @@ pub struct McpConfig {
     /// The skipped servers whose fault is not in a restriction.
     pub(crate) mistaken: Vec<String>,
     /// Each server that a setting outside its entry bars, and that setting's key.
-    barred: Vec<(String, String)>,
+    pub(crate) barred: Vec<(String, String)>,
     warnings: Vec<String>,
     /// Only the command enforces these.
     pub(crate) rules: Vec<OwnRule>,
@@ -93,7 +93,8 @@ impl McpConfig {
     /// Reads several files as one, so that each file's restrictions bind the servers of all.
     pub(crate) fn read_together(paths: &[PathBuf]) -> Result<Self, McpError> {
         let variable = |name: &str| std::env::var(name).ok();
-        let environment = Environment { variable: &variable, current_dir: std::env::current_dir().unwrap_or_default() };
+        let current_dir = std::env::current_dir().unwrap_or_default();
+        let environment = Environment { variable: &variable, assumes_all_are_set: false, current_dir };
         Self::read_in(paths, &environment).map_err(McpError)
     }
 
@@ -185,12 +186,6 @@ impl McpConfig {
     /// The servers that can be started, in the order of their names.
     pub fn into_servers(self) -> Vec<Upstream> {
         self.servers
-    }
-
-    /// The servers that a setting outside their entries bars, each as its name and that setting's key.
-    #[cfg_attr(not(feature = "python"), allow(dead_code))]
-    pub(crate) fn barred(&self) -> &[(String, String)] {
-        &self.barred
     }
 }
 

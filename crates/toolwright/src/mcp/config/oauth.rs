@@ -10,7 +10,11 @@ pub(super) fn read(entry: &Node, variables: &mut Variables<'_>, warnings: &mut V
     let mut settings = OAuthSettings::default();
     // Codex keeps them beside the address.
     if let Some(scopes) = entry.get("scopes") {
-        settings.scopes = scopes_in(scopes, variables)?;
+        match scopes_in(scopes, variables) {
+            Ok(scopes) => settings.scopes = scopes,
+            // The server may need no login at all.
+            Err(cause) => warnings.push(format!("\"scopes\" is ignored, because {cause}")),
+        }
     }
     let Some((section, value)) = ["oauth", "auth"].into_iter().find_map(|key| Some((key, entry.get(key)?))) else {
         return Ok(if settings.scopes.is_empty() { OAuth::IfNeeded } else { OAuth::ScopesIfNeeded(settings.scopes) });

@@ -1,6 +1,7 @@
 //! Which client a file was written for, and which project it belongs to.
 //!
-//! Only time-outs, variables and working folders depend on the client. Restrictions hold in any file.
+//! Only time-outs, variables and working folders depend on the client. Restrictions hold in any file, but for a few
+//! keys that one client uses for its own tools.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -81,14 +82,22 @@ impl Client {
 /// The process that reads a configuration.
 pub(super) struct Environment<'a> {
     pub(super) variable: &'a dyn Fn(&str) -> Option<String>,
+    /// For `setup`, since the client may have a variable that this terminal lacks.
+    pub(super) assumes_all_are_set: bool,
     pub(super) current_dir: PathBuf,
 }
 
 impl Environment<'_> {
     pub(super) const HOME_VARIABLE: &'static str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
+    pub(super) fn get(&self, name: &str) -> Option<String> {
+        let value = (self.variable)(name);
+        let is_assumed = self.assumes_all_are_set && value.as_ref().is_none_or(String::is_empty);
+        if is_assumed { Some("?".into()) } else { value }
+    }
+
     pub(super) fn home(&self) -> Option<String> {
-        (self.variable)(Self::HOME_VARIABLE).filter(|home| !home.is_empty())
+        self.get(Self::HOME_VARIABLE).filter(|home| !home.is_empty())
     }
 }
 
@@ -153,7 +162,7 @@ pub(super) fn test_environment() -> Environment<'static> {
         "EMPTY" => Some(String::new()),
         _ => None,
     };
-    Environment { variable, current_dir: "/work".into() }
+    Environment { variable, assumes_all_are_set: false, current_dir: "/work".into() }
 }
 
 #[cfg(all(test, unix))]

@@ -8,7 +8,7 @@ use super::restriction::{
     Findings, MAX_PATH_BYTES, NOT_A_FLAG, NOT_A_TABLE, NOT_NAMES, NOT_SUPPORTED, Restriction, without_arguments,
 };
 use super::sections::{Setting, has_address, is_section_key};
-use super::unknown_keys::{Sense, is_general, mentions_servers, restricts, sense_of};
+use super::unknown_keys::{Sense, is_general, is_restricting_word, mentions_servers, restricts, sense_of};
 use super::{opencode, zed};
 use crate::mcp::tool_rules::{Naming, RuleList, Verdict};
 use crate::text::{clip, quote};
@@ -95,6 +95,7 @@ impl Reader {
                     self.findings.refuse_all(key, NOT_SUPPORTED);
                 }
             }
+            "mode" if is_restricting_word(value) => self.findings.refuse_all(key, NOT_SUPPORTED),
             // The modules for opencode and Zed read these.
             "permission" | "agent" | "agents" | "assistant" | "mode" => {}
             "permissions" => self.read_members(key, value),
@@ -327,6 +328,7 @@ mod tests {
             ("tools: { sandbox: 'docker' }", "tools.sandbox"),
             ("tools: ['@s/read']", "tools"),
             ("allowedTools: ['s_read']", "allowedTools"),
+            ("mode: 'read-only'", "mode"),
             ("READ_ONLY: true", "READ_ONLY"),
             ("disableDangerousTools: true", "disableDangerousTools"),
             ("security: { 'blocked-servers': ['s'] }", "security.blocked-servers"),

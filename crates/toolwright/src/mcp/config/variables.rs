@@ -5,7 +5,7 @@ use std::path::MAIN_SEPARATOR_STR;
 use super::document::Node;
 use super::origin::{Client, Environment, Origin};
 use crate::mcp::client::{Upstream, Variable};
-use crate::secrets::names_a_secret;
+use crate::secrets::may_name_a_secret;
 
 /// Variables that name places rather than secrets.
 const PUBLIC: [&str; 6] = ["HOME", "PATH", "PWD", "USER", "TMPDIR", "USERPROFILE"];
@@ -41,7 +41,7 @@ impl<'a> Variables<'a> {
     }
 
     fn get_for(&mut self, name: &str, placeholder: String) -> Option<String> {
-        let value = (self.environment.variable)(name)?;
+        let value = self.environment.get(name)?;
         if !PUBLIC.contains(&name) {
             self.secrets.push(value.clone());
             if self.used.iter().all(|used| used.name != name) {
@@ -93,7 +93,10 @@ impl<'a> Variables<'a> {
         for piece in pieces {
             let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
             let (name, after) = piece.split_at(end);
-            match self.get(name) {
+            // Even `setup`, which takes variables to be set, must not make one of the end of `pa$word`.
+            let may_be_set = is_in_capitals(name) || (self.environment.variable)(name).is_some();
+            let value = if may_be_set { self.get(name) } else { None };
+            match value {
                 Some(value) => expanded.push_str(&(value + after)),
                 None if is_plainly_a_variable(text, name) => return Err(not_set(name)),
                 None => expanded.push_str(&format!("${piece}")),
@@ -125,7 +128,7 @@ impl<'a> Variables<'a> {
             (Some(value), Some(_)) if !value.is_empty() => Ok(value),
             (_, Some(default)) => {
                 let value = self.expand(default)?;
-                if names_a_secret(name) {
+                if may_name_a_secret(name) {
                     self.secrets.push(value.clone());
                 }
                 Ok(value)
@@ -143,7 +146,11 @@ pub(super) fn not_set(name: &str) -> String {
 /// Whether `$NAME` is a whole value or token, in capitals.
 fn is_plainly_a_variable(text: &str, name: &str) -> bool {
     let is_whole = text.strip_prefix("Bearer ").unwrap_or(text).strip_prefix('$') == Some(name);
-    is_whole && name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(char::is_lowercase)
+    is_whole && is_in_capitals(name)
+}
+
+fn is_in_capitals(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_uppercase()) && !name.contains(char::is_lowercase)
 }
 
 /// Where the next placeholder's `${` or `{` is.
@@ -214,6 +221,15 @@ mod tests {
         }
         assert_eq!(gemini("$SHOP_KEY").unwrap_err(), "the variable SHOP_KEY is not set");
         assert_eq!(expand("config.toml", "${KEY} $KEY").unwrap(), "${KEY} $KEY");
+    }
+
+    #[test]
+    fn a_password_is_no_variable_even_where_all_count_as_set() {
+        let environment = Environment { assumes_all_are_set: true, ..test_environment() };
+        let origin = Origin::of(Path::new(".gemini/settings.json"), &json("{}"), Format::Json, &environment);
+        let mut variables = Variables::new(&origin, &environment);
+        assert_eq!(variables.expand("pa$word $1 $$ $SHOP_KEY").unwrap(), "pa$word $1 $$ ?");
+        assert_eq!(Vec::from_iter(variables.used.iter().map(|used| &used.name)), ["SHOP_KEY"]);
     }
 
     #[test]

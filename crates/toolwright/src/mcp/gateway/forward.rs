@@ -13,7 +13,7 @@ use super::Gateway;
 use super::directory::Target;
 use super::naming::qualified_uri;
 use crate::context::ToolContext;
-use crate::mcp::client::{Notice, Watch};
+use crate::mcp::client::{Notice, RESERVED_META, Watch};
 
 /// A client's interest in one resource.
 pub(in crate::mcp) struct Subscription {
@@ -98,7 +98,7 @@ impl Target {
         if let Some(fields) = result.as_object_mut() {
             fields.retain(|key, _| key == "_meta" || keys.contains(&key.as_str()));
             if let Some(meta) = fields.get_mut("_meta").and_then(Value::as_object_mut) {
-                meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+                meta.retain(|key, _| !key.starts_with(RESERVED_META));
             }
         }
         serde_json::from_value(result).map_err(|error| {

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use rmcp::model::Extensions;
 use rmcp::model::ResourceUpdatedNotificationParam;
-use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, Peer, RoleServer};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
@@ -43,7 +44,7 @@ impl Changes {
     }
 
     /// For a client that began with a handshake, until its session ends.
-    pub(super) async fn announce_to_session(mut self, peer: Peer<RoleServer>) {
+    async fn announce_to_session(mut self, peer: Peer<RoleServer>) {
         while let Some(event) = while_open(&peer, self.next()).await.flatten() {
             if matches!(event, Event::Tools) {
                 let _ = peer.notify_tool_list_changed().await;
@@ -135,14 +136,22 @@ async fn while_open<T>(peer: &Peer<RoleServer>, waiting: impl Future<Output = T>
     }
 }
 
-/// A session's id, which a stream does not need, and the address of a resource.
-type SubscriptionKey = (Option<http::HeaderValue>, String);
+/// A session's id, which a stream does not need, and the address of a resource, or none for the server's lists.
+type SubscriptionKey = (Option<http::HeaderValue>, Option<String>);
 
-/// The resources that clients of the older revisions have subscribed to. Each has a task that announces its updates.
+/// What clients of the older revisions are told of. Each subscription has a task that announces its updates.
 #[derive(Default)]
 pub(super) struct SessionSubscriptions(Mutex<HashMap<SubscriptionKey, AbortOnDropHandle<()>>>);
 
 impl SessionSubscriptions {
+    /// A session has one such task, however often its client says that it is ready.
+    pub(super) fn follow_lists(&self, changes: Changes, cx: NotificationContext<RoleServer>) {
+        let mut tasks = self.tasks();
+        tasks.retain(|_, task| !task.is_finished());
+        let start = || AbortOnDropHandle::new(tokio::spawn(changes.announce_to_session(cx.peer)));
+        tasks.entry((session_id(&cx.extensions), None)).or_insert_with(start);
+    }
+
     pub(super) async fn add(
         &self,
         gateway: &Gateway,
@@ -162,15 +171,15 @@ impl SessionSubscriptions {
 
         let mut tasks = self.tasks();
         tasks.retain(|_, task| !task.is_finished());
-        if tasks.len() >= MAX_SESSION_SUBSCRIPTIONS {
+        if tasks.keys().filter(|(_, uri)| uri.is_some()).count() >= MAX_SESSION_SUBSCRIPTIONS {
             return Err(too_many("subscriptions"));
         }
-        tasks.insert(key_of(uri, cx), AbortOnDropHandle::new(tokio::spawn(announce)));
+        tasks.insert((session_id(&cx.extensions), Some(uri)), AbortOnDropHandle::new(tokio::spawn(announce)));
         Ok(())
     }
 
     pub(super) fn remove(&self, uri: String, cx: &RequestContext<RoleServer>) {
-        self.tasks().remove(&key_of(uri, cx));
+        self.tasks().remove(&(session_id(&cx.extensions), Some(uri)));
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<SubscriptionKey, AbortOnDropHandle<()>>> {
@@ -178,7 +187,6 @@ impl SessionSubscriptions {
     }
 }
 
-fn key_of(uri: String, cx: &RequestContext<RoleServer>) -> SubscriptionKey {
-    let request = cx.extensions.get::<http::request::Parts>();
-    (request.and_then(|request| request.headers.get("mcp-session-id")).cloned(), uri)
+fn session_id(extensions: &Extensions) -> Option<http::HeaderValue> {
+    extensions.get::<http::request::Parts>()?.headers.get("mcp-session-id").cloned()
 }

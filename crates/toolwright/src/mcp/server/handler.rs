@@ -307,7 +307,7 @@ impl<Ctx: Send + Sync + 'static> ServerHandler for Handler<Ctx> {
     }
 
     async fn on_initialized(&self, cx: NotificationContext<RoleServer>) {
-        tokio::spawn(Changes::of(self.server()).announce_to_session(cx.peer));
+        self.session_subscriptions.follow_lists(Changes::of(self.server()), cx);
     }
 
     /// rmcp narrows it to the server's capabilities.

@@ -30,7 +30,6 @@ use crate::mcp::client::oauth::Login;
 use crate::mcp::client::replies;
 use crate::mcp::client::server::Server;
 use crate::secrets::Secrets;
-use crate::text::clip;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const MAX_QUOTED_BYTES: usize = 1_000;
@@ -192,9 +191,8 @@ impl HttpClient {
         self.has_stream.borrow().unwrap_or(true)
     }
 
-    /// Secrets are hidden before the text is cut, since half of one is harder to find.
     fn quote(&self, text: &str) -> String {
-        clip(&self.secrets.hide(text), MAX_QUOTED_BYTES).into_owned()
+        self.secrets.hide_within(text, MAX_QUOTED_BYTES)
     }
 
     /// An error of rmcp's own client, which sends the requests that carry no call.

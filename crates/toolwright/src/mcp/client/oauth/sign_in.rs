@@ -18,7 +18,6 @@ use crate::http_client::{self, builder_for, parse_url};
 use crate::mcp::client::http::{parse_headers, redirect_policy};
 use crate::mcp::client::upstream::Upstream;
 use crate::secrets::Secrets;
-use crate::text::clip;
 
 const CONSENT_TIME: Duration = Duration::from_secs(600);
 const PROBING_TIME: Duration = Duration::from_secs(30);
@@ -163,5 +162,5 @@ async fn register(
 }
 
 fn discreet(secrets: &Secrets, cause: &str) -> String {
-    clip(&secrets.hide(cause), MAX_MESSAGE_BYTES).into_owned()
+    secrets.hide_within(cause, MAX_MESSAGE_BYTES)
 }

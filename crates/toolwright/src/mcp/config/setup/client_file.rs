@@ -19,10 +19,12 @@ pub(super) struct ClientFile {
     text: String,
 }
 
-/// Every variable counts as set, since the client may have it where this terminal does not.
 pub(super) fn environment_in(folder: &Path) -> Environment<'static> {
-    let variable = &|name: &str| Some(std::env::var(name).ok().filter(|value| !value.is_empty()).unwrap_or("?".into()));
-    Environment { variable, current_dir: folder.to_owned() }
+    Environment {
+        variable: &|name| std::env::var(name).ok(),
+        assumes_all_are_set: true,
+        current_dir: folder.to_owned(),
+    }
 }
 
 impl ClientFile {

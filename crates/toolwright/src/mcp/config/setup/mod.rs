@@ -102,19 +102,22 @@ impl Setup {
     /// If one cannot be written, or has changed since it was read. Those before it are then put back.
     pub fn apply(&self) -> Result<(), String> {
         for (done, edit) in self.edits.iter().enumerate() {
-            let outcome = if read_if_present(&edit.path)? == edit.before {
-                self.write(&edit.path, edit.after.as_deref()).map_err(|error| format!("it cannot be written: {error}"))
-            } else {
-                Err("it changed while it was being read; run this again".to_owned())
-            };
-            if let Err(cause) = outcome {
+            if let Err(error) = self.make(edit) {
                 for earlier in self.edits[..done].iter().rev() {
                     let _ = self.write(&earlier.path, earlier.before.as_deref());
                 }
-                return Err(in_file(&edit.path, &cause));
+                return Err(error);
             }
         }
         Ok(())
+    }
+
+    fn make(&self, edit: &Edit) -> Result<(), String> {
+        if read_if_present(&edit.path)? != edit.before {
+            return Err(in_file(&edit.path, "it changed while it was being read; run this again"));
+        }
+        let written = self.write(&edit.path, edit.after.as_deref());
+        written.map_err(|error| in_file(&edit.path, &format!("it cannot be written: {error}")))
     }
 
     fn write(&self, path: &Path, contents: Option<&[u8]>) -> std::io::Result<()> {

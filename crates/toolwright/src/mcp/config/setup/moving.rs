@@ -136,7 +136,7 @@ fn obstacle_to(entry: &Member, file: &ClientFile, earlier: Option<&ClientFile>, 
         format!("it is left out by {key:?}")
     } else if let Some((_, reason)) = reason_among(&config.skipped) {
         reason
-    } else if has_word("toolwright") && has_word("serve") {
+    } else if (has_word("toolwright") || has_word("toolwright.exe")) && has_word("serve") {
         "it is a gateway already".into()
     } else if !file.origin.is_of_one_project && WORKSPACE_NAMES.iter().any(|name| written.contains(name)) {
         "it uses the folder that the client has open, which the gateway cannot know".into()
