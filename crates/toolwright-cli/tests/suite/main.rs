@@ -15,6 +15,7 @@ mod history;
 mod login;
 mod mock;
 mod passing;
+mod released;
 mod reload;
 mod rules;
 mod secrets;
