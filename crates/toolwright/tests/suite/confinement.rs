@@ -103,7 +103,9 @@ ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page))
 #[ignore = "needs CPython"]
 async fn a_worker_has_one_descriptor_and_no_environment_and_ends_with_its_executor() {
     let mut repl = on(&cpython(), &ToolRegistry::new()).build_repl().unwrap();
-    let code = format!("{LIBC}import os\n[os.getpid(), ctypes.POINTER(ctypes.c_char_p).in_dll(libc, 'environ')[0]]");
+    // Python 3.15 empties the list by removing it.
+    let first_variable = "environ[0] if (environ := ctypes.POINTER(ctypes.c_char_p).in_dll(libc, 'environ')) else None";
+    let code = format!("{LIBC}import os\n[os.getpid(), {first_variable}]");
     let found = repl.run(&ctx(), &code).await.unwrap().value().clone();
     let (worker, parent) = (&found[0], parent_of(&found[0]));
     assert_eq!(found[1], Value::Null);

@@ -4,6 +4,8 @@ For each worker the host sends two descriptors. The first is the worker's pipe. 
 here: when the host closes it or writes to it, the worker is killed.
 """
 
+# From Python 3.14 on, `recv_fds` imports it at its first call, when the parent no longer can.
+import array  # noqa: F401
 import gc
 import json
 import os
