@@ -19,6 +19,7 @@ on_both_engines!(
     a_forgotten_await_is_named_and_runs_nothing,
     nothing_is_granted_by_default_and_grants_have_no_way_out,
     limits_cannot_be_caught,
+    binary_data_within_the_limit_on_values_can_be_written,
     waiting_for_an_approver_is_not_the_scripts_time,
     cancelling_stops_the_script_and_its_calls,
     a_repl_keeps_state_across_styles_and_errors_and_one_shots_keep_none,
@@ -229,6 +230,14 @@ async fn limits_cannot_be_caught(engine: Engine) {
         );
     }
     assert!(error(&python, "'x' * 60").await.contains("50 bytes"));
+}
+
+async fn binary_data_within_the_limit_on_values_can_be_written(engine: Engine) {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = on(&engine, &ToolRegistry::new()).allow_path("/out", folder.path(), Access::ReadWrite);
+    let python = builder.max_value_bytes(1_000).build_one_shot().unwrap();
+    python.run(&ctx(), "from pathlib import Path\nPath('/out/a').write_bytes(b'x' * 900)").await.unwrap();
+    assert_eq!(std::fs::read(folder.path().join("a")).unwrap().len(), 900);
 }
 
 async fn waiting_for_an_approver_is_not_the_scripts_time(engine: Engine) {

@@ -36,11 +36,11 @@ pub(super) fn perform(call: &OsFunctionCall, link: &mut Link, limits: Limits) ->
             Py::Bytes(BASE64.decode(base64.as_bytes()).map_err(garbled)?)
         }
         Os::WriteText(write) | Os::AppendText(write) => {
-            host.write(&write.path, write.data.clone(), false, appends)?;
+            host.write(&write.path, write.data.as_bytes(), false, appends)?;
             Py::Int(write.data.chars().count() as i64)
         }
         Os::WriteBytes(write) | Os::AppendBytes(write) => {
-            host.write(&write.path, BASE64.encode(&write.data), true, appends)?;
+            host.write(&write.path, &write.data, true, appends)?;
             Py::Int(write.data.len() as i64)
         }
         Os::Open(open) => host.open(open)?,
@@ -101,8 +101,9 @@ impl Host<'_> {
         self.file::<serde::de::IgnoredAny>(path, operation).map(|_| MontyObject::None)
     }
 
-    fn write(&mut self, path: &str, contents: String, is_binary: bool, appends: bool) -> Outcome<MontyObject> {
-        ToJson::new(self.limits).spend(contents.len())?;
+    fn write(&mut self, path: &str, data: &[u8], is_binary: bool, appends: bool) -> Outcome<MontyObject> {
+        ToJson::new(self.limits).spend(data.len())?;
+        let contents = if is_binary { BASE64.encode(data) } else { String::from_utf8_lossy(data).into_owned() };
         self.change(path, FileOperation::Write { contents, is_binary, appends })
     }
 
@@ -118,7 +119,7 @@ impl Host<'_> {
 
     fn open(&mut self, OpenCallArgs { path, mode }: &OpenCallArgs) -> Outcome<MontyObject> {
         if mode.create() {
-            self.write(path, String::new(), false, !mode.truncate())?;
+            self.write(path, &[], false, !mode.truncate())?;
         } else if self.existing(path)?.is_folder {
             return Err(Raise::new("IsADirectoryError", format!("Is a directory: '{}'", path.as_str())).into());
         }
