@@ -10,8 +10,8 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::context::ToolContext;
-pub use crate::mcp::client::{ServerReport, ServerSet, SignIn, Source, sign_out};
-pub use crate::mcp::config::setup::{Launch, Setup};
+pub use crate::mcp::client::{PendingLogin, ServerReport, ServerSet, Source, log_out};
+pub use crate::mcp::config::setup::{Launch, SetupPlan};
 pub use crate::mcp::config::{Condition, Fit, OwnRule, Then};
 pub use crate::mcp::gateway::{Always, Change, Consent, Gateway, Host};
 pub use crate::mcp::masking::Masking;

@@ -38,8 +38,10 @@ pub(crate) fn builder_for(url: &Url) -> ClientBuilder {
     builder
 }
 
+pub(crate) const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
 pub(crate) fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+    url.host_str().is_some_and(|host| LOOPBACK_HOSTS.contains(&host))
 }
 
 /// Parses an `http` or `https` URL. The error does not repeat it, since it may hold a secret.

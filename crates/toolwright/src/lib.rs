@@ -81,6 +81,7 @@ pub mod search;
 mod secrets;
 mod spelling;
 mod stored;
+mod sync;
 mod text;
 mod tool;
 

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 /// How much of a string a message quotes.
 const MAX_QUOTED_BYTES: usize = 60;
+/// How much of a name a message shows.
+const MAX_NAME_BYTES: usize = 128;
 /// How much of a name is compared with others, since that takes quadratic time.
 const MAX_COMPARED_CHARS: usize = 128;
 /// On a scale where 1 means equal, how alike two names must be for one to be suggested for the other.
@@ -17,6 +19,11 @@ pub(crate) fn clip(text: &str, max: usize) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     Cow::Owned(format!("{}…", &text[..text.floor_char_boundary(max)]))
+}
+
+/// The name of a tool or a key, cut to fit in a message.
+pub(crate) fn clip_name(name: &str) -> Cow<'_, str> {
+    clip(name, MAX_NAME_BYTES)
 }
 
 /// Cuts `text` to `max` bytes and says how much is missing.
@@ -105,7 +112,7 @@ pub(crate) fn did_you_mean<'a>(wanted: &str, known: impl IntoIterator<Item = &'a
     if near.is_empty() {
         return String::new();
     }
-    let quoted: Vec<String> = near.into_iter().map(|name| format!("`{}`", clip(name, 128))).collect();
+    let quoted: Vec<String> = near.into_iter().map(|name| format!("`{}`", clip_name(name))).collect();
     format!(" Did you mean {}?", quoted.join(" or "))
 }
 

@@ -55,9 +55,9 @@ impl Action for Ask {
         }
         let registry = match self.mode {
             Mode::Code => {
-                let gateway = self.sandbox.code_mode(toolbox, None)?;
-                self.sandbox.engine.check(&gateway.engines).await?;
-                gateway.registry
+                let front = self.sandbox.code_mode(toolbox, None)?;
+                self.sandbox.engine.check(&front.engines).await?;
+                front.registry
             }
             Mode::Direct => toolbox.registry.clone(),
         };

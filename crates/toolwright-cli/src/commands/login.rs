@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use toolwright::cli_support::{SignIn, UpstreamExt, sign_out};
+use toolwright::cli_support::{PendingLogin, UpstreamExt, log_out};
 use toolwright::mcp::Upstream;
 
 use super::action::Action;
@@ -23,14 +23,17 @@ impl Action for Login {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let upstream = toolbox.config.server(&self.server)?;
         let signing_in = async {
-            let sign_in = SignIn::begin(upstream).await?;
-            warn(format!("To log in to {}, visit:\n\n{}\n\nWaiting for the browser…", self.server, sign_in.address));
+            let pending_login = PendingLogin::begin(upstream).await?;
+            warn(format!(
+                "To log in to {}, visit:\n\n{}\n\nWaiting for the browser…",
+                self.server, pending_login.address
+            ));
             if !self.no_browser
-                && let Err(error) = open_browser(&sign_in.address)
+                && let Err(error) = open_browser(&pending_login.address)
             {
                 warn(format!("warning: no browser could be opened: {error}"));
             }
-            sign_in.finish().await
+            pending_login.finish().await
         };
         match signing_in.await {
             Ok(()) => warn(format!("Logged in to {}.", self.server)),
@@ -69,7 +72,7 @@ impl Action for Logout {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let by_address = Upstream::http("", &self.server).with_logins(home::folder(LOGINS).ok(), String::new());
         let upstream = if self.server.contains("://") { &by_address } else { toolbox.config.server(&self.server)? };
-        let had_login = sign_out(upstream).await;
+        let had_login = log_out(upstream).await;
         if had_login.map_err(|cause| anyhow::anyhow!("the server {}: {cause}", self.server))? {
             warn(format!("Logged out of {}.", self.server));
         } else {

@@ -33,12 +33,12 @@ impl Action for Resume {
             warn(describe(journal, &record).await?);
         }
 
-        // A call is resumed at the door that it first came through, so that the rules there meet it again.
-        let came_through_gateway = is_script || FRONT_TOOLS.contains(&called_as(&record));
-        let registry = if came_through_gateway {
-            let gateway = self.sandbox.code_mode(toolbox, None)?;
-            self.sandbox.engine.check(&gateway.engines).await?;
-            gateway.registry
+        // A call is resumed on the registry that it first came to, so that the rules there meet it again.
+        let came_through_front = is_script || FRONT_TOOLS.contains(&called_as(&record));
+        let registry = if came_through_front {
+            let front = self.sandbox.code_mode(toolbox, None)?;
+            self.sandbox.engine.check(&front.engines).await?;
+            front.registry
         } else {
             if record.state() == State::Approved {
                 toolbox.load_for(record.tool()).await;

@@ -44,8 +44,8 @@ impl Action for Run {
             Some(code) => code,
             None => Input::read(self.script.as_deref()).await?.text()?.replace("\r\n", "\n"),
         };
-        let gateway = self.sandbox.code_mode(toolbox, None)?;
-        let engine = self.sandbox.engine.check(&gateway.engines).await?;
+        let front = self.sandbox.code_mode(toolbox, None)?;
+        let engine = self.sandbox.engine.check(&front.engines).await?;
         let mut arguments = json!({ "code": code });
         if let Some(start) = &self.continues {
             arguments["continues"] = ids::complete(journal(toolbox)?, start).await?.into();
@@ -57,10 +57,10 @@ impl Action for Run {
             );
             toolbox.all_servers().ready_for(&code).await;
             toolbox.all_servers().warn_of_trouble();
-            let (plan, result) = dry_run(&gateway.executor, &toolbox.ctx, &code, arguments["continues"].as_str()).await;
+            let (plan, result) = dry_run(&front.executor, &toolbox.ctx, &code, arguments["continues"].as_str()).await;
             return report_rehearsal(plan.as_ref(), &result, engine.name, self.json);
         }
-        let result = gateway.registry.call(&toolbox.ctx, ToolCall::from_value("run_python", arguments)).await;
+        let result = front.registry.call(&toolbox.ctx, ToolCall::from_value("run_python", arguments)).await;
         report(&result, Some(engine.name), toolbox, self.json)
     }
 }

@@ -66,8 +66,8 @@ impl Action for Serve {
         };
         let (registry, engines) = match self.mode {
             Mode::Code => {
-                let gateway = self.sandbox.code_mode(toolbox, meaning.as_ref())?;
-                (gateway.registry, Some(gateway.engines))
+                let front = self.sandbox.code_mode(toolbox, meaning.as_ref())?;
+                (front.registry, Some(front.engines))
             }
             Mode::Direct => {
                 toolbox.warn_of_skipped(|_| true);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use toolwright::cli_support::{Launch, Setup as Plan};
+use toolwright::cli_support::{Launch, SetupPlan};
 
 use crate::home;
 use crate::output::{self, Status, diff, shell_word, warn};
@@ -27,7 +27,8 @@ impl Setup {
             program: std::env::current_exe().context("this program's own path is not known")?,
             environment: chosen_home.into_iter().collect(),
         };
-        let plan = if self.undo { Plan::plan_undo(&self.file, &launch) } else { Plan::plan(&self.file, &launch) };
+        let plan =
+            if self.undo { SetupPlan::plan_undo(&self.file, &launch) } else { SetupPlan::plan(&self.file, &launch) };
         let plan = plan.map_err(anyhow::Error::msg)?;
 
         for (name, reason) in &plan.left {
@@ -51,7 +52,7 @@ impl Setup {
         Ok(Status::Success)
     }
 
-    fn report(&self, plan: &Plan) -> anyhow::Result<()> {
+    fn report(&self, plan: &SetupPlan) -> anyhow::Result<()> {
         let (file, moved) = (self.file.display(), plan.moved.join(", "));
         if self.undo {
             return output::line(format_args!("Back in {file}: {moved}\nRestart the client."));
@@ -70,7 +71,7 @@ impl Setup {
     }
 }
 
-fn show_changes(plan: &Plan) -> anyhow::Result<()> {
+fn show_changes(plan: &SetupPlan) -> anyhow::Result<()> {
     for (path, before, after) in plan.texts() {
         output::line(path.display())?;
         for line in diff(&before, &after) {

@@ -101,7 +101,7 @@ impl Host for GatewayHost {
             None if Source::of(call.spec()).is_some() => {
                 return Some("it was taken away while the user was asked".into());
             }
-            None => self.rules.covering_gateway_call(call),
+            None => self.rules.covering_front_call(call),
         };
         rule.filter(|rule| rule.then == Then::Deny).map(|rule| rule.reason())
     }

@@ -33,7 +33,7 @@ use self::files::Folder;
 pub(crate) use self::flags::ToolFlags;
 pub(crate) use self::host::GatewayHost;
 pub(crate) use self::policy::Guard;
-use self::policy::{GatewayPolicy, Policy};
+use self::policy::{FrontPolicy, Policy};
 use self::reload::{Stamps, stamps_of};
 pub(crate) use self::rules::FRONT_TOOLS;
 use self::rules::Rules;
@@ -44,7 +44,7 @@ use self::state::Context;
 pub(crate) use self::state::Registry;
 pub(crate) use self::terminal::KEYBOARD;
 use self::terminal::Terminal;
-use crate::home::history::Recorder;
+use crate::home::history::HistoryWriter;
 use crate::output::{warn, warn_once};
 
 const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -76,9 +76,9 @@ pub(crate) struct Toolbox {
     servers: OnceLock<Arc<Servers>>,
     rules: Arc<Rules>,
     terminal: Option<Terminal>,
-    history: Option<Recorder>,
+    history: Option<HistoryWriter>,
     /// Code mode's own tools, once a command uses them.
-    gateway_tools: OnceLock<Vec<ToolSpec>>,
+    front_tools: OnceLock<Vec<ToolSpec>>,
 }
 
 impl Toolbox {
@@ -121,20 +121,20 @@ impl Toolbox {
             rules,
             terminal,
             history,
-            gateway_tools: OnceLock::new(),
+            front_tools: OnceLock::new(),
         })
     }
 
     /// Puts code mode's own tools under the rules.
-    fn guard_gateway(&self, front: Registry) -> Registry {
-        self.gateway_tools.get_or_init(|| front.specs());
-        attend(front, self.terminal.as_ref(), self.history.as_ref()).with_hook(GatewayPolicy(self.rules.clone()))
+    fn guard_front(&self, front: Registry) -> Registry {
+        self.front_tools.get_or_init(|| front.specs());
+        attend(front, self.terminal.as_ref(), self.history.as_ref()).with_hook(FrontPolicy(self.rules.clone()))
     }
 
     /// Whether a rule denies this call to one of code mode's own tools.
-    pub(crate) fn denies(&self, gateway_tool: &str, arguments: &Value) -> bool {
-        let mut tools = self.gateway_tools.get().into_iter().flatten();
-        tools.any(|tool| tool.name() == gateway_tool && self.rules.denies_gateway_call(tool, arguments))
+    pub(crate) fn denies(&self, front_tool: &str, arguments: &Value) -> bool {
+        let mut tools = self.front_tools.get().into_iter().flatten();
+        tools.any(|tool| tool.name() == front_tool && self.rules.denies_front_call(tool, arguments))
     }
 
     pub(crate) fn keep_out_of_history(&self, secret: &str) {
@@ -198,7 +198,7 @@ impl Toolbox {
         let mut warnings: Vec<String> = reports.iter().flat_map(unmatched_names).collect();
         let listed: Vec<&str> =
             reports.iter().filter(|report| report.is_up()).map(|report| report.status.name()).collect();
-        warnings.extend(self.rules.take_unmatched(self.gateway_tools.get().map_or(&[], Vec::as_slice), &listed));
+        warnings.extend(self.rules.take_unmatched(self.front_tools.get().map_or(&[], Vec::as_slice), &listed));
         warnings
     }
 
@@ -219,7 +219,7 @@ impl Toolbox {
 }
 
 /// Adds who is asked about a registry's calls, and who notes them.
-fn attend(mut registry: Registry, terminal: Option<&Terminal>, history: Option<&Recorder>) -> Registry {
+fn attend(mut registry: Registry, terminal: Option<&Terminal>, history: Option<&HistoryWriter>) -> Registry {
     if let Some(terminal) = terminal {
         registry = registry.with_approver(terminal.clone());
     }
@@ -230,9 +230,9 @@ fn attend(mut registry: Registry, terminal: Option<&Terminal>, history: Option<&
 }
 
 /// A gateway works without its history.
-fn start_history(config: &Config, flags: &ToolFlags) -> Option<Recorder> {
+fn start_history(config: &Config, flags: &ToolFlags) -> Option<HistoryWriter> {
     let history =
-        Recorder::start().inspect_err(|error| warn(format!("warning: no history is kept: {error:#}"))).ok()?;
+        HistoryWriter::start().inspect_err(|error| warn(format!("warning: no history is kept: {error:#}"))).ok()?;
     history.hide_secrets_of(&config.upstreams);
     history.hide(flags.journal.as_deref().unwrap_or_default());
     Some(history)

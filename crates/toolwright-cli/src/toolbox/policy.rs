@@ -62,13 +62,13 @@ impl Hook<State> for Policy {
     }
 }
 
-/// Guards the gateway's own tools. It does not ask about writes, because each call that they make meets [`Policy`].
-pub(super) struct GatewayPolicy(pub(super) Arc<Rules>);
+/// Guards the front's tools. It does not ask about writes, because each call that they make meets [`Policy`].
+pub(super) struct FrontPolicy(pub(super) Arc<Rules>);
 
 #[async_trait]
-impl Hook<State> for GatewayPolicy {
+impl Hook<State> for FrontPolicy {
     async fn before(&self, _: &Context, call: &CheckedCall<'_>) -> Decision {
-        self.0.covering_gateway_call(call).as_ref().map_or(Decision::Continue, decision)
+        self.0.covering_front_call(call).as_ref().map_or(Decision::Continue, decision)
     }
 }
 

@@ -12,7 +12,7 @@ use super::flags::ToolFlags;
 use super::narrowing::{Loosening, Narrowed, narrow};
 use super::rules::Rules;
 use super::servers::Servers;
-use crate::home::history::Recorder;
+use crate::home::history::HistoryWriter;
 use crate::home::trusted;
 use crate::output::{warn, warn_once};
 
@@ -27,7 +27,7 @@ pub(super) struct Reloader {
     flags: ToolFlags,
     rules: Arc<Rules>,
     servers: Arc<Servers>,
-    history: Option<Recorder>,
+    history: Option<HistoryWriter>,
     state: Mutex<State>,
 }
 
@@ -68,7 +68,7 @@ impl Reloader {
         in_force: Config,
         rules: Arc<Rules>,
         servers: Arc<Servers>,
-        history: Option<Recorder>,
+        history: Option<HistoryWriter>,
     ) -> Self {
         Self { flags, rules, servers, history, state: Mutex::new(State { in_force, waiting: None, changes: 0 }) }
     }

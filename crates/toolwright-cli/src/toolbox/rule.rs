@@ -55,9 +55,9 @@ impl Rule {
         !self.pattern().contains(char::is_alphanumeric)
     }
 
-    /// A catch-all is about the tools behind the gateway. If it covered the gateway's own too, `--ask '*'` would ask
+    /// A catch-all is about the tools behind the front. If it covered the front's own too, `--ask '*'` would ask
     /// twice about each call, and about every search.
-    pub(super) fn names_gateway_tool(&self, tool: &str) -> bool {
+    pub(super) fn names_front_tool(&self, tool: &str) -> bool {
         !self.is_catch_all() && self.glob.is_match(tool)
     }
 
@@ -99,8 +99,8 @@ impl Rule {
             let other_allows_more = !self.when.is_empty() && self.has_wildcard() && !other.has_wildcard();
             return self.then == Then::Allow && !other_allows_more && other.when.implies(&self.when);
         }
-        let spares_gateway_tools = self.is_catch_all() && !other.is_catch_all();
-        self.then >= other.then && !spares_gateway_tools && other.when.implies_with_doubt(&self.when)
+        let spares_front_tools = self.is_catch_all() && !other.is_catch_all();
+        self.then >= other.then && !spares_front_tools && other.when.implies_with_doubt(&self.when)
     }
 
     /// Why a call gets its verdict.
@@ -134,12 +134,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_glob_that_names_something_covers_the_gateway() {
+    fn only_a_glob_that_names_something_covers_the_front() {
         for glob in ["run_python", "run_*", "*python*", "{run_python,call_tool}"] {
-            assert!(deny(glob).names_gateway_tool("run_python"), "{glob}");
+            assert!(deny(glob).names_front_tool("run_python"), "{glob}");
         }
         for glob in ["*", "**", "*_*", "?*", "call_tool"] {
-            assert!(!deny(glob).names_gateway_tool("run_python"), "{glob}");
+            assert!(!deny(glob).names_front_tool("run_python"), "{glob}");
         }
     }
 
@@ -154,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wider_glob_includes_a_narrower_one_unless_it_spares_the_gateways_tools() {
+    fn a_wider_glob_includes_a_narrower_one_unless_it_spares_the_fronts_tools() {
         assert!(deny("bank_*").includes(&deny("bank_p?y")));
         assert!(!deny("bank_pay").includes(&deny("bank_*")));
         assert!(!deny("*").includes(&deny("run_python")));

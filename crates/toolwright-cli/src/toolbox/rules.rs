@@ -63,9 +63,9 @@ impl Rules {
         self.strictest(call, |rule| rule.names_any(&names))
     }
 
-    /// The same for one of the gateway's own tools.
-    pub(super) fn covering_gateway_call(&self, call: &CheckedCall<'_>) -> Option<Rule> {
-        self.strictest(call, |rule| rule.names_gateway_tool(call.name()))
+    /// The same for one of the front's tools.
+    pub(super) fn covering_front_call(&self, call: &CheckedCall<'_>) -> Option<Rule> {
+        self.strictest(call, |rule| rule.names_front_tool(call.name()))
     }
 
     fn strictest(&self, call: &CheckedCall<'_>, names_tool: impl Fn(&Rule) -> bool) -> Option<Rule> {
@@ -84,9 +84,9 @@ impl Rules {
             .any(|rule| rule.then == Then::Deny && rule.when.is_empty() && rule.names_any(&names))
     }
 
-    /// Whether a call to one of the gateway's own tools would be denied.
-    pub(super) fn denies_gateway_call(&self, tool: &ToolSpec, arguments: &serde_json::Value) -> bool {
-        let denies = |rule: &Rule| rule.then == Then::Deny && rule.names_gateway_tool(tool.name());
+    /// Whether a call to one of the front's tools would be denied.
+    pub(super) fn denies_front_call(&self, tool: &ToolSpec, arguments: &serde_json::Value) -> bool {
+        let denies = |rule: &Rule| rule.then == Then::Deny && rule.names_front_tool(tool.name());
         self.in_force().rules.iter().any(|rule| denies(rule) && rule.holds_for(tool, arguments))
     }
 
@@ -97,7 +97,7 @@ impl Rules {
 
     /// A warning for each rule that fits no tool, once. One that may be meant for a server whose tools are not known yet
     /// is left for a later call.
-    pub(super) fn take_unmatched(&self, gateway_tools: &[ToolSpec], listed_servers: &[&str]) -> Vec<String> {
+    pub(super) fn take_unmatched(&self, front_tools: &[ToolSpec], listed_servers: &[&str]) -> Vec<String> {
         let mut warnings = Vec::new();
         let in_force = self.in_force();
         let unlisted = || in_force.server_names.iter().filter(|name| !listed_servers.contains(&name.as_str()));
@@ -107,14 +107,14 @@ impl Rules {
                 continue;
             }
             // A file serves every command, also those that have no code mode.
-            let is_about_code_mode = !rule.is_flag && FRONT_TOOLS.iter().any(|tool| rule.names_gateway_tool(tool));
-            if is_about_code_mode && gateway_tools.is_empty() {
+            let is_about_code_mode = !rule.is_flag && FRONT_TOOLS.iter().any(|tool| rule.names_front_tool(tool));
+            if is_about_code_mode && front_tools.is_empty() {
                 continue;
             }
             rule.is_checked.store(true, Ordering::Relaxed);
             let mut named: Vec<&ToolSpec> =
                 specs.iter().filter(|tool| rule.names_any(&self.names_of(tool.name()))).collect();
-            named.extend(gateway_tools.iter().filter(|tool| rule.names_gateway_tool(tool.name())));
+            named.extend(front_tools.iter().filter(|tool| rule.names_front_tool(tool.name())));
             let shown = if rule.is_flag { rule.to_string() } else { format!("the rule {rule}") };
             if named.is_empty() {
                 warnings.push(format!("{shown} matches no tool"));

@@ -83,7 +83,7 @@ impl SandboxFlags {
         let front = mode.into_registry()?;
         toolbox.warn_of_skipped(|_| true);
         let notes = ServerNotes { servers: toolbox.all_servers().clone(), rules: toolbox.rules.clone() };
-        let registry = toolbox.guard_gateway(front).with_hook(notes);
+        let registry = toolbox.guard_front(front).with_hook(notes);
         toolbox.warn_of_unmatched_rules();
         Ok(Front { registry, engines, executor })
     }

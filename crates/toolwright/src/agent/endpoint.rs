@@ -13,7 +13,7 @@ use super::request::{self, Conversation};
 use super::retry::{Failure, Retries};
 use super::scripted::ScriptedReplies;
 use crate::http_client::{client_for, read_error_body};
-use crate::provider::{Finish, Offer, Progress, Reply, ReplyStream};
+use crate::provider::{Finish, Offer, Reply, ReplySoFar, ReplyStream};
 use crate::secrets::Secrets;
 
 const MAX_MESSAGE_BYTES: usize = 1500;
@@ -73,13 +73,13 @@ impl Server {
         let conversation = Conversation { system_prompt, history, tools: offer.definitions() };
         let mut body = Value::from(request::body(&self.model, &self.address, conversation));
 
-        let mut progress = self.send(&body, || offer.read_stream(), listener).await?;
+        let mut so_far = self.send(&body, || offer.read_stream(), listener).await?;
         for _ in 0..MAX_CONTINUATIONS {
-            let Some(token) = progress.continuation_token() else { break };
+            let Some(token) = so_far.continuation_token() else { break };
             body["continuationToken"] = token.into();
-            progress = self.send(&body, || progress.read_on(), listener).await?;
+            so_far = self.send(&body, || so_far.read_on(), listener).await?;
         }
-        Ok(progress.into_reply())
+        Ok(so_far.into_reply())
     }
 
     /// Each try is read by a fresh stream, so that nothing of a failed one stays.
@@ -88,11 +88,11 @@ impl Server {
         body: &Value,
         fresh_stream: impl Fn() -> ReplyStream,
         listener: &Listener,
-    ) -> Result<Progress, String> {
+    ) -> Result<ReplySoFar, String> {
         let mut retries = Retries::new(self.model.max_retries);
         loop {
             let failure = match self.send_once(body, fresh_stream(), listener).await {
-                Ok(progress) => return Ok(progress),
+                Ok(so_far) => return Ok(so_far),
                 Err(failure) => failure,
             };
             // Some servers quote the request that they refuse.
@@ -103,7 +103,12 @@ impl Server {
         }
     }
 
-    async fn send_once(&self, body: &Value, mut stream: ReplyStream, listener: &Listener) -> Result<Progress, Failure> {
+    async fn send_once(
+        &self,
+        body: &Value,
+        mut stream: ReplyStream,
+        listener: &Listener,
+    ) -> Result<ReplySoFar, Failure> {
         let request = self.client.post(self.address.url.clone()).headers(self.headers.clone());
         let mut response = request.timeout(self.model.timeout).body(body.to_string()).send().await?;
         if !response.status().is_success() {
@@ -112,12 +117,12 @@ impl Server {
         while let Some(bytes) = response.chunk().await? {
             tell_text(listener, stream.feed(&bytes)?);
         }
-        let progress = Progress::at_end_of(stream)?;
-        if let Some(interruption) = progress.interruption() {
+        let so_far = ReplySoFar::at_end_of(stream)?;
+        if let Some(interruption) = so_far.interruption() {
             return Err(Failure::transient(interruption));
         }
-        tell_text(listener, progress.last_text());
-        Ok(progress)
+        tell_text(listener, so_far.last_text());
+        Ok(so_far)
     }
 }
 
@@ -128,13 +133,13 @@ fn tell_text(listener: &Listener, text: &str) {
 }
 
 /// A refusal is a failure, unless it only says that the model's call could not be read.
-async fn read_refusal(mut response: Response, mut stream: ReplyStream) -> Result<Progress, Failure> {
+async fn read_refusal(mut response: Response, mut stream: ReplyStream) -> Result<ReplySoFar, Failure> {
     let mut body = Vec::new();
     read_error_body(&mut response, &mut body).await;
     // A stream that fails here stays failed, and says so at its end.
     let _ = stream.feed(&body);
-    match Progress::at_end_of(stream) {
-        Ok(progress) if progress.finish() == Some(Finish::CallAsText) => Ok(progress),
+    match ReplySoFar::at_end_of(stream) {
+        Ok(so_far) if so_far.finish() == Some(Finish::CallAsText) => Ok(so_far),
         other => Err(Failure::of_response(response.status(), response.headers(), &body, other.err())),
     }
 }

@@ -1,12 +1,13 @@
 //! A model that says what it is told to, for tests.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
 use super::event::{Event, Listener};
 use crate::provider::{Offer, Reply};
+use crate::sync::lock;
 use crate::text::count;
 use crate::tool::ToolCall;
 
@@ -58,7 +59,7 @@ impl ScriptedReplies {
 
     pub(super) fn next_reply(&self, offer: &Offer, listener: &Listener) -> Result<Reply, String> {
         let (scripted, turn) = {
-            let mut remaining = self.remaining.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut remaining = lock(&self.remaining);
             (remaining.pop_front(), self.length - remaining.len())
         };
         let scripted =

@@ -10,7 +10,7 @@ use crate::tool::ToolSpec;
 
 pub(crate) trait Door<Ctx>: Send + Sync + 'static {
     /// The registry whose tools it calls.
-    fn behind(&self) -> &ToolRegistry<Ctx>;
+    fn registry(&self) -> &ToolRegistry<Ctx>;
 
     /// The arguments with which the tool calls `name` with `arguments`, if it is one that passes single calls on.
     /// Such a tool's handler must do so with [`relay`](super::relay).

@@ -71,7 +71,7 @@ impl Queues {
             if let Some(door) = door_of::<Ctx>(registered.spec())
                 && visited.enter(door)
             {
-                self.add_inner(door.behind(), visited);
+                self.add_inner(door.registry(), visited);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A bounded store for approvals that need only outlast one exchange with a client.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
 
@@ -11,6 +11,7 @@ use super::store::Store;
 use crate::stored::effects::FailedRun;
 use crate::stored::record::State;
 use crate::stored::step::Step;
+use crate::sync::lock;
 use crate::tool::{Plan, PlannedCall};
 
 const MAX_GROUPS: usize = 256;
@@ -38,7 +39,7 @@ struct Group {
 
 impl MemoryStore {
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@
 //! request then resumes that record. The mark is taken off once the result has been collected.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -21,6 +21,7 @@ use crate::context::ToolContext;
 use crate::registry::ToolRegistry;
 use crate::stored::digest::request_key;
 use crate::stored::record::State;
+use crate::sync::lock;
 use crate::tool::{ToolCall, ToolResult};
 
 /// After this long, an equal request is more likely to be a new wish than the old one.
@@ -39,7 +40,7 @@ pub(crate) struct StartingScripts(Mutex<HashMap<String, Weak<tokio::sync::Mutex<
 impl StartingScripts {
     async fn wait_for_turn(&self, key: &str) -> OwnedMutexGuard<()> {
         let turn = {
-            let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut turns = lock(&self.0);
             turns.retain(|_, turn| turn.strong_count() > 0);
             let turn = turns.get(key).and_then(Weak::upgrade).unwrap_or_default();
             turns.insert(key.to_owned(), Arc::downgrade(&turn));

@@ -1,4 +1,4 @@
-//! The door for a call that has waited: finds its record, and runs it once.
+//! The entry point for a call that has waited: finds its record, and runs it once.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::locate::{Located, locate};
 use super::queue::Queue;
 use super::record::Record;
 use super::resumption::{Resumed, resume_call};
-use super::route::way_to;
+use super::route::calls_to;
 use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::registry::ToolRegistry;
 use crate::stored::record::State;
@@ -86,9 +86,9 @@ async fn find_and_run<Ctx: Send + Sync + 'static>(
     };
     let record = waiting_behind(&queue, &record).await?.unwrap_or(*record);
     // A script's call is made by continuing the script.
-    let way = |root: &_| way_to(&registry, &queue, root);
+    let calls_for = |root: &_| calls_to(&registry, &queue, root);
     let (Resumed::Final(mut result) | Resumed::Open(mut result)) =
-        resume_call(&queue, record.root_id(), &registry, &ctx, &caller, way).await?;
+        resume_call(&queue, record.root_id(), &registry, &ctx, &caller, calls_for).await?;
 
     // Whoever is told to come back later must keep the id, as an agent's run then does. A script that stops at such a
     // call may have done other things first.

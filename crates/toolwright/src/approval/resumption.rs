@@ -72,7 +72,7 @@ pub(crate) async fn await_turn(queue: &Queue, id: &str) -> Result<Turn, JournalE
     Ok(Turn::Over(resumed))
 }
 
-/// Runs the record with this id if it is ready, by the calls that `way` gives for it, and otherwise says how it stands.
+/// Runs the record with this id if it is ready, by the calls that `calls_for` gives for it, and otherwise says how it stands.
 /// `caller` is the scope of whoever asked for this.
 pub(crate) async fn resume_call<Ctx: Send + Sync + 'static>(
     queue: &Queue,
@@ -80,14 +80,14 @@ pub(crate) async fn resume_call<Ctx: Send + Sync + 'static>(
     registry: &ToolRegistry<Ctx>,
     ctx: &ToolContext<Ctx>,
     caller: &Arc<Scope>,
-    way: impl Fn(&Record) -> Result<Vec<ToolCall>, ToolError>,
+    calls_for: impl Fn(&Record) -> Result<Vec<ToolCall>, ToolError>,
 ) -> Result<Resumed, JournalError> {
     loop {
         let record = match await_turn(queue, id).await? {
             Turn::Ready(record) => *record,
             Turn::Over(resumed) => return Ok(resumed),
         };
-        let calls = match way(&record) {
+        let calls = match calls_for(&record) {
             Ok(calls) => calls,
             Err(refusal) => return Ok(Resumed::Open(refusal.into())),
         };

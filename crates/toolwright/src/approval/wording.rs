@@ -4,14 +4,14 @@ use super::queue::Queue;
 use super::record::Record;
 use crate::context::Effect;
 use crate::stored::record::State;
-use crate::text::clip;
+use crate::text::{clip, clip_name};
 use crate::tool::{ErrorKind, ToolError, without_bound};
 
 /// The last sentence of a wait. A gateway says otherwise, since sending its request again is the way to go on.
 pub(super) const DO_NOT_REPEAT: &str = "Do not call it again.";
 
 pub(crate) fn unfinished(queue: &Queue, record: &Record) -> ToolError {
-    let tool = clip(record.tool(), 128);
+    let tool = clip_name(record.tool());
     let id = record.id();
     let message = match record.state() {
         State::Denied => return ToolError::denied(&tool, record.reason().unwrap_or_default()),
@@ -44,7 +44,7 @@ pub(super) fn amendment_notice(record: &Record) -> Option<String> {
     if amended == without_bound(record.arguments().clone(), &record.body.bound) {
         return None;
     }
-    let (tool, amended) = (clip(record.tool(), 128), amended.to_string());
+    let (tool, amended) = (clip_name(record.tool()), amended.to_string());
     Some(format!("Whoever approved this call to `{tool}` changed its arguments to {}", clip(&amended, 2_000)))
 }
 
@@ -55,6 +55,6 @@ pub(super) fn unknown_outcome(queue: &Queue, record: &Record) -> ToolError {
         "Find out before you call it again.".to_owned()
     };
     let message =
-        format!("`{}` was started, and whether it took effect is not known. {advice}", clip(record.tool(), 128));
+        format!("`{}` was started, and whether it took effect is not known. {advice}", clip_name(record.tool()));
     ToolError::new(ErrorKind::OutcomeUnknown, message).with_pending_id(record.id()).with_effect(Effect::Unknown)
 }

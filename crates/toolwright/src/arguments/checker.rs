@@ -12,7 +12,7 @@ use super::input_type::{Input, InputType};
 use super::keys::Members;
 use super::mend::Mend;
 use super::mender::Mender;
-use super::one_pass::Plan;
+use super::one_pass::RuleTable;
 use super::path::Path;
 use super::raw::{RawArguments, Respelling};
 use super::read::read;
@@ -29,7 +29,7 @@ pub(crate) struct Checker {
     /// replaces it, since a stricter subschema under `not` or `oneOf` would make the whole looser.
     string_ranges: Option<Validator>,
     graph: SchemaGraph,
-    plan: Option<Plan>,
+    rule_table: Option<RuleTable>,
 }
 
 impl Checker {
@@ -43,9 +43,9 @@ impl Checker {
         let string_ranges = extended.as_ref().map(compile).transpose()?;
         let input = extended.as_ref().unwrap_or(input);
         let graph = SchemaGraph::new(input);
-        // In an open object, serde would read an alias that the plan takes for just another key, and does not check.
-        let plan = (reads_in_one_pass && !graph.has_alias_in_open_object()).then(|| Plan::new(input));
-        Ok(Self { validator, string_ranges, graph, plan })
+        // In an open object, serde would read an alias that the table takes for just another key, and does not check.
+        let rule_table = (reads_in_one_pass && !graph.has_alias_in_open_object()).then(|| RuleTable::new(input));
+        Ok(Self { validator, string_ranges, graph, rule_table })
     }
 
     /// Checks the text while reading it into the input type. `None` means only that [`check`](Self::check) must decide.
@@ -54,7 +54,7 @@ impl Checker {
         if text.len() > rules.max_bytes {
             return None;
         }
-        (input_type.read_text)(text, self.plan.as_ref()?, rules.max_depth)
+        (input_type.read_text)(text, self.rule_table.as_ref()?, rules.max_depth)
     }
 
     /// Reads and mends the arguments of the tool named `tool`, and holds them to the schema.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::one_pass::{self, Plan};
+use super::one_pass::{self, RuleTable};
 use crate::schema::{DeriveSchema, input_schema_of};
 
 /// A handler's input, read before the handler starts.
@@ -15,8 +15,8 @@ pub(crate) type Input = Box<dyn Any + Send>;
 /// What the registry needs of one type, as plain functions, so that a spec need not be generic.
 #[derive(Clone, Copy)]
 pub(crate) struct InputType {
-    /// Reads text that follows a plan, within a depth limit. `None` leaves the verdict to the full check.
-    pub(super) read_text: fn(&str, &Plan, usize) -> Option<Input>,
+    /// Reads text that follows the rules, within a depth limit. `None` leaves the verdict to the full check.
+    pub(super) read_text: fn(&str, &RuleTable, usize) -> Option<Input>,
     read_value: fn(&Value) -> serde_json::Result<Option<Input>>,
     /// Where the tool's schema came from, if it came from this type.
     pub(crate) derive_schema: Option<DeriveSchema>,
@@ -38,8 +38,12 @@ impl InputType {
     }
 }
 
-fn read_text<T: DeserializeOwned + Send + 'static>(text: &str, plan: &Plan, max_depth: usize) -> Option<Input> {
-    let input: T = one_pass::read(text, plan, max_depth)?;
+fn read_text<T: DeserializeOwned + Send + 'static>(
+    text: &str,
+    rule_table: &RuleTable,
+    max_depth: usize,
+) -> Option<Input> {
+    let input: T = one_pass::read(text, rule_table, max_depth)?;
     Some(Box::new(input))
 }
 

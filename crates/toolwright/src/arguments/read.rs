@@ -12,9 +12,6 @@ use super::rules::Rules;
 use super::syntax::{Unreadable, parse_arguments};
 use crate::schema::deeper_than;
 
-/// The limit for text that is read apart from any registry.
-const DEFAULT_MAX_DEPTH: usize = 64;
-
 pub(super) fn read(raw: Cow<'_, RawArguments>, rules: Rules, findings: &mut Findings) -> Result<Value, Unreadable> {
     match raw {
         Cow::Borrowed(RawArguments::Text(text)) => read_text(text, rules, findings),
@@ -34,7 +31,7 @@ pub(super) fn read(raw: Cow<'_, RawArguments>, rules: Rules, findings: &mut Find
 /// The object that a call's text holds once its syntax is mended, whatever its schema.
 pub(crate) fn read_object(text: &str) -> Option<Map<String, Value>> {
     let mut findings = Findings::with_mending(true);
-    match parse_arguments(text, DEFAULT_MAX_DEPTH, &mut findings).ok()? {
+    match parse_arguments(text, Rules::DEFAULT.max_depth, &mut findings).ok()? {
         Value::Object(members) => Some(members),
         Value::String(encoded) => read_object(&encoded),
         _ => None,

@@ -2,7 +2,7 @@
 
 use super::path::Path;
 use super::problem::Problem;
-use crate::text::{clip, count};
+use crate::text::{clip, clip_name, count};
 
 /// The answer to arguments that do not pass, worded for the model.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ impl Refusal {
 
     /// A refusal that lists `problems`, which are the first of `total`.
     pub(super) fn listing(tool: &str, problems: Vec<Problem>, total: usize) -> Self {
-        let tool = clip(tool, 128);
+        let tool = clip_name(tool);
         let mut message =
             format!("`{tool}` did not run. Fix {} in the arguments and call again:", count(total, "problem"));
         for problem in &problems {
@@ -57,7 +57,7 @@ impl Refusal {
     /// The refusal of a call that ends early.
     pub(crate) fn cut_off(tool: &str) -> Self {
         let advice = "The tool did not run. Send the whole call again, in smaller pieces if it is long.";
-        let message = format!("The call to `{}` was cut off before its end. {advice}", clip(tool, 128));
+        let message = format!("The call to `{}` was cut off before its end. {advice}", clip_name(tool));
         Self::whole(RefusalKind::Truncated, &message)
     }
 }

@@ -9,3 +9,7 @@ pub(crate) struct Rules {
     /// Whether slips are mended, rather than refused.
     pub(crate) mending: bool,
 }
+
+impl Rules {
+    pub(crate) const DEFAULT: Self = Self { max_bytes: 16 << 20, max_depth: 64, mending: true };
+}

@@ -10,7 +10,7 @@ use super::graph::{Branch, SchemaGraph};
 use super::keys::{Members, fold};
 use super::number::integer_range;
 use crate::schema::{Bound, STRING_RANGE, Types};
-use crate::text::{clip, count, describe, did_you_mean, join_within, quote};
+use crate::text::{clip, clip_name, count, describe, did_you_mean, join_within, quote};
 
 /// Says that `key` is refused, and what the model may have meant.
 pub(super) fn describe_unknown_key(graph: &SchemaGraph, branch: &Branch, members: &Members, key: &str) -> String {
@@ -72,7 +72,7 @@ pub(super) fn describe_error(error: &ValidationError<'_>) -> String {
         Kind::UniqueItems => "no item twice".into(),
         Kind::Pattern { pattern } => format!("a string that matches {}", clip(pattern, 300)),
         Kind::Format { format } => describe_format(format),
-        Kind::Required { property } => return format!("{} is missing", clip(&property.to_string(), 128)),
+        Kind::Required { property } => return format!("{} is missing", clip_name(&property.to_string())),
         Kind::OneOfMultipleValid { .. } => "a value that fits exactly one alternative, not several".into(),
         _ => return clip(&error.masked_with(got).to_string(), 400).into_owned(),
     };

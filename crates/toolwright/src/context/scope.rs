@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use super::clock::Clock;
 use super::effect::EffectCell;
 use super::progress::{Progress, ProgressListener, ToolName};
+use crate::sync::lock;
 
 /// A value that a scope carries. It is found by its type, so the scope need not know what it is for.
 pub(crate) type Attachment = Box<dyn Any + Send + Sync>;
@@ -95,7 +96,7 @@ impl Scope {
 
     /// The scopes whose cancellation and deadlines bind this one.
     #[inline]
-    fn binding(&self) -> impl Iterator<Item = &Self> {
+    fn governing(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |scope| if scope.is_detached { None } else { scope.parent.as_deref() })
     }
 
@@ -180,12 +181,12 @@ impl Scope {
 
     #[inline]
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.binding().any(|scope| scope.cancelled.load(Ordering::SeqCst))
+        self.governing().any(|scope| scope.cancelled.load(Ordering::SeqCst))
     }
 
     pub(crate) async fn cancelled(&self) {
         // Listening comes before looking, so that a cancellation between the two is not missed.
-        let signals: Vec<_> = self.binding().map(|scope| Box::pin(scope.on_cancel().notified())).collect();
+        let signals: Vec<_> = self.governing().map(|scope| Box::pin(scope.on_cancel().notified())).collect();
         if !self.is_cancelled() {
             select_all(signals).await;
         }
@@ -193,12 +194,12 @@ impl Scope {
 
     #[inline]
     fn clock(&self) -> MutexGuard<'_, Clock> {
-        self.clock.get_or_init(Box::default).lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.clock.get_or_init(Box::default))
     }
 
     /// The earliest deadline that binds this scope. This starts the clocks.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.binding().filter_map(|scope| scope.timeout.and_then(|timeout| scope.clock().deadline(timeout))).min()
+        self.governing().filter_map(|scope| scope.timeout.and_then(|timeout| scope.clock().deadline(timeout))).min()
     }
 
     /// Why no new work may start here, if so. This starts the clocks.
@@ -216,7 +217,7 @@ impl Scope {
         let may_have_stopped = |scope: &Self| {
             scope.cancelled.load(Ordering::SeqCst) || (scope.timeout.is_some() && scope.clock.get().is_some())
         };
-        if self.binding().any(may_have_stopped) { self.stopped() } else { None }
+        if self.governing().any(may_have_stopped) { self.stopped() } else { None }
     }
 
     pub(crate) async fn expired(&self) {
@@ -235,7 +236,7 @@ impl Scope {
 
     /// Stops the clock of this scope and of all that enclose it, until the guard is dropped.
     pub(crate) fn suspend(&self) -> Suspension<'_> {
-        for scope in self.binding() {
+        for scope in self.governing() {
             scope.clock().suspend();
         }
         Suspension(self)
@@ -295,7 +296,7 @@ pub(crate) struct Suspension<'a>(&'a Scope);
 
 impl Drop for Suspension<'_> {
     fn drop(&mut self) {
-        for scope in self.0.binding() {
+        for scope in self.0.governing() {
             scope.clock().resume();
         }
     }

@@ -7,7 +7,8 @@ use tokio::sync::Semaphore;
 use super::history::{History, Restart};
 use crate::arguments::Input;
 use crate::context::{Effect, EffectCell, Scope, ToolContext};
-use crate::text::clip;
+use crate::sync::lock;
+use crate::text::clip_name;
 use crate::tool::{Arguments, Tool, ToolError, ToolResult, ToolSpec, UnusualEnding, run_handler};
 
 /// Turns the unusual end of the run in a scope into its result.
@@ -52,7 +53,7 @@ impl<'a, Ctx> Attempts<'a, Ctx> {
 
     #[inline]
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub(super) fn may_start(&self) -> bool {
@@ -68,7 +69,7 @@ impl<'a, Ctx> Attempts<'a, Ctx> {
     #[cold]
     fn stand_in(&self) -> ToolResult {
         self.state().history.last_result.clone().unwrap_or_else(|| {
-            let tool = clip(self.spec.name(), 128);
+            let tool = clip_name(self.spec.name());
             let message = format!("`{tool}` was started, and may take effect, so it was not started again.");
             ToolError::failed(message).with_effect(Effect::Unknown).into()
         })

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::traits::{Middleware, Next};
 use crate::context::{Caller, Effect, ToolContext, Unattended};
+use crate::sync::lock;
 use crate::tool::{CheckedCall, ErrorKind, ToolResult};
 
 const DEFAULT_MAX_BYTES: usize = 64 << 20;
@@ -51,7 +52,7 @@ impl Cache {
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.contents)
     }
 }
 

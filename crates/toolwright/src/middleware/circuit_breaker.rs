@@ -7,7 +7,7 @@
 //! ```
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::traits::{Middleware, Next};
 use super::unavailable::unavailable;
 use crate::context::ToolContext;
+use crate::sync::lock;
 use crate::tool::{CheckedCall, ErrorKind, ToolResult};
 
 /// How many failing tools are tracked at most. Only a registry whose tools keep being replaced by others could have more.
@@ -59,7 +60,7 @@ enum Health {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Admission {
+enum CallKind {
     Ordinary,
     Trial,
 }
@@ -71,31 +72,31 @@ impl CircuitBreaker {
     }
 
     fn circuits(&self) -> MutexGuard<'_, HashMap<String, Circuit>> {
-        self.circuits.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.circuits)
     }
 
     /// Lets a call through, or says how long to wait.
-    fn admit(&self, tool: &str) -> Result<Admission, Duration> {
+    fn admit(&self, tool: &str) -> Result<CallKind, Duration> {
         let mut circuits = self.circuits();
-        let Some(circuit) = circuits.get_mut(tool) else { return Ok(Admission::Ordinary) };
+        let Some(circuit) = circuits.get_mut(tool) else { return Ok(CallKind::Ordinary) };
         match *circuit {
-            Circuit::Closed { .. } => Ok(Admission::Ordinary),
+            Circuit::Closed { .. } => Ok(CallKind::Ordinary),
             Circuit::HalfOpen { .. } => Err(self.cool_down),
             Circuit::Open { since } if since.elapsed() < self.cool_down => {
                 Err(self.cool_down.saturating_sub(since.elapsed()))
             }
             Circuit::Open { since } => {
                 *circuit = Circuit::HalfOpen { since };
-                Ok(Admission::Trial)
+                Ok(CallKind::Trial)
             }
         }
     }
 
-    fn note(&self, tool: &str, admission: Admission, health: Health) {
+    fn note(&self, tool: &str, kind: CallKind, health: Health) {
         let mut circuits = self.circuits();
         let before = circuits.get(tool).copied().unwrap_or(Circuit::Closed { failures: 0 });
         // A call that began before the circuit opened says nothing of how things are now.
-        if admission == Admission::Ordinary && !matches!(before, Circuit::Closed { .. }) {
+        if kind == CallKind::Ordinary && !matches!(before, Circuit::Closed { .. }) {
             return;
         }
         let after = match (health, before) {
@@ -129,12 +130,12 @@ impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for CircuitBreaker {
             return next.run(ctx).await;
         }
         let tool = call.name();
-        let admission = match self.admit(tool) {
-            Ok(admission) => admission,
+        let kind = match self.admit(tool) {
+            Ok(kind) => kind,
             Err(wait) => return unavailable(tool, "it has been failing", wait),
         };
         let mut guard =
-            OutcomeGuard { breaker: self, tool, admission, ctx, next: &next, earlier_runs: next.runs(), health: None };
+            OutcomeGuard { breaker: self, tool, kind, ctx, next: &next, earlier_runs: next.runs(), health: None };
         let result = next.run(ctx).await;
         guard.health = Some(health_after(&result));
         result
@@ -155,7 +156,7 @@ fn health_after(result: &ToolResult) -> Health {
 struct OutcomeGuard<'a, Ctx: Send + Sync + 'static> {
     breaker: &'a CircuitBreaker,
     tool: &'a str,
-    admission: Admission,
+    kind: CallKind,
     ctx: &'a ToolContext<Ctx>,
     next: &'a Next<'a, Ctx>,
     earlier_runs: usize,
@@ -172,7 +173,7 @@ impl<Ctx: Send + Sync + 'static> Drop for OutcomeGuard<'_, Ctx> {
             None if has_run && has_timed_out() => Health::Failing,
             _ => Health::Untested,
         };
-        self.breaker.note(self.tool, self.admission, health);
+        self.breaker.note(self.tool, self.kind, health);
     }
 }
 
@@ -188,7 +189,7 @@ impl fmt::Debug for CircuitBreaker {
 
 #[cfg(test)]
 mod tests {
-    use super::Admission::{Ordinary, Trial};
+    use super::CallKind::{Ordinary, Trial};
     use super::*;
 
     const MINUTE: Duration = Duration::from_secs(60);

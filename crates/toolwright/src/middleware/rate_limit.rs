@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::traits::{Middleware, Next};
 use super::unavailable::unavailable;
 use crate::context::{Caller, ToolContext};
+use crate::sync::lock;
 use crate::tool::{CheckedCall, ToolResult};
 
 /// How many recent calls are remembered in all, unless one tool's limit is higher still.
@@ -74,7 +75,7 @@ impl<Ctx: Send + Sync + 'static> Middleware<Ctx> for RateLimit {
             Sharing::Principal => ctx.scope.caller(),
         };
         let key = Key { tool: call.name().to_owned(), caller };
-        let admission = self.window.lock().unwrap_or_else(PoisonError::into_inner).admit(key, Instant::now());
+        let admission = lock(&self.window).admit(key, Instant::now());
         match admission {
             Ok(()) => next.run(ctx).await,
             Err(wait) => unavailable(call.name(), "it has been called too often", wait),

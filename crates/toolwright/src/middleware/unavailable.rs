@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crate::context::Effect;
-use crate::text::{clip, count};
+use crate::text::{clip_name, count};
 use crate::tool::{ErrorKind, ToolError, ToolResult};
 
 pub(super) fn unavailable(tool: &str, reason: &str, wait: Duration) -> ToolResult {
-    let message = format!("`{}` did not run, because {reason}. Try again in {}.", clip(tool, 128), in_seconds(wait));
+    let message = format!("`{}` did not run, because {reason}. Try again in {}.", clip_name(tool), in_seconds(wait));
     ToolError::new(ErrorKind::Unavailable, message).with_retry_after(wait).with_effect(Effect::NotStarted).into()
 }
 

@@ -1,4 +1,4 @@
-//! The door for all the calls of one reply.
+//! The entry point for all the calls of one reply.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use super::observe::Observation;
 use crate::context::{Effect, ToolContext};
 use crate::registry::ToolRegistry;
-use crate::text::clip;
+use crate::text::clip_name;
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
@@ -64,7 +64,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
 }
 
 fn skipped(call: &ToolCall) -> ToolResult {
-    let message = format!("`{}` did not run: an earlier call waits for approval.", clip(call.name(), 128));
+    let message = format!("`{}` did not run: an earlier call waits for approval.", clip_name(call.name()));
     let mut error = ToolError::new(ErrorKind::Skipped, message).with_effect(Effect::NotStarted);
     error.conclude();
     error.into()

@@ -1,9 +1,10 @@
 //! What a tool that leads to other tools, such as `call_tool`, is told of its own call.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::context::ToolContext;
 use crate::registry::{Claim, Entry, Recorder, Requester, Route, ToolRegistry};
+use crate::sync::lock;
 use crate::tool::ToolSpec;
 
 /// Attached to the context of such a tool. It hands this to the call that it passes on, and the two count as one.
@@ -33,7 +34,7 @@ impl Entrance {
     }
 
     pub(super) fn claims(&self) -> MutexGuard<'_, Vec<Box<dyn Claim>>> {
-        self.claims.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.claims)
     }
 }
 

@@ -4,7 +4,7 @@ use super::in_flight::{Found, Origin, unless_panic};
 use crate::arguments::{Refusal, RefusalKind};
 use crate::context::ToolContext;
 use crate::registry::{Registered, ToolRegistry};
-use crate::text::{clip, did_you_mean, quote};
+use crate::text::{clip_name, did_you_mean, quote};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, Withheld};
 
 /// `named` is the tool that has the call's name, if any has.
@@ -46,7 +46,7 @@ fn refusal_of_truncated(request: &ToolCall) -> Refusal {
             "it was called as a custom tool, with free text. Call one of the functions, with arguments in JSON."
         }
     };
-    Refusal::whole(RefusalKind::Truncated, &format!("`{}` did not run: {explanation}", clip(&request.name, 128)))
+    Refusal::whole(RefusalKind::Truncated, &format!("`{}` did not run: {explanation}", clip_name(&request.name)))
 }
 
 #[cold]

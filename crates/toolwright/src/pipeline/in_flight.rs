@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::entrance::{Entrance, choose_queue};
 use crate::context::{Effect, Scope, Stop, ToolContext};
 use crate::registry::{Candidate, Claim, Entry, Layer, Planner, Recorder, Route, ToolRegistry, Verdict};
-use crate::text::{clip, panic_message};
+use crate::text::{clip, clip_name, panic_message};
 use crate::tool::{Arguments, ErrorKind, Tool, ToolCall, ToolError, ToolResult};
 
 /// A tool and its handler.
@@ -15,7 +15,7 @@ pub(crate) struct Found<'a, Ctx> {
     pub(super) tool: &'a dyn Tool<Ctx>,
 }
 
-/// What a door knows of a call beyond its name and arguments. The default is a plain call.
+/// What an entry point knows of a call beyond its name and arguments. The default is a plain call.
 pub(crate) struct Origin<'a, Ctx> {
     /// Keeps the call's record in place of the queue. A script's calls have one, and so does a resumed call.
     pub(crate) recorder: Option<&'a dyn Recorder>,
@@ -112,7 +112,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         self.admission.as_ref().map_or(&self.ctx, |admission| &admission.handler_ctx)
     }
 
-    /// Adds what the call's door has to tell the model. The hooks then review it with the rest.
+    /// Adds what the call's entry point has to tell the model. The hooks then review it with the rest.
     #[inline]
     pub(super) fn add_notice(&self, result: &mut ToolResult) {
         if let Some(notice) = self.origin.recorder.and_then(Recorder::notice) {
@@ -152,7 +152,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
         }
     }
 
-    /// Who keeps the call's record: its door, or else its queue.
+    /// Who keeps the call's record: its entry point, or else its queue.
     pub(super) fn recorder<'b>(&'b self, candidate: &Candidate<'b>) -> Option<&'b dyn Recorder> {
         self.origin.recorder.or(candidate.queue.map(Arc::as_ref))
     }
@@ -221,7 +221,7 @@ impl<'a, Ctx: Send + Sync + 'static> CallInFlight<'a, Ctx> {
             }
             Effect::Unknown => "",
         };
-        ToolError::new(kind, format!("The call to `{}` {what}.{consequence}", clip(self.entry.spec.name(), 128)))
+        ToolError::new(kind, format!("The call to `{}` {what}.{consequence}", clip_name(self.entry.spec.name())))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one path that every call takes, whichever door it comes through.
+//! The one path that every call takes, from whichever entry point.
 //!
 //! ```text
 //! find → check → decide → claim → run → review → record → observe
@@ -62,7 +62,7 @@ impl<Ctx: Send + Sync + 'static> ToolRegistry<Ctx> {
         self.call_from(Origin::default(), ctx, call.into())
     }
 
-    /// Every door ends here. One that is not a plain call says so in `origin`.
+    /// Every entry point ends here. One that is not a plain call says so in `origin`.
     #[inline]
     pub(crate) async fn call_from(
         &self,

@@ -9,7 +9,7 @@ use tracing::{Instrument, Span};
 use super::span;
 use crate::context::{Effect, Scope, ToolContext};
 use crate::registry::{CallEvent, Entry, Policy};
-use crate::text::{clip, panic_message};
+use crate::text::{clip_name, panic_message};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 /// Whether a subscriber or an observer could want to know of the call.
@@ -95,7 +95,7 @@ impl<Ctx> Drop for Observation<'_, Ctx> {
             return;
         }
         let effect = self.scope.get().map_or(Effect::NotStarted, |scope| scope.effect().get());
-        let message = format!("The caller left before the call to `{}` had ended.", clip(self.call.name(), 128));
+        let message = format!("The caller left before the call to `{}` had ended.", clip_name(self.call.name()));
         self.end(&ToolError::new(ErrorKind::Cancelled, message).with_effect(effect).into());
     }
 }

@@ -6,7 +6,7 @@ use super::facts::Facts;
 use super::in_flight::{CallInFlight, Stage};
 use crate::context::{Effect, Scope};
 use crate::middleware::{Attempts, Chain, Middleware, Next};
-use crate::text::clip;
+use crate::text::clip_name;
 use crate::tool::{Arguments, CheckedCall, ErrorKind, ToolError, ToolResult, ToolSpec, UnusualEnding, run_handler};
 
 /// Fills in `result`.
@@ -103,7 +103,7 @@ fn correct_refusal(spec: &ToolSpec, result: &mut ToolResult) {
     let advice = if spec.has_effects() { " It may have taken effect, so check before calling it again." } else { "" };
     let message = format!(
         "`{}` has run, but its result was lost when a further try could not start.{advice}",
-        clip(spec.name(), 128)
+        clip_name(spec.name())
     );
     *error = ToolError::new(kind, message);
 }

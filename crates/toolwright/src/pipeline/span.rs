@@ -6,7 +6,7 @@ use tracing::{Level, Span};
 
 use crate::context::Scope;
 use crate::registry::Settings;
-use crate::text::{clip, cut_for_model};
+use crate::text::{clip, clip_name, cut_for_model};
 use crate::tool::{ErrorKind, ToolCall, ToolResult, ToolSpec};
 
 /// A log line repeats the fields of its span, and some descriptions run to pages.
@@ -19,7 +19,7 @@ pub(super) fn is_wanted() -> bool {
 }
 
 pub(super) fn open(call: &ToolCall, spec: Option<&ToolSpec>, caller: &Scope, settings: &Settings) -> Span {
-    let tool = &*clip(call.name(), 128);
+    let tool = &*clip_name(call.name());
     let arguments = (settings.traces_arguments && is_wanted()).then(|| call.arguments());
     tracing::info_span!(
         "tool_call",

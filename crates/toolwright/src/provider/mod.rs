@@ -49,7 +49,7 @@ pub use self::error::ProviderError;
 use self::export::Mode;
 pub use self::offer::{Loss, Offer};
 #[cfg(feature = "agent")]
-pub(crate) use self::read::Progress;
+pub(crate) use self::read::ReplySoFar;
 pub use self::read::{OfferedTool, ReplyStream};
 pub use self::reply::Reply;
 pub use self::usage::Usage;

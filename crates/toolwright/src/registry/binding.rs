@@ -1,13 +1,14 @@
 //! Arguments that the host sets, and what is left of a tool's arguments for its caller to give.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
 use crate::arguments::Checker;
 use crate::context::ToolContext;
 use crate::schema::{complete_schema, parameter_names, without_parameters};
+use crate::sync::lock;
 use crate::text::folded;
 use crate::tool::ToolSpec;
 
@@ -79,7 +80,7 @@ impl ParameterCache {
         spec: &ToolSpec,
         names: impl Iterator<Item = &'a String> + Clone,
     ) -> Arc<BoundParameters> {
-        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = lock(&self.0);
         if let Some(known) = cache.iter().find(|parameters| parameters.names.iter().eq(names.clone())) {
             return known.clone();
         }

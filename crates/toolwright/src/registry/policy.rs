@@ -51,7 +51,7 @@ pub(crate) struct Requester<Ctx> {
 impl<Ctx> Policy<Ctx> {
     pub(super) fn new() -> Self {
         let settings = Settings {
-            rules: Rules { max_bytes: 16 << 20, max_depth: 64, mending: true },
+            rules: Rules::DEFAULT,
             max_result_bytes: 100 << 10,
             max_parallel_calls: 16,
             approval_timeout: Duration::from_secs(3600),

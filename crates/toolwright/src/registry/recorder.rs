@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::context::{Attachment, Scope};
-use crate::text::clip;
+use crate::text::clip_name;
 use crate::tool::{Arguments, ErrorKind, ToolError, ToolResult, ToolSpec};
 
 /// Stands where a person's name would, in the record of what an approver has granted.
@@ -78,12 +78,12 @@ impl Verdict {
             return self.pause(spec);
         }
         let cause = "its result comes from outside, and there is no journal in which this call could wait for it";
-        ToolError::failed(format!("`{}` did not run: {cause}.", clip(spec.name(), 128)))
+        ToolError::failed(format!("`{}` did not run: {cause}.", clip_name(spec.name())))
     }
 
     /// The error of a call that must wait, before it has an id to wait under.
     pub(crate) fn pause(&self, spec: &ToolSpec) -> ToolError {
-        let tool = clip(spec.name(), 128);
+        let tool = clip_name(spec.name());
         let message = match self {
             Self::Unapproved { ask_reason } => {
                 format!("`{tool}` needs approval and did not run. {}", ask_reason.as_deref().unwrap_or_default())

@@ -1,13 +1,14 @@
 //! The tools that a registry's handles share. Calls read it without a lock.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arc_swap::{ArcSwap, Guard};
 use foldhash::HashMap;
 use tokio::sync::watch;
 
 use super::entry::Entry;
+use crate::sync::lock;
 use crate::tool::{DefinitionError, Tool, ToolSpec};
 
 pub(crate) struct Registered<Ctx> {
@@ -51,7 +52,7 @@ impl<Ctx> Table<Ctx> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Entries<Ctx>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entries)
     }
 
     #[inline]

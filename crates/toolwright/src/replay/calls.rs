@@ -11,6 +11,7 @@ use crate::approval::{CallClaim, Record, Resumed, Turn, await_turn, resume_call}
 use crate::context::{Scope, ToolContext};
 use crate::pipeline::Origin;
 use crate::registry::{Candidate, Claim, Permit, Planner, Recorder, ToolRegistry, Verdict};
+use crate::sync::lock;
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult, ToolSpec};
 
 /// Sees through a call to a tool that [has a record](has_record) already.
@@ -103,7 +104,7 @@ impl StepRecorder {
 
     /// Gives the refusal that the hooks see.
     fn halt_with(&self, halt: Halt, refusal: ToolError) -> ToolError {
-        *self.halt.lock().unwrap_or_else(PoisonError::into_inner) = Some(halt);
+        *lock(&self.halt) = Some(halt);
         refusal
     }
 }

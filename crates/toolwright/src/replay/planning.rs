@@ -1,12 +1,13 @@
 //! A run's side of its plans: what is asked of them for one call, and what a pause stores of them.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
-use super::plans::{Plans, Step};
+use super::plans::{CallAtStep, Plans};
 use super::script::Replay;
 use crate::approval::{JournalError, Record};
 use crate::registry::{AN_APPROVER, Candidate};
 use crate::stored::digest::schema_hash;
+use crate::sync::lock;
 use crate::tool::{Plan, PlannedCall, Prediction, ToolError};
 
 const NOT_REHEARSED: &str = "the rest of the script could not be rehearsed";
@@ -25,7 +26,7 @@ pub(crate) fn planned(call: &Candidate<'_>, may_be_a_repeat: bool) -> PlannedCal
 
 impl Replay {
     fn plans(&self) -> MutexGuard<'_, Plans> {
-        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.plans)
     }
 
     /// Takes up the plan with which the script last paused, and its approval if it has one.
@@ -45,7 +46,7 @@ impl Replay {
 
     /// Who has approved a plan in which the step with this number is this call.
     pub(crate) fn plan_approved_by(&self, number: usize, call: &PlannedCall) -> Option<String> {
-        self.plans().approved_by(&Step { transcript: &self.transcript(), number, call })
+        self.plans().approved_by(&CallAtStep { transcript: &self.transcript(), number, call })
     }
 
     /// Notes that an approver has granted the plan from this step on.
@@ -61,7 +62,7 @@ impl Replay {
         call: PlannedCall,
         rehearsal: impl Future<Output = Option<Prediction>>,
     ) -> Plan {
-        let rest = self.plans().rest_from(&Step { transcript: &self.transcript(), number, call: &call });
+        let rest = self.plans().rest_from(&CallAtStep { transcript: &self.transcript(), number, call: &call });
         if let Some((plan, _)) = rest {
             return plan;
         }
@@ -114,7 +115,7 @@ impl Replay {
             may_be_a_repeat: false,
         };
         let plan = self.plan_from(number, call.clone(), rehearsal).await;
-        let rest = self.plans().rest_from(&Step { transcript: &self.transcript(), number, call: &call });
+        let rest = self.plans().rest_from(&CallAtStep { transcript: &self.transcript(), number, call: &call });
         record.body.fruitless_plans = self.plans().fruitless;
         // To copy the rest of a long plan into each of its calls' records would take quadratic room.
         match rest.and_then(|(_, stored)| stored) {

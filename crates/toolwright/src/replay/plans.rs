@@ -15,12 +15,12 @@ const PATIENCE: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct Plans {
-    latest: Option<Progress>,
+    latest: Option<PlanInUse>,
     /// How many plans have been made since one last foresaw a call.
     pub(super) fruitless: u64,
 }
 
-struct Progress {
+struct PlanInUse {
     plan: Plan,
     /// Where the plan is stored, if it is.
     stored: Option<RestOfPlan>,
@@ -41,7 +41,7 @@ struct PlanApproval {
 }
 
 /// A step of the script, and the call that it has come to in the pipeline.
-pub(super) struct Step<'a> {
+pub(super) struct CallAtStep<'a> {
     pub(super) transcript: &'a Transcript,
     pub(super) number: usize,
     pub(super) call: &'a PlannedCall,
@@ -50,7 +50,7 @@ pub(super) struct Step<'a> {
 impl Plans {
     /// Follows a new plan, whose first call is this step.
     pub(super) fn begin(&mut self, number: usize, plan: Plan) {
-        self.latest = Some(Progress::new(number, plan));
+        self.latest = Some(PlanInUse::new(number, plan));
     }
 
     /// Follows the plan in the record of the step at which the script last paused with one.
@@ -58,10 +58,10 @@ impl Plans {
         self.fruitless = record.map_or(0, |record| record.body.fruitless_plans);
         self.latest = record.and_then(|record| {
             let own = || RestOfPlan { of: record.id.clone(), after: 0 };
-            Some(Progress {
+            Some(PlanInUse {
                 stored: Some(record.body.rest_of_plan.clone().unwrap_or_else(own)),
                 approval: record.plan_approved_by().map(|by| PlanApproval { by: by.to_owned(), from: 0 }),
-                ..Progress::new(number, record.stored_plan()?.clone())
+                ..PlanInUse::new(number, record.stored_plan()?.clone())
             })
         });
     }
@@ -78,13 +78,13 @@ impl Plans {
     }
 
     /// The rest of the plan, if it has foreseen this step, and where that is stored.
-    pub(super) fn rest_from(&mut self, step: &Step<'_>) -> Option<(Plan, Option<RestOfPlan>)> {
+    pub(super) fn rest_from(&mut self, step: &CallAtStep<'_>) -> Option<(Plan, Option<RestOfPlan>)> {
         let (latest, place) = self.find(step)?;
         let stored = latest.stored.clone().map(|rest| RestOfPlan { after: rest.after + place, ..rest });
         Some((latest.plan.after(place), stored))
     }
 
-    pub(super) fn approved_by(&mut self, step: &Step<'_>) -> Option<String> {
+    pub(super) fn approved_by(&mut self, step: &CallAtStep<'_>) -> Option<String> {
         let (latest, place) = self.find(step)?;
         latest.approval.as_ref().filter(|approval| place >= approval.from).map(|approval| approval.by.clone())
     }
@@ -98,7 +98,7 @@ impl Plans {
         }
     }
 
-    fn find(&mut self, step: &Step<'_>) -> Option<(&Progress, usize)> {
+    fn find(&mut self, step: &CallAtStep<'_>) -> Option<(&PlanInUse, usize)> {
         let latest = self.latest.as_mut()?;
         let place = latest.place_of(step)?;
         if place > 0 {
@@ -108,13 +108,13 @@ impl Plans {
     }
 }
 
-impl Progress {
+impl PlanInUse {
     fn new(first_step: usize, plan: Plan) -> Self {
         let places = HashMap::from([(first_step, 0)]);
         Self { plan, stored: None, approval: None, places, next_step: first_step + 1, next_place: 1, is_void: false }
     }
 
-    fn place_of(&mut self, step: &Step<'_>) -> Option<usize> {
+    fn place_of(&mut self, step: &CallAtStep<'_>) -> Option<usize> {
         self.pair_up_to(step.transcript, step.number);
         let place = *self.places.get(&step.number)?;
         let (planned, call) = (self.plan.calls().get(place)?, step.call);
@@ -190,7 +190,8 @@ mod tests {
             if name != "read" {
                 transcript.mark_effect(number);
             }
-            let is_covered = plans.approved_by(&Step { transcript: &transcript, number, call: &call(name) }).is_some();
+            let is_covered =
+                plans.approved_by(&CallAtStep { transcript: &transcript, number, call: &call(name) }).is_some();
             covered.extend(is_covered.then_some(name));
         }
         covered.join(" ")

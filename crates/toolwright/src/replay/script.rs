@@ -1,7 +1,7 @@
 //! One run of a script that can pause: its record in the queue, and its transcript.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -14,6 +14,7 @@ use crate::context::Scope;
 use crate::stored::digest::{SCRIPT_SCHEMA_HASH, script_key, step_id};
 use crate::stored::record::State;
 use crate::stored::step::{Request, Start};
+use crate::sync::lock;
 use crate::text::join_within;
 use crate::tool::{ErrorKind, ToolError, ToolResult, ToolSpec};
 
@@ -122,7 +123,7 @@ impl Replay {
     }
 
     pub(super) fn transcript(&self) -> MutexGuard<'_, Transcript> {
-        self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.transcript)
     }
 
     pub(super) fn is_stored(&self) -> bool {

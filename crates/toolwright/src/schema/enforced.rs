@@ -10,7 +10,7 @@ use super::draft::is_old_draft;
 use super::keywords::is_restriction;
 use super::places::{Place, for_each_place};
 use super::types::Types;
-use crate::text::{clip, printable};
+use crate::text::{clip, clip_name, printable};
 
 /// An input schema with all that its Rust type declares.
 ///
@@ -30,9 +30,9 @@ pub(crate) fn enforced_schema<'a>(tool: &str, exported: &'a Value, derive: Optio
     for_each_place(&enforced, |place| {
         let warn = |keyword: &str, reason: &str| {
             tracing::warn!(
-                tool = &*clip(tool, 128),
+                tool = &*clip_name(tool),
                 place = &*printable(&clip(place.pointer, 512)),
-                keyword = &*printable(&clip(keyword, 128)),
+                keyword = &*printable(&clip_name(keyword)),
                 "a constraint in the input schema can never apply, because {reason}",
             );
         };

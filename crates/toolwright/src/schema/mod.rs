@@ -1,6 +1,6 @@
 //! JSON Schema documents: deriving, compiling and rewriting them.
 //!
-//! A tool's schema comes from a Rust type (`derived`) or from a definition that somebody wrote (`dialect`, `correct`,
+//! A tool's schema comes from a Rust type (`derived`) or from a definition that somebody wrote (`vendor_words`, `correct`,
 //! `pattern`). The registry compiles it into a validator (`compile`). MCP clients get it in the form that all of them
 //! accept (`portable`). Providers and Python stubs cannot say all that JSON Schema can, so they start from a plainer
 //! form of it (`flatten`, `variants`, `merge`).
@@ -16,7 +16,6 @@ mod compile;
 mod correct;
 mod declared;
 mod derived;
-mod dialect;
 mod draft;
 mod enforced;
 mod flatten;
@@ -30,6 +29,7 @@ mod portable;
 mod string_range;
 mod types;
 mod variants;
+mod vendor_words;
 mod walk;
 
 pub(crate) use self::aliases::{KEY_ALIASES, VALUE_ALIASES, keep_field_aliases, keep_variant_aliases};
@@ -37,7 +37,6 @@ pub(crate) use self::compile::{compile, regex};
 pub(crate) use self::correct::standardise;
 pub(crate) use self::declared::{DeriveSchema, keep_constraint};
 pub(crate) use self::derived::{input_schema_of, output_schema_of};
-pub(crate) use self::dialect::allow_null;
 pub(crate) use self::draft::is_old_draft;
 pub(crate) use self::enforced::{complete_schema, enforced_schema};
 pub(crate) use self::flatten::{Flat, flatten};
@@ -51,4 +50,5 @@ pub(crate) use self::portable::portable;
 pub(crate) use self::string_range::{STRING_RANGE, with_string_ranges};
 pub(crate) use self::types::Types;
 pub(crate) use self::variants::merge_variants;
+pub(crate) use self::vendor_words::allow_null;
 pub(crate) use self::walk::{any_subschema, deeper_than, for_each_subschema, pointer_step, resolve};

@@ -1,7 +1,7 @@
 //! What is written to a journal or into a serialised run, and the input of each digest.
 //!
-//! These bytes are a format: a later release must read them, and must compute the same digests. So nothing here is
-//! shared with a protocol or a message, and `tests/suite/stored.rs` pins all of it. A new field is optional, and is
+//! These bytes are a format: a later release must read them, and must compute the same digests. So nothing here
+//! follows a protocol or the wording of a message, and `tests/suite/stored.rs` pins all of it. A new field is optional, and is
 //! left out when it is empty.
 //!
 //! The public types that a result holds ([`Part`](crate::Part), [`ErrorKind`](crate::ErrorKind),

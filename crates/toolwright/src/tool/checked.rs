@@ -13,12 +13,12 @@ use crate::text::clip;
 
 /// A call's arguments, checked and mended. Only a registry makes them.
 pub struct Arguments<'a> {
-    json: Json<'a>,
+    json: Form<'a>,
     /// What the check read them into, kept for the handler. The mutex only makes it `Sync`.
     input: Option<Mutex<Input>>,
 }
 
-enum Json<'a> {
+enum Form<'a> {
     /// Valid as the model wrote it, and parsed again only if someone asks.
     Text(&'a str),
     Value(Cow<'a, Value>),
@@ -27,11 +27,11 @@ enum Json<'a> {
 impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn from_text(text: &'a str, input: Input) -> Self {
-        Self { json: Json::Text(text), input: Some(Mutex::new(input)) }
+        Self { json: Form::Text(text), input: Some(Mutex::new(input)) }
     }
 
     pub(crate) fn from_value(value: Value, input: Option<Input>) -> Self {
-        Self { json: Json::Value(Cow::Owned(value)), input: input.map(Mutex::new) }
+        Self { json: Form::Value(Cow::Owned(value)), input: input.map(Mutex::new) }
     }
 
     /// The handler's share, when hooks will read the arguments again after it.
@@ -50,8 +50,8 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(crate) fn share(&self, input: Option<Input>) -> Arguments<'_> {
         let json = match &self.json {
-            Json::Text(text) => Json::Text(text),
-            Json::Value(value) => Json::Value(Cow::Borrowed(value)),
+            Form::Text(text) => Form::Text(text),
+            Form::Value(value) => Form::Value(Cow::Borrowed(value)),
         };
         Arguments { json, input: input.map(Mutex::new) }
     }
@@ -59,14 +59,14 @@ impl<'a> Arguments<'a> {
     /// The handler's share, when nobody will read the arguments again. It saves a copy.
     #[inline]
     pub(crate) fn take(&mut self) -> Self {
-        Self { json: std::mem::replace(&mut self.json, Json::Text("{}")), input: self.input.take() }
+        Self { json: std::mem::replace(&mut self.json, Form::Text("{}")), input: self.input.take() }
     }
 
     pub(crate) fn as_value(&self) -> Cow<'_, Value> {
         match &self.json {
             // The text has been through serde_json once already.
-            Json::Text(text) => Cow::Owned(serde_json::from_str(text).unwrap_or_default()),
-            Json::Value(value) => Cow::Borrowed(value),
+            Form::Text(text) => Cow::Owned(serde_json::from_str(text).unwrap_or_default()),
+            Form::Value(value) => Cow::Borrowed(value),
         }
     }
 
@@ -88,9 +88,9 @@ impl<'a> Arguments<'a> {
             return Ok(*input);
         }
         let parsed = match self.json {
-            Json::Text(text) => serde_json::from_str(text),
-            Json::Value(Cow::Owned(value)) => serde_json::from_value(value),
-            Json::Value(Cow::Borrowed(value)) => T::deserialize(value),
+            Form::Text(text) => serde_json::from_str(text),
+            Form::Value(Cow::Owned(value)) => serde_json::from_value(value),
+            Form::Value(Cow::Borrowed(value)) => T::deserialize(value),
         };
         parsed.map_err(|error| ToolError::invalid(Self::misfit(&error)))
     }

@@ -218,7 +218,7 @@ impl ToolError {
 
     pub(crate) fn denied(tool: &str, reason: &str) -> Self {
         let reason = if reason.is_empty() { "no reason was given" } else { reason };
-        let message = format!("`{}` was denied and did not run: {reason}", crate::text::clip(tool, 128));
+        let message = format!("`{}` was denied and did not run: {reason}", crate::text::clip_name(tool));
         Self::new(ErrorKind::Denied, message).with_effect(Effect::NotStarted)
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::checked::without_bound;
-use crate::text::{clip, count, printable};
+use crate::text::{clip, clip_name, count, printable};
 
 /// How much of one call's arguments is shown in a plan that is too long to show whole.
 const CLIPPED_CALL_BYTES: usize = 200;
@@ -168,7 +168,7 @@ impl Group<'_> {
         let may_repeat = self.calls.iter().any(|(_, call)| call.may_be_a_repeat);
         let warning =
             if may_repeat { ". WARNING: this may repeat what a failed run did, with other arguments" } else { "" };
-        format!("\n  {}, {}{warning}", printable(&clip(self.tool, 128)), count(self.calls.len(), "call"))
+        format!("\n  {}, {}{warning}", printable(&clip_name(self.tool)), count(self.calls.len(), "call"))
     }
 }
 

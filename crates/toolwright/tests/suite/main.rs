@@ -17,13 +17,13 @@ mod continuing;
 mod cpython;
 mod definitions;
 mod dialects;
-#[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
-mod doors;
 #[cfg(feature = "sqlite")]
 mod effects;
 mod endings;
 #[cfg(feature = "python")]
 mod engines;
+#[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
+mod entry_points;
 mod fast_path;
 mod frameworks;
 mod generate;
@@ -81,7 +81,7 @@ mod review;
 #[cfg(all(feature = "mcp", feature = "python", feature = "sqlite"))]
 mod script_kills;
 #[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
-mod service_doors;
+mod service_entry_points;
 mod spans;
 #[cfg(all(feature = "sqlite", feature = "python"))]
 mod stored;

@@ -1,12 +1,12 @@
 //! What the gateway has run. Each gateway appends lines of JSON to files of its own, so none waits for another.
 
-mod recorder;
 mod segments;
+mod writer;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::recorder::Recorder;
+pub(crate) use self::writer::HistoryWriter;
 use crate::output::warn;
 
 const FOLDER: &str = "history";

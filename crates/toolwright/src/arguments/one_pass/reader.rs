@@ -11,24 +11,24 @@ use std::fmt;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::plan::Plan;
 use super::rule::{DOUBT, PropertySet, Rule, RuleId};
+use super::rule_table::RuleTable;
 use crate::arguments::reserved::is_reserved_key;
 use crate::schema::Types;
 
 /// Reads `text` as a `T`, if it is surely valid. `None` leaves the verdict to the full check.
 #[inline]
-pub(crate) fn read<T: DeserializeOwned>(text: &str, plan: &Plan, max_depth: usize) -> Option<T> {
-    let reading = Reading { plan, depth_left: Cell::new(max_depth), doubted: Cell::new(false) };
+pub(crate) fn read<T: DeserializeOwned>(text: &str, rule_table: &RuleTable, max_depth: usize) -> Option<T> {
+    let reading = Reading { rule_table, depth_left: Cell::new(max_depth), doubted: Cell::new(false) };
     let mut json = serde_json::Deserializer::from_str(text);
-    let value = T::deserialize(reading.at(plan.root).wrap(&mut json)).ok()?;
+    let value = T::deserialize(reading.at(rule_table.root).wrap(&mut json)).ok()?;
     json.end().ok()?;
     if reading.doubted.get() { None } else { Some(value) }
 }
 
 /// What all places share while one text is read.
 struct Reading<'a> {
-    plan: &'a Plan,
+    rule_table: &'a RuleTable,
     depth_left: Cell<usize>,
     /// Kept apart from the error, which a `Deserialize` impl may swallow.
     doubted: Cell<bool>,
@@ -37,7 +37,7 @@ struct Reading<'a> {
 impl Reading<'_> {
     #[inline]
     fn at(&self, rule: RuleId) -> Place<'_> {
-        Place { reading: self, rule: &self.plan.rules[rule] }
+        Place { reading: self, rule: &self.rule_table.rules[rule] }
     }
 }
 

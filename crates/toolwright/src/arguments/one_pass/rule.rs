@@ -10,10 +10,10 @@ use serde_json::Value;
 use crate::arguments::number::EXACT_FLOATS;
 use crate::schema::{Bound, Types};
 
-/// A position in a plan's list of rules.
+/// A position in a table of rules.
 pub(super) type RuleId = usize;
 
-/// The first rule of every plan, which takes any value.
+/// The first rule of every table, which takes any value.
 pub(super) const ANYTHING: RuleId = 0;
 /// The second, which takes none, so that whatever reaches it goes to the full check.
 pub(super) const DOUBT: RuleId = 1;

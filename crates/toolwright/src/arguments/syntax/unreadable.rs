@@ -1,7 +1,7 @@
 //! Why a call's arguments could not even be read.
 
 use crate::arguments::refusal::{Refusal, RefusalKind};
-use crate::text::{clip, quote};
+use crate::text::{clip_name, quote};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Unreadable {
@@ -31,6 +31,6 @@ impl Unreadable {
             Self::TooLong(limit) => (RefusalKind::TooLarge, format!("are over the size limit of {limit} bytes")),
             Self::TooDeep(limit) => (RefusalKind::TooLarge, format!("are over the depth limit of {limit} levels")),
         };
-        Refusal::whole(kind, &format!("The arguments for `{}` {cause}. The tool did not run.", clip(tool, 128)))
+        Refusal::whole(kind, &format!("The arguments for `{}` {cause}. The tool did not run.", clip_name(tool)))
     }
 }

@@ -1,6 +1,6 @@
 //! A few connections, each lent to one piece of work at a time.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::connection::Connection;
 use super::error::Error;
 use super::server::Server;
+use crate::sync::lock;
 
 const MAX_CONNECTIONS: usize = 4;
 /// How long to wait while all the connections are in use.
@@ -47,7 +48,7 @@ impl Pool {
         let task = tokio::spawn(async move {
             // After a failure the connection is closed: it may be in a transaction, or on a server that was demoted.
             let outcome = work(&connection).await?;
-            idle.lock().unwrap_or_else(PoisonError::into_inner).push(Idle { connection, since: Instant::now() });
+            lock(&idle).push(Idle { connection, since: Instant::now() });
             // Naming the turn here moves it into the task, so that it lasts as long as the work.
             drop(turn);
             Ok(outcome)
@@ -56,7 +57,7 @@ impl Pool {
     }
 
     async fn take_connection(&self) -> Result<Connection, Error> {
-        let latest = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let latest = lock(&self.idle).pop();
         if let Some(Idle { connection, since }) = latest
             && !connection.is_closed()
             && (since.elapsed() < PING_AFTER || connection.answers_a_ping().await)

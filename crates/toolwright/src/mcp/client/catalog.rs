@@ -1,7 +1,7 @@
 //! Keeps the registry's tools in step with one server's list, and with its configuration.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use crate::mcp::tool_rules::Verdict;
 use crate::registry::ToolRegistry;
 use crate::schema::compile;
 use crate::stored::digest::digest;
+use crate::sync::lock;
 use crate::tool::{DefinitionError, Tier, ToolSpec};
 
 /// A registry, whatever its state's type.
@@ -74,11 +75,11 @@ impl Catalog {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn known_writes(&self) -> MutexGuard<'_, KnownWrites> {
-        self.server.known_writes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.server.known_writes)
     }
 
     /// The configuration, the server's list, and the names of the tools that are withheld.

@@ -40,7 +40,7 @@ mod writes;
 pub use self::clients::McpClients;
 pub(super) use self::import::RESERVED_META;
 pub(super) use self::oauth::{OAuth, OAuthSettings};
-pub use self::oauth::{SignIn, sign_out};
+pub use self::oauth::{PendingLogin, log_out};
 pub(super) use self::offers::{Notice, OfferKind};
 pub(super) use self::server::Server;
 pub use self::set::{ServerReport, ServerSet};

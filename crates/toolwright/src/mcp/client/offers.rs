@@ -1,7 +1,7 @@
 //! What a server offers beside its tools: resources, their templates, and prompts. Only a gateway asks for them.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use rmcp::model::{
@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, broadcast};
 
 use crate::spelling::fingerprint;
+use crate::sync::lock;
 
 const MAX_LINKS: usize = 4_096;
 
@@ -92,7 +93,7 @@ impl Offers {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.known)
     }
 
     pub(super) fn announce(&self, notice: Notice) {

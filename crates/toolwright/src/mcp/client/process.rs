@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use super::upstream::Upstream;
 use crate::process_tree::descendants_of;
 use crate::secrets::Secrets;
+use crate::sync::lock;
 
 /// The variables that a child gets from this process, beside those of the locale that start with `LC_`.
 const INHERITED: [&[&str]; 6] = [
@@ -71,7 +72,7 @@ impl Process {
         let status = timeout(EXIT_TIME, self.child.wait()).await.ok().and_then(Result::ok);
         // Standard error is read by another task.
         tokio::time::sleep(STDERR_TIME).await;
-        let written = self.stderr.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let written = lock(&self.stderr).clone();
         let text = secrets.hide(&String::from_utf8_lossy(&written));
         let start = text.ceil_char_boundary(text.len().saturating_sub(SHOWN_STDERR_BYTES));
         let tail = text[start..].trim();
@@ -140,7 +141,7 @@ fn is_inherited(name: &str) -> bool {
 async fn keep_tail(mut stderr: ChildStderr, tail: Arc<Mutex<Vec<u8>>>) {
     let mut chunk = vec![0; 64 << 10];
     while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = lock(&tail);
         tail.extend_from_slice(&chunk[..length]);
         let excess = tail.len().saturating_sub(KEPT_STDERR_BYTES);
         tail.drain(..excess);

@@ -1,7 +1,7 @@
 //! A set of running servers, which a gateway can change while it serves.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 use tokio::sync::broadcast;
@@ -16,6 +16,7 @@ use super::status::ServerStatus;
 use super::supervisor::Supervisor;
 use super::upstream::Upstream;
 use crate::registry::ToolRegistry;
+use crate::sync::lock;
 
 /// A client that falls this far behind is told that everything has changed.
 const MAX_QUEUED_NOTICES: usize = 1_024;
@@ -119,7 +120,7 @@ impl ServerSet {
     }
 
     fn launch(&self, upstream: Upstream) -> Member {
-        let mut by_name = self.lasting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_name = lock(&self.lasting);
         let lasting = by_name.entry(upstream.name().to_owned()).or_default().clone();
         let server = Arc::new(Server::new(upstream, self.notices.clone(), lasting));
         let catalog = Arc::new(Catalog::new(server.clone(), self.registrar.clone()));
@@ -135,7 +136,7 @@ impl ServerSet {
     }
 
     fn members(&self) -> MutexGuard<'_, Vec<Member>> {
-        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.members)
     }
 
     pub(in crate::mcp) fn servers(&self) -> Vec<Arc<Server>> {

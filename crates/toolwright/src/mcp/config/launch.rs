@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::document::{Member, Node, normalised};
 use super::oauth;
-use super::origin::{Client, Environment, Origin, is_same_place};
+use super::provenance::{Client, Environment, Provenance, is_same_place};
 use super::sections::URL_KEYS;
 use super::variables::{Variables, not_set};
 use crate::mcp::client::Upstream;
@@ -51,7 +51,7 @@ pub(super) fn reads_key(key: &str) -> bool {
 /// What all the entries of one file share.
 pub(super) struct Launcher<'a> {
     pub(super) document: &'a Node,
-    pub(super) origin: &'a Origin,
+    pub(super) provenance: &'a Provenance,
     pub(super) environment: &'a Environment<'a>,
 }
 
@@ -60,11 +60,11 @@ impl Launcher<'_> {
     pub(super) fn upstream(&self, name: &str, entry: &Node, warnings: &mut Vec<String>) -> Result<Upstream, String> {
         let url = URL_KEYS.iter().find_map(|key| entry.get(key)?.as_text());
         refuse_unsupported(entry, url)?;
-        let mut variables = Variables::new(self.origin, self.environment);
+        let mut variables = Variables::new(self.provenance, self.environment);
         let mut server = match (entry.get("command"), url) {
             (Some(command), _) => self.child(name, entry, command, &mut variables)?,
             (None, Some(url)) => remote(name, entry, url, &mut variables, warnings)?,
-            (None, None) if self.origin.client == Client::Zed => {
+            (None, None) if self.provenance.client == Client::Zed => {
                 return Err("it has neither \"command\" nor \"url\"; only Zed can start an extension's server".into());
             }
             (None, None) => return Err("it has neither \"command\" nor \"url\"".into()),
@@ -92,7 +92,7 @@ impl Launcher<'_> {
             words.push(if is_for_another_system { word } else { variables.expand_tilde(word)? });
         }
         let folder = self.working_folder(entry, variables)?;
-        if serves_file(&words, folder.as_deref().unwrap_or(&self.environment.current_dir), &self.origin.file) {
+        if serves_file(&words, folder.as_deref().unwrap_or(&self.environment.current_dir), &self.provenance.file) {
             return Err("it would start this gateway again on the same file".into());
         }
         let (program, arguments) = words.split_first().ok_or("its \"command\" is empty")?;
@@ -114,7 +114,7 @@ impl Launcher<'_> {
     }
 
     fn working_folder(&self, entry: &Node, variables: &mut Variables<'_>) -> Result<Option<PathBuf>, String> {
-        let project = self.origin.project.clone();
+        let project = self.provenance.project.clone();
         let Some(folder) = entry.get("cwd") else { return Ok(project) };
         let folder = variables.expand_value(folder, "\"cwd\"")?;
         Ok(Some(project.unwrap_or_default().join(variables.expand_tilde(folder)?)))
@@ -131,7 +131,7 @@ impl Launcher<'_> {
         let call = noted(duration_under(entry, "tool_timeout_sec", SECOND));
         let startup_in_seconds = noted(duration_under(entry, "startup_timeout_sec", SECOND));
         let startup_in_milliseconds = noted(duration_under(entry, "startup_timeout_ms", MILLISECOND));
-        let general_startup = match self.origin.client {
+        let general_startup = match self.provenance.client {
             Client::Opencode => entry.get("timeout").and(general),
             // Gemini's bounds every request, but one chosen for quick calls should not stop a slow start.
             Client::Gemini => general.filter(|timeout| *timeout > Upstream::DEFAULT_STARTUP_TIMEOUT),
@@ -146,7 +146,7 @@ impl Launcher<'_> {
 
     /// The entry's `timeout`, or else the file's own for all its servers. An error is a warning.
     fn general_timeout(&self, entry: &Node) -> Result<Option<Duration>, String> {
-        let client = self.origin.client;
+        let client = self.provenance.client;
         if entry.get("timeout").is_none() {
             let section = |key| self.document.get(key).unwrap_or(&Node::Null);
             return match client {
@@ -286,7 +286,7 @@ fn serves_file(words: &[String], folder: &Path, file: &Path) -> bool {
 mod tests {
     use super::*;
     use crate::mcp::config::document::{Format, json};
-    use crate::mcp::config::origin::test_environment;
+    use crate::mcp::config::provenance::test_environment;
 
     struct Launched {
         server: Result<Upstream, String>,
@@ -295,8 +295,8 @@ mod tests {
 
     fn launch(path: &str, document: &str, entry: &str) -> Launched {
         let (document, environment, mut warnings) = (json(document), test_environment(), Vec::new());
-        let origin = Origin::of(Path::new(path), &document, Format::Json, &environment);
-        let launcher = Launcher { document: &document, origin: &origin, environment: &environment };
+        let provenance = Provenance::of(Path::new(path), &document, Format::Json, &environment);
+        let launcher = Launcher { document: &document, provenance: &provenance, environment: &environment };
         Launched { server: launcher.upstream("s", &json(entry), &mut warnings), warnings }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! One rule holds throughout: a restriction is honoured, or the entry is refused with the name of its key.
 //!
-//! A file becomes a tree in `document`, and `origin` tells whose it is. `sections` parts it into entries and
+//! A file becomes a tree in `document`, and `provenance` tells whose it is. `sections` parts it into entries and
 //! settings. Of an entry, `launch` reads how to reach the server and `entry_rules` what it may do. `settings`, with
 //! `opencode` and `zed`, reads the restrictions that stand outside the entries. `unknown_keys` judges unknown keys.
 //! `own_rules` reads the rules under the key `toolwright`, and `setup` moves a client's servers to a file of their own.
@@ -13,8 +13,8 @@ mod entry_rules;
 mod launch;
 mod oauth;
 mod opencode;
-mod origin;
 mod own_rules;
+mod provenance;
 mod restriction;
 mod sections;
 mod settings;
@@ -29,8 +29,8 @@ pub use self::condition::{Condition, Fit};
 use self::document::{Document, Node};
 use self::entry_rules::{EntryRules, is_switched_off};
 use self::launch::{Launcher, refuse_other_machine};
-use self::origin::{Client, Environment, Origin};
 pub use self::own_rules::{OwnRule, Then};
+use self::provenance::{Client, Environment, Provenance};
 use self::restriction::{Findings, Stop};
 use self::sections::{Entry, Sections, has_address, has_same_address};
 use super::client::{OAuth, Upstream};
@@ -138,7 +138,7 @@ impl McpConfig {
             }
             config.add_servers(file, &files, environment);
             config.rules.extend(file.rules.iter().cloned());
-            if *file.document == Node::Null || (file.origin.client == Client::Codex && file.document.is_empty()) {
+            if *file.document == Node::Null || (file.provenance.client == Client::Codex && file.document.is_empty()) {
                 config.empty_files.push(file.path.to_owned());
             }
         }
@@ -197,7 +197,7 @@ fn in_file(path: &Path, cause: &str) -> String {
 struct File<'a> {
     path: &'a Path,
     document: &'a Node,
-    origin: Origin,
+    provenance: Provenance,
     sections: Sections<'a>,
     findings: Findings,
     rules: Vec<OwnRule>,
@@ -206,15 +206,15 @@ struct File<'a> {
 impl<'a> File<'a> {
     fn new(path: &'a Path, parsed: &'a Document, environment: &Environment<'_>) -> Result<Self, String> {
         let document = &parsed.root;
-        let origin = Origin::of(path, document, parsed.format, environment);
+        let provenance = Provenance::of(path, document, parsed.format, environment);
         let sections = Sections::of(document, &environment.current_dir);
-        let mut findings = settings::read(document, &sections.settings, origin.client);
+        let mut findings = settings::read(document, &sections.settings, provenance.client);
         let rules = own_rules::read(&sections)?;
         // This is how a project's file switches off a server that the user's file describes.
         for entry in sections.entries.iter().filter(|entry| is_switched_off(entry.value) && !has_address(entry.value)) {
             findings.bar_server(&path.display().to_string(), entry.name);
         }
-        Ok(Self { path, document, origin, sections, findings, rules })
+        Ok(Self { path, document, provenance, sections, findings, rules })
     }
 
     /// Whether it is worth giving beside a file of servers, as Claude Code's `settings.json` is.
@@ -239,7 +239,7 @@ impl<'a> File<'a> {
         refuse_other_machine(entry.value).map_err(Stop::Refused)?;
         warnings.extend(entry_rules.warnings);
 
-        let launcher = Launcher { document: self.document, origin: &self.origin, environment };
+        let launcher = Launcher { document: self.document, provenance: &self.provenance, environment };
         let mut server = launcher.upstream(entry.name, entry.value, warnings).map_err(Stop::Mistaken)?;
         server.rules = entry_rules.rules.with(shared_rules);
         server.approved = entry_rules.approved;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::document::{Member, Node, is_comment, normalised};
-use super::origin::is_same_place;
+use super::provenance::is_same_place;
 use super::unknown_keys::sense_of;
 
 /// The keys of sections of servers, in [`normalised`] spelling. Of two servers with one name, the earlier section's is used.

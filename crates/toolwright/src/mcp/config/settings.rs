@@ -3,7 +3,7 @@
 //! Every client's keys are read in every file, because people copy their settings to a file of another name.
 
 use super::document::{Node, is_comment, normalised};
-use super::origin::Client;
+use super::provenance::Client;
 use super::restriction::{
     Findings, MAX_PATH_BYTES, NOT_A_FLAG, NOT_A_TABLE, NOT_NAMES, NOT_SUPPORTED, Restriction, without_arguments,
 };

@@ -3,7 +3,7 @@
 use std::path::MAIN_SEPARATOR_STR;
 
 use super::document::Node;
-use super::origin::{Client, Environment, Origin};
+use super::provenance::{Client, Environment, Provenance};
 use crate::mcp::client::{Upstream, Variable};
 use crate::secrets::may_name_a_secret;
 
@@ -17,7 +17,7 @@ const MAX_BRACES: usize = 16;
 
 /// Fills in the strings of one entry.
 pub(super) struct Variables<'a> {
-    origin: &'a Origin,
+    provenance: &'a Provenance,
     environment: &'a Environment<'a>,
     /// The values that were taken from the environment.
     secrets: Vec<String>,
@@ -25,8 +25,8 @@ pub(super) struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub(super) fn new(origin: &'a Origin, environment: &'a Environment<'a>) -> Self {
-        Self { origin, environment, secrets: Vec::new(), used: Vec::new() }
+    pub(super) fn new(provenance: &'a Provenance, environment: &'a Environment<'a>) -> Self {
+        Self { provenance, environment, secrets: Vec::new(), used: Vec::new() }
     }
 
     /// Tells a server what has gone into its entry.
@@ -59,7 +59,7 @@ impl<'a> Variables<'a> {
     /// Fills in `${…}`, opencode's `{env:…}` and Gemini's `$NAME`. What is filled in is not looked at again.
     pub(super) fn expand(&mut self, text: &str) -> Result<String, String> {
         // These two pass every string as it is, so a `${…}` there is meant for a shell.
-        if matches!(self.origin.client, Client::Codex | Client::Zed) {
+        if matches!(self.provenance.client, Client::Codex | Client::Zed) {
             return Ok(text.to_owned());
         }
         let (mut expanded, mut rest) = (String::new(), text);
@@ -85,7 +85,7 @@ impl<'a> Variables<'a> {
 
     /// Fills in `$NAME` for Gemini. One that is not set stays as it is, since it may be part of a password.
     fn expand_bare(&mut self, text: &str) -> Result<String, String> {
-        if self.origin.client != Client::Gemini {
+        if self.provenance.client != Client::Gemini {
             return Ok(text.to_owned());
         }
         let mut pieces = text.split('$');
@@ -112,7 +112,7 @@ impl<'a> Variables<'a> {
         };
         // An empty value takes the default too, so this spelling serves for any default.
         let as_written = format!("{opening}{name}{}}}", if default.is_some() { ":-" } else { "" });
-        let workspace = &self.origin.workspace;
+        let workspace = &self.provenance.workspace;
         let name = match name.strip_prefix("env:").unwrap_or(name) {
             "workspaceFolder" => return Ok(workspace.display().to_string()),
             "workspaceFolderBasename" => return Ok(workspace.file_name().unwrap_or_default().display().to_string()),
@@ -186,13 +186,13 @@ mod tests {
 
     use super::*;
     use crate::mcp::config::document::{Format, json};
-    use crate::mcp::config::origin::test_environment;
+    use crate::mcp::config::provenance::test_environment;
 
     fn expand(path: &str, text: &str) -> Result<String, String> {
         let environment = test_environment();
         let format = if path.ends_with(".toml") { Format::Toml } else { Format::Json };
-        let origin = Origin::of(Path::new(path), &json("{}"), format, &environment);
-        let mut variables = Variables::new(&origin, &environment);
+        let provenance = Provenance::of(Path::new(path), &json("{}"), format, &environment);
+        let mut variables = Variables::new(&provenance, &environment);
         let expanded = variables.expand(text)?;
         variables.expand_tilde(expanded)
     }
@@ -226,8 +226,8 @@ mod tests {
     #[test]
     fn a_password_is_no_variable_even_where_all_count_as_set() {
         let environment = Environment { assumes_all_are_set: true, ..test_environment() };
-        let origin = Origin::of(Path::new(".gemini/settings.json"), &json("{}"), Format::Json, &environment);
-        let mut variables = Variables::new(&origin, &environment);
+        let provenance = Provenance::of(Path::new(".gemini/settings.json"), &json("{}"), Format::Json, &environment);
+        let mut variables = Variables::new(&provenance, &environment);
         assert_eq!(variables.expand("pa$word $1 $$ $SHOP_KEY").unwrap(), "pa$word $1 $$ ?");
         assert_eq!(Vec::from_iter(variables.used.iter().map(|used| &used.name)), ["SHOP_KEY"]);
     }

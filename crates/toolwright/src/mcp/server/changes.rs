@@ -1,7 +1,7 @@
 //! Tells clients when the tools change, and a gateway's clients when resources and prompts do.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -17,6 +17,7 @@ use super::builder::McpServer;
 use super::calls::too_many;
 use crate::mcp::client::Notice;
 use crate::mcp::gateway::{Gateway, Subscription};
+use crate::sync::lock;
 
 /// Changes come in bursts, and one notice serves for all.
 const GATHERING_TIME: Duration = Duration::from_millis(20);
@@ -183,7 +184,7 @@ impl SessionSubscriptions {
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<SubscriptionKey, AbortOnDropHandle<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -25,6 +25,7 @@ use super::export::Generation;
 use crate::approval::random_id;
 use crate::context::ToolContext;
 use crate::mcp::user::{Inquiry, User};
+use crate::sync::lock;
 
 const QUESTION: &str = "question";
 /// Tells these states from those of approvals.
@@ -126,7 +127,7 @@ impl<Reply: From<InputRequiredResult> + Send + 'static> Inquiries<Reply> {
     }
 
     fn parked(&self) -> MutexGuard<'_, VecDeque<Parked<Reply>>> {
-        self.parked.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.parked)
     }
 
     fn park(&self, mut running: Running<Reply>, inquiry: Inquiry, binding: String) -> Result<Reply, ErrorData> {

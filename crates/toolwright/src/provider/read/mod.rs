@@ -8,15 +8,15 @@ mod assemble;
 mod body;
 mod events;
 mod offered;
-#[cfg(feature = "agent")]
-mod progress;
 mod prose;
 mod repeats;
+#[cfg(feature = "agent")]
+mod so_far;
 mod stream;
 mod verdict;
 
 pub(super) use self::offered::Offered;
 pub use self::offered::OfferedTool;
 #[cfg(feature = "agent")]
-pub(crate) use self::progress::Progress;
+pub(crate) use self::so_far::ReplySoFar;
 pub use self::stream::ReplyStream;

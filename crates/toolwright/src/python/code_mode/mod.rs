@@ -210,7 +210,7 @@ impl<Ctx: Send + Sync + 'static> Tool<Ctx> for CallTool<Ctx> {
 struct CallDoor<Ctx>(ToolRegistry<Ctx>);
 
 impl<Ctx: Send + Sync + 'static> Door<Ctx> for CallDoor<Ctx> {
-    fn behind(&self) -> &ToolRegistry<Ctx> {
+    fn registry(&self) -> &ToolRegistry<Ctx> {
         &self.0
     }
 

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use data_encoding::HEXLOWER;
@@ -21,6 +21,7 @@ use crate::python::files::Library;
 use crate::python::filter;
 use crate::python::protocol::RELEASE;
 use crate::python::worker::Worker;
+use crate::sync::lock;
 
 const BOOT: &str = include_str!("worker/boot.py");
 const MODULES: [(&str, &str); 21] = [
@@ -131,7 +132,7 @@ impl Parent {
     }
 
     fn take_fork(&self) -> io::Result<Fork> {
-        let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spares = lock(&self.spares);
         spares.retain(Fork::is_alive);
         let fork = spares.pop_front().map_or_else(|| Fork::request(&self.control), Ok)?;
         while spares.len() < SPARES

@@ -1,11 +1,12 @@
 //! Starts the parent when it is wanted, and again if it has died.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::watch;
 
 use super::parent::Parent;
 use super::setup::{Setup, Unavailable};
+use crate::sync::lock;
 
 type Started = Result<Arc<Parent>, Unavailable>;
 /// Holds `None` while the parent is starting.
@@ -57,6 +58,6 @@ impl CPython {
     }
 
     fn latest_start(&self) -> MutexGuard<'_, Option<Start>> {
-        self.latest_start.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.latest_start)
     }
 }

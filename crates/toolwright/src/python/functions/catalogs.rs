@@ -1,11 +1,12 @@
 //! The catalogs of one registry: one for each set of tools that its callers may see.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::catalog::Catalog;
 use crate::context::ToolContext;
 use crate::registry::{Registered, ToolRegistry};
+use crate::sync::lock;
 
 /// Callers with the same rights share a catalog, so this many serve a program with that many roles.
 const MAX_CATALOGS: usize = 32;
@@ -75,8 +76,4 @@ impl<Ctx: Send + Sync + 'static> Snapshot<Ctx> {
         let shown = (0..self.tools.len()).filter(|position| hidden.binary_search(position).is_err());
         Catalog::new(shown.map(|position| registry.shown_spec(&self.tools[position].entry)).collect())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

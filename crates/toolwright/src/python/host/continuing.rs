@@ -14,7 +14,7 @@ use crate::pipeline::{Entrance, choose_queue};
 use crate::replay::{EarlierRun, script_record, store_failed_run};
 use crate::stored::digest::step_id;
 use crate::stored::effects::{FailedRun, MadeCall, Operation, PausedAt};
-use crate::text::{clip, count};
+use crate::text::{clip, clip_name, count};
 use crate::tool::{ToolError, ToolResult, without_bound};
 
 /// How many effects the model is shown, and how much of each.
@@ -165,7 +165,7 @@ fn list(effects: &[MadeCall]) -> String {
     for made in effects.iter().take(LISTED_CALLS) {
         let arguments = shown_arguments(made).to_string();
         let doubt = if made.result.is_none() { " (its outcome is unknown)" } else { "" };
-        let _ = write!(text, "\n  {} {}{doubt}", clip(&made.call.tool, 128), clip(&arguments, LISTED_ARGUMENT_BYTES));
+        let _ = write!(text, "\n  {} {}{doubt}", clip_name(&made.call.tool), clip(&arguments, LISTED_ARGUMENT_BYTES));
     }
     if effects.len() > LISTED_CALLS {
         let _ = write!(text, "\n  and {} more", effects.len() - LISTED_CALLS);

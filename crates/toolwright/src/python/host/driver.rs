@@ -12,10 +12,10 @@ use super::conversation::{Conversation, Expected};
 use super::engines::Flavour;
 use super::failure::{explain, out_of_step};
 use super::outcome::Trace;
+use super::performer::Performer;
 use super::pool::Place;
 use super::request::Request;
 use super::scheduler::{Interruption, Scheduler};
-use super::steps::Steps;
 use crate::context::Effect;
 use crate::python::protocol::{Call, Failure, FileOperation, FromWorker, Job, Limits, Raise, Reply, ToWorker};
 use crate::python::worker::{Received, Worker};
@@ -53,7 +53,7 @@ struct Ending {
 }
 
 pub(super) struct Run<'a, 'p, Ctx> {
-    steps: &'a Steps<'a, Ctx>,
+    performer: &'a Performer<'a, Ctx>,
     scheduler: Scheduler<'a, 'p, Ctx>,
     worker: &'a mut Worker,
     limits: Limits,
@@ -65,17 +65,17 @@ pub(super) struct Run<'a, 'p, Ctx> {
 
 impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     pub(super) fn new(
-        steps: &'a Steps<'a, Ctx>,
+        performer: &'a Performer<'a, Ctx>,
         worker: &'a mut Worker,
         place: Option<Place<'p>>,
         trace: &'a mut Trace,
     ) -> Self {
         Self {
-            steps,
-            scheduler: Scheduler::new(steps, place, trace),
+            performer,
+            scheduler: Scheduler::new(performer, place, trace),
             worker,
-            limits: steps.sandbox.settings.limits,
-            may_be_used_again: steps.flavour != Flavour::CPython,
+            limits: performer.sandbox.settings.limits,
+            may_be_used_again: performer.flavour != Flavour::CPython,
             awaited: Vec::new(),
         }
     }
@@ -109,7 +109,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     }
 
     fn replay(&self) -> Option<&'a Replay> {
-        self.steps.replay.as_deref()
+        self.performer.replay.as_deref()
     }
 
     async fn converse(&mut self, opening: Opening) -> Result<Ending, Interruption> {
@@ -201,7 +201,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
 
     /// The worker's next message. The calls in flight go on meanwhile.
     async fn receive(&mut self) -> Result<Received, ToolError> {
-        let mut room = room(self.limits, self.steps.flavour);
+        let mut room = room(self.limits, self.performer.flavour);
         room.parsed_bytes = room.parsed_bytes.saturating_sub(self.scheduler.conversation.unanswered_bytes);
         loop {
             tokio::select! {
@@ -250,7 +250,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     }
 
     fn explain(&self, failure: Failure) -> ToolError {
-        explain(failure, self.steps, &self.scheduler.conversation.tool_errors, &self.scheduler.trace.shapes)
+        explain(failure, self.performer, &self.scheduler.conversation.tool_errors, &self.scheduler.trace.shapes)
     }
 
     /// The outcome of a script whose worker says that it is over.
@@ -265,9 +265,9 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         if is_on_course {
             // A replay has held back what a first run would have in flight by now.
             self.scheduler.start_queued();
-            self.steps.readers.cancel();
+            self.performer.readers.cancel();
         } else {
-            self.steps.ctx.cancel();
+            self.performer.ctx.cancel();
         }
         // Even a script that has ended waits for the calls that it left in flight. If it ended well, it counts on the
         // queued ones too.
@@ -292,7 +292,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
 
     /// Cancels the calls in flight of a script that cannot go on.
     async fn give_up(&mut self, error: ToolError) -> ToolError {
-        self.steps.ctx.cancel();
+        self.performer.ctx.cancel();
         self.scheduler.finish_calls_in_flight().await;
         // A replay that has not come to the end of its record does not know all that the script has done.
         self.scheduler.trace.effects.is_complete =
@@ -303,7 +303,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
     async fn store_halt(&mut self, halt: Halt) -> ToolError {
         let error = match (self.replay(), halt) {
             (Some(replay), Halt::Hold { number, call }) => {
-                replay.pause(number, *call, self.steps.rehearse_after(number)).await
+                replay.pause(number, *call, self.performer.rehearse_after(number)).await
             }
             (Some(replay), Halt::Stop(error)) => replay.stop(error).await,
             (Some(replay), Halt::End(error)) => {
@@ -323,7 +323,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Run<'a, 'p, Ctx> {
         if !self.may_be_used_again {
             return WorkerState::Spent;
         }
-        let room = room(self.limits, self.steps.flavour);
+        let room = room(self.limits, self.performer.flavour);
         let has_come_through = async {
             self.worker.send(&ToWorker::Abort("the script was stopped".into())).await.ok()?;
             loop {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::engines::Flavour;
-use super::steps::Steps;
+use super::performer::Performer;
 use crate::python::protocol::{Failure, Limits, Raise};
 use crate::python::shapes::SeenShapes;
 use crate::python::{cpython, monty};
@@ -29,11 +29,11 @@ pub(super) fn out_of_step() -> ToolError {
 /// `shapes` are those of the results that it was given.
 pub(super) fn explain<Ctx>(
     failure: Failure,
-    steps: &Steps<'_, Ctx>,
+    performer: &Performer<'_, Ctx>,
     tool_errors: &VecDeque<String>,
     shapes: &SeenShapes,
 ) -> ToolError {
-    let limits = steps.sandbox.settings.limits;
+    let limits = performer.sandbox.settings.limits;
     match failure {
         Failure::Time => over_time(limits),
         Failure::Memory => {
@@ -43,14 +43,19 @@ pub(super) fn explain<Ctx>(
         Failure::Output => over_limit(format!("it passed its output limit of {} printed bytes", limits.output_bytes)),
         Failure::Exception(frames, raise) => {
             let keys = (raise.class == "KeyError").then(|| shapes.existing_keys()).flatten().unwrap_or_default();
-            ToolError::failed(traceback(&frames, raise, steps, tool_errors) + &keys)
+            ToolError::failed(traceback(&frames, raise, performer, tool_errors) + &keys)
         }
     }
 }
 
-fn traceback<Ctx>(frames: &str, mut raise: Raise, steps: &Steps<'_, Ctx>, tool_errors: &VecDeque<String>) -> String {
-    let functions = steps.sandbox.functions.keys().chain(steps.catalog.functions.keys()).map(String::as_str);
-    let hint = if steps.flavour == Flavour::CPython {
+fn traceback<Ctx>(
+    frames: &str,
+    mut raise: Raise,
+    performer: &Performer<'_, Ctx>,
+    tool_errors: &VecDeque<String>,
+) -> String {
+    let functions = performer.sandbox.functions.keys().chain(performer.catalog.functions.keys()).map(String::as_str);
+    let hint = if performer.flavour == Flavour::CPython {
         cpython::hints::hint(&raise, functions)
     } else {
         if raise.class == "RuntimeError" && tool_errors.contains(&raise.message) {

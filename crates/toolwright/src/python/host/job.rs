@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::engines::Flavour;
 use super::large_results::STORED_RESULT;
 use super::outcome::Trace;
-use super::steps::Steps;
+use super::performer::Performer;
 use crate::python::functions::catalog::is_identifier;
 use crate::python::protocol::{Job, Surroundings};
 use crate::replay::Inherited;
@@ -45,14 +45,16 @@ pub(super) fn words(code: &str) -> impl Iterator<Item = &str> {
 
 /// Takes the script's first step, which gives `trace` what the script has inherited.
 pub(super) fn job<Ctx>(
-    steps: &Steps<'_, Ctx>,
+    performer: &Performer<'_, Ctx>,
     mut script: Script<'_>,
     engine: Option<ScriptEngine>,
     trace: &mut Trace,
 ) -> Result<Job, ToolError> {
-    let sandbox = steps.sandbox;
+    let sandbox = performer.sandbox;
     let is_function = |word: &&str| {
-        sandbox.functions.contains_key(*word) || steps.catalog.functions.contains_key(*word) || *word == STORED_RESULT
+        sandbox.functions.contains_key(*word)
+            || performer.catalog.functions.contains_key(*word)
+            || *word == STORED_RESULT
     };
     let functions: BTreeSet<&str> = words(script.code).filter(is_function).collect();
     let surroundings = match engine {
@@ -61,10 +63,10 @@ pub(super) fn job<Ctx>(
         }
         _ => None,
     };
-    if let Some(replay) = &steps.replay {
+    if let Some(replay) = &performer.replay {
         let mut needs = sandbox.grants.needs();
         needs.extend(functions.iter().map(|name| Need::Function(name)));
-        if steps.flavour == Flavour::CPython {
+        if performer.flavour == Flavour::CPython {
             let packages = sandbox.engines.engine.preload.iter().filter_map(|module| module.split('.').next());
             needs.extend(packages.filter(|package| words(script.code).any(|word| word == *package)).map(Need::Module));
         }
@@ -83,8 +85,8 @@ pub(super) fn job<Ctx>(
         inputs: script.inputs.into_iter().map(input).collect::<Result<_, _>>()?,
         limits: sandbox.settings.limits,
         keeps_state: script.keeps_state,
-        is_format_1: steps.flavour == Flavour::MontyOfFormat1,
-        is_rehearsal: steps.rehearsal.is_some(),
+        is_format_1: performer.flavour == Flavour::MontyOfFormat1,
+        is_rehearsal: performer.rehearsal.is_some(),
         surroundings,
     })
 }

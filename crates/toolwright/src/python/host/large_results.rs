@@ -1,7 +1,7 @@
 //! Results that were too large to show to a model, kept for its scripts to read.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,6 +10,7 @@ use super::reply::raised;
 use crate::approval::{Sender, random_id};
 use crate::context::Scope;
 use crate::python::protocol::{Call, Raise};
+use crate::sync::lock;
 use crate::text::quote;
 use crate::tool::ToolResult;
 
@@ -35,7 +36,7 @@ struct Kept {
 
 impl LargeResults {
     fn kept(&self) -> MutexGuard<'_, VecDeque<Kept>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Gives the value's handle, unless it is too large to keep.

@@ -11,10 +11,10 @@ use super::failure::over_limit;
 use super::job::{Script, job};
 use super::outcome::Trace;
 use super::paused::PausedScript;
+use super::performer::Performer;
 use super::pool::Place;
 use super::recording::refuse_relabelled_writes;
 use super::sandbox::Sandbox;
-use super::steps::Steps;
 use crate::approval::{JournalError, StoredScript};
 use crate::context::{Effect, Stop, ToolContext};
 use crate::python::worker::Worker;
@@ -24,7 +24,7 @@ use crate::tool::{ErrorKind, ToolError};
 
 /// A script that is ready for its worker's first message.
 struct Prepared<'a, Ctx> {
-    steps: Steps<'a, Ctx>,
+    performer: Performer<'a, Ctx>,
     worker: Worker,
     opening: Opening,
 }
@@ -59,17 +59,17 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         trace: &mut Trace,
     ) -> Result<Value, ToolError> {
         let prepared = self.prepare(ctx, script, slot, trace).await;
-        let Prepared { steps, mut worker, opening } =
+        let Prepared { performer, mut worker, opening } =
             prepared.map_err(|error| error.with_effect(Effect::NotStarted))?;
-        trace.engine = Some(steps.flavour.name());
-        let (outcome, state) = Run::new(&steps, &mut worker, place, trace).drive(opening).await;
+        trace.engine = Some(performer.flavour.name());
+        let (outcome, state) = Run::new(&performer, &mut worker, place, trace).drive(opening).await;
         match state {
             WorkerState::Idle => *slot = Some(worker),
             WorkerState::Spent => {}
             WorkerState::Paused(bookmark, conversation) => {
                 // A caller is not told the effects of a script that waits, so those need no copy.
                 let effects = std::mem::take(&mut trace.effects);
-                let (trace, catalog) = (Trace { effects, ..trace.clone() }, steps.catalog.clone());
+                let (trace, catalog) = (Trace { effects, ..trace.clone() }, performer.catalog.clone());
                 self.paused.keep(PausedScript { worker, bookmark: *bookmark, conversation, trace, catalog });
             }
         }
@@ -111,9 +111,9 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             }
         };
         trace.effects.stored = replay.as_ref().and_then(|replay| replay.stored_script.clone());
-        let steps = Steps::new(self, ctx, catalog, Flavour::of(engine.as_ref()), replay);
-        let job = job(&steps, script, engine, trace)?;
-        if let Some(replay) = steps.replay.as_ref().filter(|replay| replay.stored_script.is_some()) {
+        let performer = Performer::new(self, ctx, catalog, Flavour::of(engine.as_ref()), replay);
+        let job = job(&performer, script, engine, trace)?;
+        if let Some(replay) = performer.replay.as_ref().filter(|replay| replay.stored_script.is_some()) {
             // The first step holds what the script has inherited, which must outlast the failed run's record.
             replay.save().await?;
         }
@@ -121,7 +121,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             Some(worker) => worker,
             None => ready.worker().await.map_err(no_worker)?,
         };
-        Ok(Prepared { steps, worker, opening: Opening::Start(job) })
+        Ok(Prepared { performer, worker, opening: Opening::Start(job) })
     }
 
     pub(super) fn check_source(&self, code: &str) -> Result<(), ToolError> {
@@ -145,8 +145,8 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         *trace = paused.trace;
         trace.effects.stored = Some(stored_script.clone());
         let flavour = Flavour::of(stored_script.record.body.engine.as_ref());
-        let steps = Steps::new(self, ctx, paused.catalog, flavour, Some(replay));
-        Ok(Prepared { steps, worker: paused.worker, opening: Opening::GoOn(paused.conversation) })
+        let performer = Performer::new(self, ctx, paused.catalog, flavour, Some(replay));
+        Ok(Prepared { performer, worker: paused.worker, opening: Opening::GoOn(paused.conversation) })
     }
 
     /// The engine that a paused script began on or that a new one gets, and what is stored of it.

@@ -4,20 +4,21 @@
 //!
 //! | File | Job |
 //! | --- | --- |
-//! | `builder`, `executor`, `repl`, `run_python` | the public doors |
+//! | `builder`, `executor`, `repl`, `run_python` | the public entry points |
 //! | `run_rehearsal` | runs a rehearsal: of a whole script, or of the rest of one that waits |
 //! | `launch`, `recording`, `job` | get the engine, the record, the job and the worker ready |
 //! | `continuing` | reports a failed run, and finds it again for its correction |
 //! | `driver`, `bounds` | talk to the worker, and hold it to its limits |
 //! | `scheduler`, `conversation` | number the script's requests, overlap them, and end its waits |
 //! | `effects` | lists what a script has done, in case it fails |
-//! | `steps`, `planner`, `describe`, `request`, `reply` | carry out one request |
+//! | `performer`, `planner`, `describe`, `request`, `reply` | carry out one request |
 //! | `rehearsal`, `changed_paths` | note one instead |
 //! | `sandbox` | holds what runs share: `engines`, `grants`, the `pool` of turns, `paused` workers and `large_results` |
 //!
-//! There is one way back up: a call that needs approval has `run_rehearsal` rehearse the rest of its script. And `steps`
+//! There is one way back up: a call that needs approval has `run_rehearsal` rehearse the rest of its script. And `performer`
 //! and the files beside it use one another.
 //!
+//! `choice` and `function` are public types that the builder takes.
 //! `prompt`, `failure` and `outcome` have the words that a model reads, and `media` takes its images out of them.
 //!
 //! A script makes **requests**: calls, file operations and readings of the clock. Each gets a number, under which a
@@ -45,6 +46,7 @@ mod launch;
 mod media;
 mod outcome;
 mod paused;
+mod performer;
 mod planner;
 mod pool;
 mod prompt;
@@ -57,7 +59,6 @@ mod run_python;
 mod run_rehearsal;
 mod sandbox;
 mod scheduler;
-mod steps;
 
 pub use self::builder::{BuildError, ExecutorBuilder};
 pub use self::choice::Engine;

@@ -3,7 +3,7 @@
 //! This only saves time. A script that is not found here is resumed from its record, with the same outcome.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
@@ -14,6 +14,7 @@ use crate::approval::StoredScript;
 use crate::python::functions::catalog::Catalog;
 use crate::python::worker::Worker;
 use crate::replay::Bookmark;
+use crate::sync::lock;
 
 const KEPT_FOR: Duration = Duration::from_secs(600);
 
@@ -65,10 +66,6 @@ impl PausedScripts {
         let has_same_tools = Arc::ptr_eq(&script.catalog, catalog);
         (script.bookmark.is_current(stored_script) && has_same_tools && script.worker.is_usable()).then_some(script)
     }
-}
-
-fn lock(kept: &Mutex<VecDeque<Kept>>) -> MutexGuard<'_, VecDeque<Kept>> {
-    kept.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn remove(kept: &Mutex<VecDeque<Kept>>, script_id: &str) -> Option<PausedScript> {

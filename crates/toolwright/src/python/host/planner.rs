@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use tokio::sync::MutexGuard;
 
-use super::steps::Steps;
+use super::performer::Performer;
 use crate::registry::{Candidate, Planner};
 use crate::replay::planned;
 use crate::tool::Plan;
@@ -12,7 +12,7 @@ const MAY_BE_A_REPEAT: &str = "The failed run that this script continues made ot
     has not made. This may be one of those again, with changed arguments.";
 
 pub(super) struct StepPlanner<'s, 'a, Ctx> {
-    pub(super) steps: &'s Steps<'a, Ctx>,
+    pub(super) performer: &'s Performer<'a, Ctx>,
     pub(super) number: usize,
     pub(super) may_be_a_repeat: bool,
 }
@@ -24,24 +24,24 @@ impl<Ctx: Send + Sync + 'static> Planner for StepPlanner<'_, '_, Ctx> {
     }
 
     fn approved_by(&self, call: &Candidate<'_>) -> Option<String> {
-        self.steps.replay.as_ref()?.plan_approved_by(self.number, &planned(call, self.may_be_a_repeat))
+        self.performer.replay.as_ref()?.plan_approved_by(self.number, &planned(call, self.may_be_a_repeat))
     }
 
     async fn wait_for_turn(&self) -> MutexGuard<'_, ()> {
-        self.steps.asking.lock().await
+        self.performer.asking.lock().await
     }
 
     async fn plan(&self, call: &Candidate<'_>) -> Option<Plan> {
-        let replay = self.steps.replay.as_ref()?;
+        let replay = self.performer.replay.as_ref()?;
         Some(
             replay
-                .plan_from(self.number, planned(call, self.may_be_a_repeat), self.steps.rehearse_after(self.number))
+                .plan_from(self.number, planned(call, self.may_be_a_repeat), self.performer.rehearse_after(self.number))
                 .await,
         )
     }
 
     fn grant_plan(&self) {
-        if let Some(replay) = &self.steps.replay {
+        if let Some(replay) = &self.performer.replay {
             replay.grant_plan(self.number);
         }
     }

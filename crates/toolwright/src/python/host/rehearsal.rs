@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::changed_paths::{ChangedPaths, Reading};
 use super::describe::Described;
+use super::performer::{Performer, Risk};
 use super::reply::raised;
 use super::request::Request;
-use super::steps::{Risk, Steps};
 use crate::context::Unattended;
 use crate::pipeline::Origin;
 use crate::python::protocol::{Call, FileOperation, Raise, STAND_IN, STAND_IN_TEXT, SystemCall};
 use crate::registry::{Candidate, Permit, Recorder, Verdict};
 use crate::replay::Halt;
 use crate::stored::digest::{request_hash, schema_hash};
-use crate::text::{clip, printable};
+use crate::sync::lock;
+use crate::text::{clip, clip_name, printable};
 use crate::tool::{ErrorKind, PlannedCall, Prediction, ToolError, ToolResult};
 
 /// Of all the noted calls' arguments. A plan is stored whole, and a person must be able to read it.
@@ -50,7 +51,7 @@ impl Rehearsal {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.notes)
     }
 
     /// Whether the latest request was noted, and not made.
@@ -119,7 +120,7 @@ impl Rehearsal {
     }
 }
 
-impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
+impl<Ctx: Send + Sync + 'static> Performer<'_, Ctx> {
     pub(super) async fn rehearse_request(
         &self,
         rehearsal: &Rehearsal,
@@ -189,7 +190,7 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
         let had_question = ctx.scope.inherited().is_some_and(Unattended::had_question);
         if only_reads.has_refused.load(Ordering::Acquire) || result.awaits_approval() || had_question {
             let reason =
-                format!("the script reads with `{}`, which must wait for an answer", clip(tool.spec.name(), 128));
+                format!("the script reads with `{}`, which must wait for an answer", clip_name(tool.spec.name()));
             return Err(rehearsal.end_at(number, reason));
         }
         Ok(result)

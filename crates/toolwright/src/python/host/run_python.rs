@@ -55,7 +55,7 @@ impl<Ctx: Send + Sync + 'static> Describe<Ctx> for Executor<Ctx> {
 struct ScriptDoor<Ctx>(Executor<Ctx>);
 
 impl<Ctx: Send + Sync + 'static> Door<Ctx> for ScriptDoor<Ctx> {
-    fn behind(&self) -> &ToolRegistry<Ctx> {
+    fn registry(&self) -> &ToolRegistry<Ctx> {
         &self.0.sandbox.registry
     }
 

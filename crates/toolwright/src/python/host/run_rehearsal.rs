@@ -10,10 +10,10 @@ use super::engines::{Flavour, ReadyEngine};
 use super::job::{Script, job};
 use super::launch::{no_worker, supervised};
 use super::outcome::{ScriptError, ScriptOutput, Trace, to_result};
+use super::performer::Performer;
 use super::pool::Place;
 use super::rehearsal::Rehearsal;
 use super::sandbox::Sandbox;
-use super::steps::Steps;
 use crate::context::ToolContext;
 use crate::python::protocol::Job;
 use crate::tool::{ErrorKind, Plan, Prediction, ToolError, ToolResult};
@@ -30,8 +30,8 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
         continues: Option<&str>,
     ) -> Result<(Plan, ScriptOutput), ScriptError> {
         let (ctx, mut trace) = (ctx.child(), Trace::default());
-        let mut steps = Steps::new(self, &ctx, self.catalog(&ctx), Flavour::Monty, None);
-        steps.rehearsal = Some(Rehearsal::new(None));
+        let mut performer = Performer::new(self, &ctx, self.catalog(&ctx), Flavour::Monty, None);
+        performer.rehearsal = Some(Rehearsal::new(None));
         let work = async {
             self.check_source(code)?;
             let mut script = Script::new(code);
@@ -42,14 +42,14 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
             }
             let place = self.pool.wait_for_place().await.map_err(no_worker)?;
             let (ready, engine) = self.engine_for(None).await?;
-            steps.flavour = Flavour::of(engine.as_ref());
-            let job = job(&steps, script, engine, &mut trace)?;
-            steps.drive_rehearsal(&ready, job, Some(place), &mut trace).await
+            performer.flavour = Flavour::of(engine.as_ref());
+            let job = job(&performer, script, engine, &mut trace)?;
+            performer.drive_rehearsal(&ready, job, Some(place), &mut trace).await
         };
         let outcome = supervised(&ctx, work).await;
 
         let is_cancelled = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled);
-        let prediction = steps.rehearsal.and_then(|rehearsal| rehearsal.conclude(outcome.as_ref().err()));
+        let prediction = performer.rehearsal.and_then(|rehearsal| rehearsal.conclude(outcome.as_ref().err()));
         match (prediction.filter(|_| !is_cancelled), outcome) {
             (None, Err(error)) => Err(ScriptError { error, trace: Box::new(trace) }),
             (prediction, outcome) => {
@@ -73,7 +73,7 @@ impl<Ctx: Send + Sync + 'static> Sandbox<Ctx> {
     }
 }
 
-impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
+impl<Ctx: Send + Sync + 'static> Performer<'_, Ctx> {
     /// What the script will do after the step with this number. A second worker replays the record up to that step and
     /// rehearses from there, in the turn that the script already has.
     pub(super) fn rehearse_after(&self, number: usize) -> BoxFuture<'_, Option<Prediction>> {
@@ -81,22 +81,22 @@ impl<Ctx: Send + Sync + 'static> Steps<'_, Ctx> {
             // Stand-ins need the rewriting that a script from format 1 must not meet.
             let replay = self.replay.as_ref().filter(|_| self.flavour != Flavour::MontyOfFormat1)?;
             let (script, ctx) = (&replay.script.body, self.ctx.clone().with_timeout(self.time_to_rehearse()));
-            let mut steps =
-                Steps::new(self.sandbox, &ctx, self.catalog.clone(), self.flavour, Some(replay.for_rehearsal()?));
-            steps.rehearsal = Some(Rehearsal::new(Some(number)));
+            let mut performer =
+                Performer::new(self.sandbox, &ctx, self.catalog.clone(), self.flavour, Some(replay.for_rehearsal()?));
+            performer.rehearsal = Some(Rehearsal::new(Some(number)));
 
             let mut trace = Trace::default();
             let work = async {
                 let ready = self.sandbox.engines.for_paused(script.engine.as_ref()).await.map_err(no_worker)?;
                 let code = script.arguments["code"].as_str().unwrap_or_default();
-                let job = job(&steps, Script::new(code), script.engine.clone(), &mut trace)?;
-                steps.drive_rehearsal(&ready, job, None, &mut trace).await
+                let job = job(&performer, Script::new(code), script.engine.clone(), &mut trace)?;
+                performer.drive_rehearsal(&ready, job, None, &mut trace).await
             };
             let failure = match ctx.scope.run(work).await {
                 Ok(outcome) => outcome.err(),
                 Err(_) => Some(ToolError::failed("its time was up")),
             };
-            steps.rehearsal?.conclude(failure.as_ref())
+            performer.rehearsal?.conclude(failure.as_ref())
         })
     }
 

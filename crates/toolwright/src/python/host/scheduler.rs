@@ -12,11 +12,11 @@ use super::conversation::{Conversation, Expected, Kind, Ticket};
 use super::engines::Flavour;
 use super::failure::{out_of_step, over_limit, over_time};
 use super::outcome::{HostCall, Trace};
+use super::performer::{Performer, Risk};
 use super::pool::Place;
 use super::rehearsal::Rehearsal;
 use super::reply::{raised, script_value, to_reply};
 use super::request::Request;
-use super::steps::{Risk, Steps};
 use crate::context::Effect;
 use crate::python::protocol::{Raise, Reply, ToWorker};
 use crate::replay::{Halt, Precedent, Replay, Round};
@@ -54,7 +54,7 @@ pub(super) struct Finished {
 }
 
 pub(super) struct Scheduler<'a, 'p, Ctx> {
-    steps: &'a Steps<'a, Ctx>,
+    performer: &'a Performer<'a, Ctx>,
     place: Option<Place<'p>>,
     pub(super) trace: &'a mut Trace,
     pub(super) conversation: Conversation,
@@ -66,9 +66,9 @@ pub(super) struct Scheduler<'a, 'p, Ctx> {
 }
 
 impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
-    pub(super) fn new(steps: &'a Steps<'a, Ctx>, place: Option<Place<'p>>, trace: &'a mut Trace) -> Self {
+    pub(super) fn new(performer: &'a Performer<'a, Ctx>, place: Option<Place<'p>>, trace: &'a mut Trace) -> Self {
         Self {
-            steps,
+            performer,
             place,
             trace,
             conversation: Conversation::default(),
@@ -79,7 +79,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     }
 
     fn replay(&self) -> Option<&'a Replay> {
-        self.steps.replay.as_deref()
+        self.performer.replay.as_deref()
     }
 
     /// Numbers a request, and answers it from the record or queues it. An awaited call has a `token`.
@@ -107,11 +107,11 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     /// Takes out of a request what the failed run that the script continues has done already. If that is all of it, this
     /// also gives the result that it had.
     fn classify(&mut self, number: usize, request: &mut Request) -> (Kind, Option<ToolResult>) {
-        if !self.steps.has_effects(request) {
+        if !self.performer.has_effects(request) {
             return (Kind::Read, None);
         }
         let inherited = &mut self.trace.effects.inherited;
-        let described = if inherited.is_empty() { None } else { self.steps.describe(request).ok() };
+        let described = if inherited.is_empty() { None } else { self.performer.describe(request).ok() };
         match described.map_or(Precedent::None, |described| inherited.take_precedent(&described.call)) {
             Precedent::None => {}
             Precedent::AllBut(rest) => request.write_instead(rest),
@@ -209,7 +209,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         while self.halt.is_none()
             && !self.conversation.queued.is_empty()
             && !self.replay().is_some_and(Replay::has_rounds_left)
-            && self.running.len() < self.steps.sandbox.settings.max_parallel_calls
+            && self.running.len() < self.performer.sandbox.settings.max_parallel_calls
             && let Some((ticket, request)) = self.conversation.queued.pop_front()
         {
             self.start(ticket, request);
@@ -251,7 +251,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     }
 
     fn count_request(&mut self) -> Result<(), Interruption> {
-        let limit = self.steps.sandbox.settings.max_calls;
+        let limit = self.performer.sandbox.settings.max_calls;
         if self.conversation.requests == limit {
             let counted = "tools, files, sleeps and readings of the clock, which each log record makes";
             return Err(Interruption::Limit(over_limit(format!(
@@ -264,7 +264,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
 
     fn traced(&mut self, ticket: Ticket, request: &Request) -> Ticket {
         let (Request::Call(call), None) = (request, ticket.traced) else { return ticket };
-        self.trace.calls.push(HostCall { name: self.steps.own_name(call), error_kind: Some(ErrorKind::Cancelled) });
+        self.trace.calls.push(HostCall { name: self.performer.own_name(call), error_kind: Some(ErrorKind::Cancelled) });
         Ticket { traced: Some(self.trace.calls.len() - 1), ..ticket }
     }
 
@@ -273,10 +273,10 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         if ticket.kind == Kind::NewEffect {
             self.trace.effects.begin(ticket.number, &request);
         }
-        let (steps, risk) = (self.steps, self.risk_of(ticket));
+        let (performer, risk) = (self.performer, self.risk_of(ticket));
         let copy = self.replay().map(|_| request.clone());
         self.running.push(Box::pin(async move {
-            Finished { ticket, outcome: steps.perform(ticket.number, request, risk).await, request: copy }
+            Finished { ticket, outcome: performer.perform(ticket.number, request, risk).await, request: copy }
         }));
     }
 
@@ -298,7 +298,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         let start = Instant::now();
         if let Ok(Some(finished)) = tokio::time::timeout_at(start + time, self.running.next()).await {
             self.note(finished);
-        } else if self.steps.ctx.scope.is_suspended() {
+        } else if self.performer.ctx.scope.is_suspended() {
             self.place.iter_mut().for_each(Place::set_aside);
             return Duration::ZERO;
         }
@@ -386,8 +386,8 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
     /// Monty wakes the tasks of one round in an order of its own. Where that order decides whether a plan holds, each gets
     /// a round to itself, and so they go on in the order of their calls.
     fn results_in_a_round(&self) -> usize {
-        let has_a_plan = self.steps.rehearsal.is_some() || self.replay().is_some_and(Replay::has_a_plan);
-        if self.steps.flavour == Flavour::Monty && has_a_plan { 1 } else { usize::MAX }
+        let has_a_plan = self.performer.rehearsal.is_some() || self.replay().is_some_and(Replay::has_a_plan);
+        if self.performer.flavour == Flavour::Monty && has_a_plan { 1 } else { usize::MAX }
     }
 
     /// A wait with no call to wait for is the script's own time.
@@ -395,14 +395,14 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         let Expected::RoundWithin(time) = self.conversation.expected else {
             return Err(Interruption::Lost(out_of_step()));
         };
-        let limits = self.steps.sandbox.settings.limits;
+        let limits = self.performer.sandbox.settings.limits;
         self.conversation.time_spent = self.conversation.time_spent.saturating_add(time);
         if self.conversation.time_spent > limits.time {
             let error = over_time(limits);
             return Err(Interruption::Limit(error.reworded(format!("{error} Sleeping counts towards it."))));
         }
         // A sleep after a call that was only noted has nothing to wait for.
-        if !self.steps.rehearsal.as_ref().is_some_and(Rehearsal::has_just_noted) {
+        if !self.performer.rehearsal.as_ref().is_some_and(Rehearsal::has_just_noted) {
             tokio::time::sleep(time).await;
         }
         Ok(time)
@@ -441,7 +441,7 @@ impl<'a, 'p, Ctx: Send + Sync + 'static> Scheduler<'a, 'p, Ctx> {
         // It is for the model, and would spoil the value that the script expects.
         self.trace.notices.extend(result.take_notice());
         conversation.unanswered_bytes -= token.and_then(|token| conversation.unanswered.remove(&token)).unwrap_or(0);
-        let reply = to_reply(result, self.steps.flavour);
+        let reply = to_reply(result, self.performer.flavour);
         if let Err(raise) = &reply {
             conversation.tool_errors.truncate(KEPT_TOOL_ERRORS - 1);
             conversation.tool_errors.push_front(clip(&raise.message, 8_000).into_owned());

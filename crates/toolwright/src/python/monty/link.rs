@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::io::{BufRead, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use monty_types::{ExcType, MontyException, PrintWriterCallback};
 
 use super::watchdog::Watchdog;
 use crate::python::protocol::{Failure, FromWorker, Limits, ToWorker};
+use crate::sync::lock;
 
 pub(crate) struct Link {
     pub(crate) input: Box<dyn BufRead + Send>,
@@ -33,7 +34,7 @@ impl Outbox {
     }
 
     fn lock(&self) -> MutexGuard<'_, Outgoing> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(crate) fn send(&self, message: &FromWorker) {

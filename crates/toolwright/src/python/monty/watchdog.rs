@@ -1,7 +1,7 @@
 //! Ends a worker whose script is past its limits in a place where the interpreter does not look.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,7 @@ use monty_types::{BASELINE_MEMORY, LIVE_MEMORY};
 use super::link::Outbox;
 use super::memory::Gauge;
 use crate::python::protocol::{Failure, FromWorker, Limits};
+use crate::sync::lock;
 
 const TICK: Duration = Duration::from_millis(2);
 /// Time for the interpreter to stop by itself, which keeps a REPL's variables.
@@ -29,10 +30,6 @@ struct Watch {
     time_left: Duration,
     running_since: Option<Instant>,
     memory_bytes: usize,
-}
-
-fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
-    watch.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Watchdog {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use tokio::process::{Child, Command};
@@ -13,6 +13,7 @@ use tokio_util::io::SyncIoBridge;
 use super::entry::{WORKER_VARIABLE, entry_has_run, serve_in_process};
 use crate::python::protocol::RELEASE;
 use crate::python::worker::{Process, Worker};
+use crate::sync::lock;
 
 const THREAD_PIPE_BYTES: usize = 1 << 16;
 
@@ -71,14 +72,14 @@ impl Monty {
     }
 
     pub(crate) fn put_back(&self, worker: Worker) {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = lock(&self.idle);
         if idle.len() < self.max_idle {
             idle.push(worker);
         }
     }
 
     fn take_idle(&self) -> Option<Worker> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = lock(&self.idle);
         while let Some(mut worker) = idle.pop() {
             if worker.is_usable() {
                 return Some(worker);

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde_json::value::RawValue;
 
 use super::shape::{Caution, Shape, Source};
 use crate::approval::Sender;
 use crate::context::Scope;
-use crate::text::clip;
+use crate::sync::lock;
+use crate::text::clip_name;
 
 /// Counted once for each caller of each tool.
 const MAX_SHAPES: usize = 2_048;
@@ -55,7 +56,7 @@ impl SeenShapes {
         with_keys.sort_by_key(|(_, seen)| std::cmp::Reverse(seen.latest));
         let mut text = String::from("\nThe results had these keys:");
         for (tool, seen) in with_keys.iter().take(LISTED_TOOLS) {
-            let _ = write!(text, "\n  {}: {}", clip(tool, 128), seen.shape.text(Caution::ShowKeys));
+            let _ = write!(text, "\n  {}: {}", clip_name(tool), seen.shape.text(Caution::ShowKeys));
         }
         (!with_keys.is_empty()).then_some(text)
     }
@@ -79,7 +80,7 @@ struct Learned {
 
 impl LearnedShapes {
     fn table(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(crate) fn learn(&self, scope: &Scope, seen: &SeenShapes) {

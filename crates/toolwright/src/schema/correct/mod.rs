@@ -20,9 +20,9 @@ use serde_json::Value;
 
 use self::references::References;
 use super::compile::compile;
-use super::dialect::rewrite_vendor_words;
 use super::draft::{Draft, mixes_drafts};
 use super::keywords::Keywords;
+use super::vendor_words::rewrite_vendor_words;
 use super::walk::{MAX_DEPTH, any_subschema, deeper_than, for_each_subschema};
 
 /// Brings a schema into the form that a spec holds.

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::schema::dialect::allow_null;
 use crate::schema::keywords::{ANNOTATIONS, Keywords, add_part, remove_repeated};
+use crate::schema::vendor_words::allow_null;
 
 /// No longer text is a type. It also bounds the recursion of [`parse_type`].
 const MAX_TYPE_BYTES: usize = 100;

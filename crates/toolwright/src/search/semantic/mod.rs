@@ -5,7 +5,7 @@ mod embedder;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 
@@ -14,6 +14,7 @@ pub use self::embedder::Embedder;
 use self::embedder::Vector;
 use super::terms::split_words;
 use super::{Ranker, ToolIndex, clipped};
+use crate::sync::lock;
 use crate::tool::ToolSpec;
 
 /// The share of a score that is the cosine. The rest is BM25, as a share of the best tool's.
@@ -41,7 +42,7 @@ struct Indexed {
 
 impl SemanticRanker {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Gets a vector for each tool. Those that are new are computed, and kept in the folder `cache` if that can be

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::editor::Editor;
 use crate::mcp::config::document::{Document, Member, Node, decode, parse, read_bytes};
-use crate::mcp::config::origin::{Environment, Origin, SERVERS_MARK};
+use crate::mcp::config::provenance::{Environment, Provenance, SERVERS_MARK};
 use crate::mcp::config::sections::{has_address, is_section_key};
 use crate::mcp::config::{NO_SERVERS, in_file};
 
@@ -15,7 +15,7 @@ pub(super) struct ClientFile {
     pub(super) path: PathBuf,
     pub(super) bytes: Vec<u8>,
     pub(super) document: Document,
-    pub(super) origin: Origin,
+    pub(super) provenance: Provenance,
     text: String,
 }
 
@@ -36,8 +36,8 @@ impl ClientFile {
     pub(super) fn of(path: &Path, bytes: Vec<u8>) -> Result<Self, String> {
         let text = decode(&bytes).map_err(|cause| in_file(path, &cause))?;
         let document = parse(&text, path).map_err(|cause| in_file(path, &cause))?;
-        let origin = Origin::of(path, &document.root, document.format, &environment_in(path));
-        Ok(Self { path: path.to_owned(), bytes, document, origin, text })
+        let provenance = Provenance::of(path, &document.root, document.format, &environment_in(path));
+        Ok(Self { path: path.to_owned(), bytes, document, provenance, text })
     }
 
     pub(super) fn servers_path(&self) -> PathBuf {

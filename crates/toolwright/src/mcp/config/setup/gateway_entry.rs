@@ -10,7 +10,7 @@ use super::editor::Editor;
 use super::neighbours::is_settings_file;
 use crate::mcp::client::Variable;
 use crate::mcp::config::document::Node;
-use crate::mcp::config::origin::{Client, is_same_place};
+use crate::mcp::config::provenance::{Client, is_same_place};
 
 /// How the gateway is started.
 #[derive(Debug)]

@@ -21,7 +21,7 @@ use crate::secrets::{Secrets, hide_what_looks_secret};
 
 /// What `setup` or its undoing would do. Nothing is written before [`apply`](Self::apply).
 #[allow(missing_debug_implementations, reason = "it is not part of the API")]
-pub struct Setup {
+pub struct SetupPlan {
     /// The servers that change their file.
     pub moved: Vec<String>,
     /// Each server that stays where it is, and why.
@@ -47,7 +47,7 @@ struct Edit {
     after: Option<Vec<u8>>,
 }
 
-impl Setup {
+impl SetupPlan {
     /// Plans the move of a file's servers. It has no edits if none can move.
     ///
     /// # Errors

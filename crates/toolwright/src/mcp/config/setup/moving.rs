@@ -5,7 +5,7 @@ use std::path::Path;
 use super::client_file::{ClientFile, words_of};
 use super::gateway_entry::{GatewayEntry, Launch};
 use super::neighbours::{Neighbours, stands_for};
-use super::{Setup, read_if_present};
+use super::{SetupPlan, read_if_present};
 use crate::mcp::McpConfig;
 use crate::mcp::config::document::{Member, Node, normalised};
 use crate::mcp::config::entry_rules::is_switched_off;
@@ -32,7 +32,7 @@ const READ_KEYS: [&str; 12] = [
 /// Placeholders for the folder that the client has open.
 const WORKSPACE_NAMES: [&str; 2] = ["workspaceFolder", "workspaceRoot"];
 
-pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> {
+pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<SetupPlan, String> {
     let present = read_if_present(&file.servers_path())?;
     let earlier = match (file.gateway(), &present) {
         (Some(_), Some(bytes)) => Some(ClientFile::of(&file.servers_path(), bytes.clone())?),
@@ -41,7 +41,7 @@ pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> 
         }
         (None, _) => None,
     };
-    let mut setup = Setup::without_edits(file);
+    let mut setup = SetupPlan::without_edits(file);
     let Some((servers_file, client_file)) = move_servers(file, earlier.as_ref(), launch, &mut setup)? else {
         return Ok(setup);
     };
@@ -64,7 +64,7 @@ pub(super) fn move_servers(
     file: &ClientFile,
     earlier: Option<&ClientFile>,
     launch: &Launch,
-    setup: &mut Setup,
+    setup: &mut SetupPlan,
 ) -> Result<Option<(ClientFile, ClientFile)>, String> {
     if file.is_servers_file() {
         return Err(in_file(&file.path, "it holds the gateway's servers; name the client's own file"));
@@ -138,7 +138,7 @@ fn obstacle_to(entry: &Member, file: &ClientFile, earlier: Option<&ClientFile>, 
         reason
     } else if (has_word("toolwright") || has_word("toolwright.exe")) && has_word("serve") {
         "it is a gateway already".into()
-    } else if !file.origin.is_of_one_project && WORKSPACE_NAMES.iter().any(|name| written.contains(name)) {
+    } else if !file.provenance.is_of_one_project && WORKSPACE_NAMES.iter().any(|name| written.contains(name)) {
         "it uses the folder that the client has open, which the gateway cannot know".into()
     } else if earlier.is_some_and(has_namesake) {
         "the gateway has a server of that name".into()
@@ -180,7 +180,7 @@ fn bears_on_servers(Member { key, value }: &Member, file: &ClientFile) -> bool {
     }
     let alone = [Setting { key: key.clone(), value }];
     READ_KEYS.contains(&normalised(key).as_str())
-        || (key != "projects" && !settings::read(&Node::Null, &alone, file.origin.client).restrictions.is_empty())
+        || (key != "projects" && !settings::read(&Node::Null, &alone, file.provenance.client).restrictions.is_empty())
 }
 
 /// The client's file, with the gateway in the place of these servers.
@@ -202,7 +202,7 @@ fn with_gateway(
         ));
     }
     let entry = GatewayEntry {
-        client: file.origin.client,
+        client: file.provenance.client,
         place: [&place[..], &[name]].concat(),
         present: present.map(|entry| &entry.value),
     };

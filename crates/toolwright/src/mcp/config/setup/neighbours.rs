@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::client_file::{ClientFile, environment_in};
 use crate::mcp::config::File;
 use crate::mcp::config::document::Node;
-use crate::mcp::config::origin::{Client, is_same_place};
+use crate::mcp::config::provenance::{Client, is_same_place};
 use crate::mcp::{McpConfig, Upstream};
 
 /// What the client reads in a project, and in the home folder.
@@ -45,11 +45,11 @@ pub(super) struct Neighbours {
 
 impl Neighbours {
     pub(super) fn of(file: &ClientFile) -> Result<Self, String> {
-        let (in_project, in_home) = settings_of(file.origin.client);
+        let (in_project, in_home) = settings_of(file.provenance.client);
         let home = environment_in(&file.path).home().unwrap_or_default();
         let mut around = read_present(Path::new(&home), in_home, file)?;
-        if file.origin.is_of_one_project {
-            around.extend(read_present(&file.origin.workspace, in_project, file)?);
+        if file.provenance.is_of_one_project {
+            around.extend(read_present(&file.provenance.workspace, in_project, file)?);
         }
 
         let mut neighbours = Self { shared: Vec::new(), uses: Vec::new(), approved: approved_servers(file, &around) };
@@ -62,7 +62,7 @@ impl Neighbours {
                 neighbours.shared.push(other);
             }
         }
-        neighbours.uses.push(Use { folder: file.origin.workspace.clone(), files: with_servers });
+        neighbours.uses.push(Use { folder: file.provenance.workspace.clone(), files: with_servers });
         for project in file.document.root.all("projects").flat_map(Node::members) {
             let folder = PathBuf::from(&project.key);
             neighbours.uses.push(Use { files: read_present(&folder, in_project, file)?, folder });
@@ -112,7 +112,7 @@ pub(super) fn stands_for(config: &McpConfig, other: &McpConfig, name: &str) -> b
 fn approved_servers(file: &ClientFile, around: &[ClientFile]) -> Option<Vec<String>> {
     let mut scopes: Vec<&Node> = around.iter().map(|other| &other.document.root).collect();
     let projects = around.iter().flat_map(|other| other.document.root.all("projects")).flat_map(Node::members);
-    let is_own = |folder: &str| is_same_place(Path::new(folder), &file.origin.workspace);
+    let is_own = |folder: &str| is_same_place(Path::new(folder), &file.provenance.workspace);
     scopes.extend(projects.filter(|project| is_own(&project.key)).map(|project| &project.value));
 
     let has_all =

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use super::client_file::{ClientFile, environment_in};
 use super::gateway_entry::Launch;
 use super::moving::move_servers;
-use super::{Setup, read_if_present};
+use super::{SetupPlan, read_if_present};
 use crate::mcp::McpConfig;
 use crate::mcp::config::in_file;
 use crate::mcp::config::sections::has_address;
 
-pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<Setup, String> {
-    let mut setup = Setup::without_edits(file);
+pub(super) fn plan(file: &ClientFile, launch: &Launch) -> Result<SetupPlan, String> {
+    let mut setup = SetupPlan::without_edits(file);
     let Some(gateway) = file.gateway() else { return Ok(setup) };
     let servers_file = ClientFile::read(&file.servers_path()).map_err(|cause| {
         format!("{cause}. The client's file from before the setup is {}", file.backup_path().display())
@@ -72,7 +72,7 @@ fn unused_path_for(servers_path: &Path) -> PathBuf {
 /// Whether setting the backup up would give the two files exactly as they are.
 fn is_unchanged_since(backup: &[u8], file: &ClientFile, servers_file: &ClientFile, launch: &Launch) -> bool {
     let Ok(original) = ClientFile::of(&file.path, backup.to_vec()) else { return false };
-    match move_servers(&original, None, launch, &mut Setup::without_edits(file)) {
+    match move_servers(&original, None, launch, &mut SetupPlan::without_edits(file)) {
         Ok(Some((servers, client))) => servers.bytes == servers_file.bytes && client.bytes == file.bytes,
         _ => false,
     }

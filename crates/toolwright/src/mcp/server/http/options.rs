@@ -6,7 +6,7 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use subtle::ConstantTimeEq;
 
-const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+use crate::http_client::LOOPBACK_HOSTS;
 
 /// Who may reach a server over HTTP. By default that is only clients and pages that address it as a loopback host.
 #[derive(Clone, Default)]
@@ -49,13 +49,13 @@ impl HttpOptions {
 
     pub(super) fn allowed_hosts(&self) -> Vec<String> {
         let mut hosts = self.hosts.clone();
-        hosts.extend(LOOPBACK.map(String::from));
+        hosts.extend(LOOPBACK_HOSTS.map(String::from));
         hosts
     }
 
     pub(super) fn allowed_origins(&self) -> Vec<String> {
         let mut origins = self.origins.clone();
-        for host in LOOPBACK {
+        for host in LOOPBACK_HOSTS {
             origins.push(format!("http://{host}:*"));
             origins.push(format!("https://{host}:*"));
         }

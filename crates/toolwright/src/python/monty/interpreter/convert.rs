@@ -163,7 +163,7 @@ impl ToJson {
             Py::ClassInstance(instance) if instance.class_type.is_dataclass => {
                 self.members(instance.attrs, depth + 1)?.into()
             }
-            Py::ClassInstance(instance) if instance.class_type.name == prelude::STAND_IN => STAND_IN_TEXT.into(),
+            Py::ClassInstance(instance) if instance.class_type.name == prelude::STAND_IN_CLASS => STAND_IN_TEXT.into(),
             Py::Date(_) | Py::Time(_) | Py::DateTime(_) => iso(&object).into(),
             Py::Bytes(_) => return Err(unfit("bytes", "use .decode() or base64.b64encode(...).decode()")),
             Py::TimeDelta(_) => return Err(unfit("a timedelta", "use .total_seconds()")),

@@ -29,11 +29,11 @@ def _tw_unpack(value):
 ";
 
 /// The class of what a rehearsal's calls give. It reaches [`UNPACK`] as empty bytes.
-pub(super) const STAND_IN: &str = "RehearsedStandIn";
+pub(super) const STAND_IN_CLASS: &str = "RehearsedStandIn";
 
 /// Takes the place of [`UNPACK`]'s function in a rehearsal.
 pub(super) fn unpacking_stand_ins() -> String {
-    let stand_in = library::helper(&format!("stand_ins.{STAND_IN}"));
+    let stand_in = library::helper(&format!("stand_ins.{STAND_IN_CLASS}"));
     format!(
         "def _tw_unpack(value):
     if not _tw_is(value, _tw_bytes):

@@ -1,4 +1,4 @@
-//! One table: every door, under each kind of rule, for a fresh call and for a resumed one.
+//! One table: every entry point, under each kind of rule, for a fresh call and for a resumed one.
 //!
 //! Each cell asserts how often the handler ran, which hooks saw the call, and what the caller was told.
 
@@ -18,7 +18,7 @@ use crate::python::builder;
 use crate::support::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Door {
+enum EntryPoint {
     Direct,
     Batch,
     Agent,
@@ -34,7 +34,7 @@ enum Rule {
     Hook,
     /// The tool is hidden at the moment that it would run, and shown again afterwards.
     Filter,
-    /// The registry behind the door is merged into another, under a prefix.
+    /// The registry behind the entry point is merged into another, under a prefix.
     Merge,
     /// Hooks, a merge, and a filter on the merging registry.
     AllThree,
@@ -48,13 +48,13 @@ enum Timing {
 }
 
 macro_rules! rows {
-    ($($name:ident: $door:ident),*) => {$(
+    ($($name:ident: $entry_point:ident),*) => {$(
         #[tokio::test]
         async fn $name() {
             for rule in [Rule::Hook, Rule::Filter, Rule::Merge, Rule::AllThree] {
                 for timing in [Timing::Fresh, Timing::Resumed] {
                     println!("{rule:?}, {timing:?}");
-                    check_cell(Door::$door, rule, timing).await;
+                    check_cell(EntryPoint::$entry_point, rule, timing).await;
                 }
             }
         }
@@ -71,19 +71,19 @@ rows!(
     mcp_without_state: McpStateless
 );
 
-async fn check_cell(door: Door, rule: Rule, timing: Timing) {
-    let mut cell = Cell::new(door, rule, timing).await;
+async fn check_cell(entry_point: EntryPoint, rule: Rule, timing: Timing) {
+    let mut cell = Cell::new(entry_point, rule, timing).await;
 
     let mut pending_id = None;
     if timing == Timing::Resumed {
         let told = cell.call().await;
         let pending = cell.journal.pending().await.unwrap();
         assert_eq!(pending.len(), 1, "{told}");
-        let sign_of_waiting = if door == Door::McpStateless { "pay to run" } else { pending[0].id() };
+        let sign_of_waiting = if entry_point == EntryPoint::McpStateless { "pay to run" } else { pending[0].id() };
         assert!(told.contains(sign_of_waiting), "{told}");
         assert_eq!((cell.payments.entries(), cell.seen.take()), (vec![], cell.every_hook()));
         // The user of a client without state approves by answering the question.
-        if door != Door::McpStateless {
+        if entry_point != EntryPoint::McpStateless {
             cell.journal.approve(pending[0].id(), "me").await.unwrap();
         }
         pending_id = Some(pending[0].id().to_owned());
@@ -92,9 +92,9 @@ async fn check_cell(door: Door, rule: Rule, timing: Timing) {
     if rule.has_filter() {
         cell.set_hidden(true);
         let told = cell.call_or_resume(pending_id.as_deref()).await;
-        let refusal = match (door, rule, timing) {
-            (Door::Script, Rule::Filter, Timing::Fresh) => "name 'pay' is not defined",
-            (Door::Script, Rule::Filter, Timing::Resumed) => "stays paused, because it now lacks what it had",
+        let refusal = match (entry_point, rule, timing) {
+            (EntryPoint::Script, Rule::Filter, Timing::Fresh) => "name 'pay' is not defined",
+            (EntryPoint::Script, Rule::Filter, Timing::Resumed) => "stays paused, because it now lacks what it had",
             _ => "There is no tool named",
         };
         assert!(told.contains(refusal), "{told}");
@@ -130,7 +130,7 @@ impl Rule {
     }
 }
 
-impl Door {
+impl EntryPoint {
     /// The tool that the caller names.
     fn tool(self) -> &'static str {
         match self {
@@ -168,7 +168,7 @@ impl Hook for Redactor {
 }
 
 struct Cell {
-    door: Door,
+    entry_point: EntryPoint,
     rule: Rule,
     journal: Journal,
     /// The innermost registry, and the outermost.
@@ -184,7 +184,7 @@ struct Cell {
 }
 
 impl Cell {
-    async fn new(door: Door, rule: Rule, timing: Timing) -> Self {
+    async fn new(entry_point: EntryPoint, rule: Rule, timing: Timing) -> Self {
         let journal = Journal::open("sqlite::memory:").await.unwrap();
         let (payments, seen, is_hidden) = (Log::default(), Log::default(), Arc::new(AtomicBool::new(false)));
         let hooked = |registry: ToolRegistry, name| match rule.has_hooks() {
@@ -209,7 +209,7 @@ impl Cell {
         if rule == Rule::Filter {
             registry = filtered(registry);
         }
-        if door.has_front() {
+        if entry_point.has_front() {
             let front = CodeMode::new(builder(&registry).build_one_shot().unwrap()).into_registry().unwrap();
             registry = hooked(front, "front");
         }
@@ -223,11 +223,11 @@ impl Cell {
         }
 
         let mut wire = Wire::to(McpServer::new(registry.clone()).with_elicitation(true));
-        if door == Door::McpHandshake {
+        if entry_point == EntryPoint::McpHandshake {
             wire.shake_hands(json!({})).await;
         }
         Self {
-            door,
+            entry_point,
             rule,
             journal,
             tools,
@@ -257,8 +257,8 @@ impl Cell {
         if !self.rule.prefix().is_empty() {
             layers.push(("merger", self.name()));
         }
-        if self.door.has_front() {
-            layers.push(("front", self.door.tool().to_owned()));
+        if self.entry_point.has_front() {
+            layers.push(("front", self.entry_point.tool().to_owned()));
         }
         layers.push(("tools", "pay".to_owned()));
         let before = layers.iter().map(|(registry, tool)| format!("{registry} before {tool}"));
@@ -267,13 +267,13 @@ impl Cell {
     }
 
     fn name(&self) -> String {
-        format!("{}{}", self.rule.prefix(), self.door.tool())
+        format!("{}{}", self.rule.prefix(), self.entry_point.tool())
     }
 
     fn arguments(&self) -> Value {
-        match self.door {
-            Door::Script => json!({ "code": "pay(n=7)" }),
-            Door::CallTool => json!({ "name": "pay", "arguments": { "n": 7 } }),
+        match self.entry_point {
+            EntryPoint::Script => json!({ "code": "pay(n=7)" }),
+            EntryPoint::CallTool => json!({ "name": "pay", "arguments": { "n": 7 } }),
             _ => json!({ "n": 7 }),
         }
     }
@@ -289,22 +289,24 @@ impl Cell {
     async fn call(&mut self) -> String {
         let call = ToolCall::from_value(self.name(), self.arguments());
         let params = json!({ "name": self.name(), "arguments": self.arguments() });
-        match self.door {
-            Door::Direct | Door::Script | Door::CallTool => self.registry.call(&ctx(), call).await.text().into_owned(),
-            Door::Batch => {
+        match self.entry_point {
+            EntryPoint::Direct | EntryPoint::Script | EntryPoint::CallTool => {
+                self.registry.call(&ctx(), call).await.text().into_owned()
+            }
+            EntryPoint::Batch => {
                 let notify = numbered(&format!("{}notify", self.rule.prefix()), 1);
                 let results = self.registry.call_all(&ctx(), &[call, notify]).await;
                 let was_skipped = results[1].error_kind() == Some(ErrorKind::Skipped);
                 assert_eq!(was_skipped, results[0].pending_id().is_some());
                 results[0].text().into_owned()
             }
-            Door::Agent => {
+            EntryPoint::Agent => {
                 let run = self.agent(Some(calling(&[&self.name()]))).await.run(&ctx(), "Pay.").await.unwrap();
                 self.pending_run = Some(run.clone());
                 told_to_model(&run)
             }
-            Door::McpHandshake => told_to_client(&self.wire.request("tools/call", params).await),
-            Door::McpStateless => {
+            EntryPoint::McpHandshake => told_to_client(&self.wire.request("tools/call", params).await),
+            EntryPoint::McpStateless => {
                 let reply = self.wire.call(params).await;
                 self.request_state = reply["result"]["requestState"].clone();
                 told_to_client(&reply)
@@ -313,12 +315,12 @@ impl Cell {
     }
 
     async fn resume(&mut self, id: &str) -> String {
-        match self.door {
-            Door::Agent => {
+        match self.entry_point {
+            EntryPoint::Agent => {
                 let run = self.pending_run.clone().unwrap();
                 told_to_model(&self.agent(None).await.resume(&ctx(), run).await.unwrap())
             }
-            Door::McpStateless => {
+            EntryPoint::McpStateless => {
                 let answered = json!({
                     "name": self.name(),
                     "arguments": self.arguments(),

@@ -11,12 +11,12 @@ use crate::provider::partial::PartialReply;
 use crate::provider::reply::Reply;
 use crate::text::quote;
 
-pub(crate) struct Progress {
+pub(crate) struct ReplySoFar {
     offered: Arc<Offered>,
     reply: PartialReply,
 }
 
-impl Progress {
+impl ReplySoFar {
     /// Ends a stream's response. It fails as [`ReplyStream::finish`] does.
     pub(crate) fn at_end_of(mut stream: ReplyStream) -> Result<Self, ProviderError> {
         stream.end_body()?;

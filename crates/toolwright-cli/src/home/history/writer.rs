@@ -38,7 +38,7 @@ struct Ended {
 }
 
 #[derive(Clone)]
-pub(crate) struct Recorder {
+pub(crate) struct HistoryWriter {
     queue: mpsc::SyncSender<Message>,
     shared: Arc<Shared>,
 }
@@ -63,14 +63,14 @@ impl Shared {
     }
 }
 
-impl Recorder {
+impl HistoryWriter {
     pub(crate) fn start() -> anyhow::Result<Self> {
         let gateway = digest_of(&format!("{} {:?}", std::process::id(), SystemTime::now()))[..12].to_owned();
         let (queue, messages) = mpsc::sync_channel(MAX_QUEUED);
         let shared = Arc::<Shared>::default();
         let segments = Segments::new(crate::home::folder(FOLDER)?, gateway.clone());
-        let writer = Writer { gateway, segments, shared: shared.clone() };
-        std::thread::Builder::new().name("history".into()).spawn(move || writer.run(&messages))?;
+        let thread = WritingThread { gateway, segments, shared: shared.clone() };
+        std::thread::Builder::new().name("history".into()).spawn(move || thread.run(&messages))?;
         Ok(Self { queue, shared })
     }
 
@@ -111,14 +111,14 @@ impl Recorder {
     }
 }
 
-struct Writer {
+struct WritingThread {
     /// Calls are numbered in each process, so this goes in front of their ids.
     gateway: String,
     segments: Segments,
     shared: Arc<Shared>,
 }
 
-impl Writer {
+impl WritingThread {
     fn run(mut self, messages: &mpsc::Receiver<Message>) {
         while let Ok(first) = messages.recv() {
             let mut calls = Vec::new();

@@ -102,7 +102,7 @@ impl Environment<'_> {
 }
 
 #[derive(Debug)]
-pub(super) struct Origin {
+pub(super) struct Provenance {
     pub(super) file: PathBuf,
     pub(super) client: Client,
     /// The file's folder, or the one above it if that is a client's own, such as `.vscode`.
@@ -113,7 +113,7 @@ pub(super) struct Origin {
     pub(super) is_of_one_project: bool,
 }
 
-impl Origin {
+impl Provenance {
     pub(super) fn of(path: &Path, document: &Node, format: Format, environment: &Environment<'_>) -> Self {
         let file = std::path::absolute(environment.current_dir.join(path)).unwrap_or_default();
         let mut folder = file.parent().unwrap_or(&file);
@@ -170,8 +170,8 @@ mod tests {
     use super::*;
     use crate::mcp::config::document::json;
 
-    fn origin(path: &str, text: &str) -> Origin {
-        Origin::of(Path::new(path), &json(text), Format::Json, &test_environment())
+    fn provenance(path: &str, text: &str) -> Provenance {
+        Provenance::of(Path::new(path), &json(text), Format::Json, &test_environment())
     }
 
     #[test]
@@ -185,17 +185,17 @@ mod tests {
             ("servers.json", r#"{ "mcp": { "excluded": [] } }"#, Client::Gemini),
             ("servers.json", r#"{ "mcpServers": {} }"#, Client::Other),
         ] {
-            assert_eq!(origin(path, text).client, client, "{path} {text}");
+            assert_eq!(provenance(path, text).client, client, "{path} {text}");
         }
     }
 
     #[test]
     fn only_a_projects_own_file_has_a_project() {
         for path in ["shop/.vscode/mcp.json", "shop/opencode.json", "shop/.roo/mcp.json"] {
-            assert_eq!(origin(path, "{}").project, Some("/work/shop".into()), "{path}");
+            assert_eq!(provenance(path, "{}").project, Some("/work/shop".into()), "{path}");
         }
         for path in ["shop/mcp.json", "/home/me/.gemini/settings.json", "/home/me/.config/opencode/opencode.json"] {
-            assert_eq!(origin(path, "{}").project, None, "{path}");
+            assert_eq!(provenance(path, "{}").project, None, "{path}");
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::pipeline::Origin;
 use crate::python::functions::catalog::{Catalog, Function};
 use crate::python::protocol::{Call, Raise, SystemCall};
 use crate::replay::{self, Halt, NeverWaits, Replay};
-use crate::text::clip;
+use crate::text::{clip, clip_name};
 use crate::tool::{ErrorKind, ToolCall, ToolError, ToolResult};
 
 /// How a request stands to the effects of the failed run that its script continues.
@@ -32,7 +32,7 @@ pub(super) enum Risk {
 }
 
 /// What the requests of one run share.
-pub(super) struct Steps<'a, Ctx> {
+pub(super) struct Performer<'a, Ctx> {
     pub(super) sandbox: &'a Sandbox<Ctx>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) flavour: Flavour,
@@ -46,7 +46,7 @@ pub(super) struct Steps<'a, Ctx> {
     pub(super) readers: ToolContext<Ctx>,
 }
 
-impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
+impl<'a, Ctx: Send + Sync + 'static> Performer<'a, Ctx> {
     pub(super) fn new(
         sandbox: &'a Sandbox<Ctx>,
         ctx: &ToolContext<Ctx>,
@@ -115,7 +115,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
 
     fn unknown_repeat(&self, request: &Request) -> ToolError {
         let call = match request {
-            Request::Call(call) => format!("call to `{}`", clip(&self.own_name(call), 128)),
+            Request::Call(call) => format!("call to `{}`", clip_name(&self.own_name(call))),
             Request::System(_) => "change to a file".to_owned(),
         };
         let message = format!(
@@ -150,7 +150,7 @@ impl<'a, Ctx: Send + Sync + 'static> Steps<'a, Ctx> {
             Ok(bound) => bound,
             Err(result) => return Ok(result),
         };
-        let planner = StepPlanner { steps: self, number, may_be_a_repeat: risk == Risk::MayBeARepeat };
+        let planner = StepPlanner { performer: self, number, may_be_a_repeat: risk == Risk::MayBeARepeat };
         let registry = &self.sandbox.registry;
         let ctx = if tool.spec.has_effects() { &self.ctx } else { &self.readers };
         match self.replay.as_ref().filter(|replay| replay.can_pause) {

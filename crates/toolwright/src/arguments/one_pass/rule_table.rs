@@ -16,12 +16,12 @@ use crate::schema::{self, ANNOTATIONS, Bound, KEY_ALIASES, STRING_RANGE, Types, 
 const MAX_NESTING: usize = 64;
 
 /// The rules of one tool's input schema.
-pub(crate) struct Plan {
+pub(crate) struct RuleTable {
     pub(super) rules: Vec<Rule>,
     pub(super) root: RuleId,
 }
 
-impl Plan {
+impl RuleTable {
     pub(crate) fn new(schema: &Value) -> Self {
         // These two are `ANYTHING` and `DOUBT`.
         let rules = vec![Rule::allowing(Types::ANY), Rule::allowing(Types::NONE)];

@@ -25,7 +25,7 @@ const MAX_MESSAGE_BYTES: usize = 1_500;
 
 /// A login that waits for the user to visit its [`address`](Self::address).
 #[allow(missing_debug_implementations, reason = "it is not part of the API")]
-pub struct SignIn {
+pub struct PendingLogin {
     /// Where the user consents.
     pub address: String,
     manager: AuthorizationManager,
@@ -37,7 +37,7 @@ pub struct SignIn {
     secrets: Secrets,
 }
 
-impl SignIn {
+impl PendingLogin {
     /// Finds the server's provider, and registers with it.
     ///
     /// # Errors
@@ -115,7 +115,7 @@ impl SignIn {
 /// # Errors
 ///
 /// If the server cannot have a login, or its file cannot be removed.
-pub async fn sign_out(upstream: &Upstream) -> Result<bool, String> {
+pub async fn log_out(upstream: &Upstream) -> Result<bool, String> {
     let file = TokenFile::of(upstream)?;
     if file.modified().is_none() {
         return Ok(false);
