@@ -25,6 +25,8 @@ mod engines;
 #[cfg(all(feature = "agent", feature = "mcp", feature = "python", feature = "sqlite"))]
 mod entry_points;
 mod fast_path;
+#[cfg(all(feature = "sqlite", feature = "python"))]
+mod format_2;
 mod frameworks;
 mod generate;
 #[cfg(feature = "sqlite")]
