@@ -49,6 +49,5 @@ pub use self::host::{
     ScriptOutput,
 };
 // The names from when Monty was the only engine.
-#[doc(hidden)]
 pub use self::host::{Executor as MontyExecutor, ExecutorBuilder as MontyExecutorBuilder, Repl as MontyRepl};
 pub use self::monty::worker_entry;

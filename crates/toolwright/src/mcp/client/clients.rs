@@ -1,6 +1,7 @@
 //! The handle that keeps a set of servers running.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::set::ServerSet;
 use super::status::ServerStatus;
@@ -15,6 +16,10 @@ use crate::registry::ToolRegistry;
 /// A server that fails costs only its own tools. One that dies is restarted with back-off; a call that may have
 /// run is reported, and never sent again. Each result's [`Effect`](crate::Effect) says whether its call ran.
 pub struct McpClients(ServerSet);
+
+// Released programs may rely on these. None of the caller's code runs in the middle of a change to the set.
+impl UnwindSafe for McpClients {}
+impl RefUnwindSafe for McpClients {}
 
 impl McpClients {
     /// Starts the servers side by side, and returns at once. Each one's tools are registered when it is up.

@@ -23,6 +23,7 @@ mod unknown_keys;
 mod variables;
 mod zed;
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 
 pub use self::condition::{Condition, Fit};
@@ -59,6 +60,10 @@ pub struct McpConfig {
     /// The files with nothing in them, as one is for a moment while it is saved.
     pub(crate) empty_files: Vec<PathBuf>,
 }
+
+// Released programs may rely on these. A configuration never changes once it is read.
+impl UnwindSafe for McpConfig {}
+impl RefUnwindSafe for McpConfig {}
 
 impl McpConfig {
     /// Reads a client's file, in JSON or TOML, filling in variables from the environment.
