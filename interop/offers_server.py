@@ -1,7 +1,7 @@
 """An MCP server on stdio with the resources and prompts that the conformance suite asks for.
 
-Usage: offers_server.py REVISION. It speaks that revision alone. Its tool `change` announces a change to everything, and
-its tool `ask` puts a question to the user.
+Usage: offers_server.py REVISION. It speaks that revision alone. Its tool `change` announces a change to everything,
+`ask` puts a question to the user, and `hang` never answers.
 """
 
 import json
@@ -79,7 +79,7 @@ class Server:
             self.listeners[message["id"]] = params["notifications"]
             accepted = {"notifications": params["notifications"], "_meta": {SUBSCRIPTION_ID: message["id"]}}
             send(method="notifications/subscriptions/acknowledged", params=accepted)
-        elif "id" in message and "method" in message:
+        elif "id" in message and "method" in message and params.get("name") != "hang":
             try:
                 result = self.answer(message["method"], params)
                 send(id=message["id"], result={"resultType": "complete", **result} if self.is_stateless else result)
@@ -96,7 +96,7 @@ class Server:
                 return {"supportedVersions": [self.revision], "capabilities": CAPABILITIES, **caching}
             case "tools/list":
                 shape = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
-                return {"tools": [{"name": name, **shape} for name in ("ask", "change")]}
+                return {"tools": [{"name": name, **shape} for name in ("ask", "change", "hang")]}
             case "tools/call":
                 return self.ask(params) if params["name"] == "ask" else self.change()
             case "resources/list":

@@ -108,6 +108,28 @@ class TestOfficialClient:
                 pass
 
 
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_an_older_servers_question_is_not_shown_to_another_client(revision, tmp_path):
+    config = configure(tmp_path, s=[*OFFERS_SERVER, REVISIONS[0]])
+    asked = set()
+
+    def client(url, name):
+        async def answer(_context, _question):
+            asked.add(name)
+            return ElicitResult(action="decline")
+
+        return Client(url, mode="legacy" if revision == REVISIONS[0] else revision, elicitation_callback=answer)
+
+    with listening(BIN, "serve", "--mode", "direct", "--config", config, "--http") as url, anyio.fail_after(PATIENCE):
+        async with client(url, "asker") as asker, client(url, "other") as other, anyio.create_task_group() as tasks:
+            tasks.start_soon(other.call_tool, "s_hang")
+            # Until the other's call has reached the server, the question can only be the asker's.
+            while "several clients" not in (await asker.call_tool("s_ask")).content[0].text:
+                await anyio.sleep(0.05)
+            tasks.cancel_scope.cancel()
+    assert "other" not in asked
+
+
 PLAN = """
 notes = [name for name in fs_search_files(path=repo, pattern="*.txt")["content"].splitlines()]
 for path in notes:

@@ -203,3 +203,12 @@ fn an_entry_with_its_own_token_or_without_oauth_has_no_login() {
         assert_eq!(provider.place.run(&["login", "s", "--no-browser", "--config=mcp.json"]).status, 1);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn tokens_and_the_history_are_private_to_their_owner() {
+    let provider = Provider::start(json!({}));
+    provider.log_in();
+    assert_eq!(Client::start(&provider.place, REVISIONS[1], &[]).call("s_read", json!({})), "the result");
+    provider.place.assert_private(HOME);
+}

@@ -19,6 +19,7 @@ mod released;
 mod reload;
 mod rules;
 mod secrets;
+mod serving;
 mod setup;
 mod support;
 mod trust;

@@ -248,3 +248,14 @@ fn a_projects_server_that_the_user_has_not_approved_stays() {
     ]);
     assert!(set_up(&place, "shop/.mcp.json").contains("the server b stays"));
 }
+
+#[cfg(unix)]
+#[test]
+fn the_new_files_are_private_to_their_owner() {
+    let place = Place::with(&[("shop/.mcp.json", r#"{ "mcpServers": { "a": { "command": "x" } } }"#)]);
+    set_up(&place, "shop/.mcp.json");
+    let files = std::fs::read_dir(place.0.path().join("shop")).unwrap().map(|entry| entry.unwrap().path());
+    let new_files: Vec<_> = files.filter(|path| !path.ends_with(".mcp.json")).collect();
+    assert_eq!(new_files.len(), 2);
+    new_files.iter().for_each(|path| place.assert_private(path));
+}

@@ -8,7 +8,7 @@ pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_toolwright");
 /// The command's own folder, within a test's.
 pub(crate) const HOME: &str = ".state";
 
-/// The CPython under test. `.ci/run` names the oldest and a new one in turn.
+/// The CPython under test. `.ci/cpython` names several in turn.
 pub(crate) fn python_program() -> String {
     std::env::var("TOOLWRIGHT_TEST_PYTHON").unwrap_or("python3".into())
 }
@@ -95,6 +95,17 @@ impl Place {
 
     pub(crate) fn read(&self, path: &str) -> String {
         std::fs::read_to_string(self.0.path().join(path)).unwrap()
+    }
+
+    /// Fails if a file or folder, or anything in it, is open to anyone but its owner.
+    #[cfg(unix)]
+    pub(crate) fn assert_private(&self, path: impl AsRef<Path>) {
+        use std::os::unix::fs::PermissionsExt;
+        let path = self.0.path().join(path);
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+        for entry in std::fs::read_dir(&path).into_iter().flatten() {
+            self.assert_private(entry.unwrap().path());
+        }
     }
 
     /// The command, to be started here.

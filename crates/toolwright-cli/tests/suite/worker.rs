@@ -31,11 +31,7 @@ async fn runaway_scripts_are_stopped_and_the_next_one_runs(engine: &str) {
         (&memory, "x = []\nwhile True: x.append(str(len(x)) * 1000000)", "memory limit of 64 MiB"),
         (&memory, "[[0]*20000]*20000", "memory limit"),
         (&memory, "same(['x'*1000000]*10000)", "memory limit"),
-        (
-            &memory,
-            &("1+".repeat(60_000) + "1"),
-            if engine == "monty" { "too deeply nested" } else { "RecursionError" },
-        ),
+        (&memory, &("1+".repeat(60_000) + "1"), if engine == "monty" { "too deeply nested" } else { "RecursionError" }),
         (&memory, "def f(): f()\nf()", "RecursionError"),
         (&memory, "while True: print('x' * 100)", "output limit"),
         (&time, "x = 3\nwhile True: x *= x", "time limit"),

@@ -15,7 +15,7 @@ use crate::tool::ToolError;
 #[async_trait]
 impl Recorder for Queue {
     async fn vet(&self, call: &Candidate<'_>) -> Result<(), ToolError> {
-        self.refuse_if_barred(&record_of(call, &Verdict::Allowed)?, call.spec.name()).await
+        self.refuse_if_blocked(&record_of(call, &Verdict::Allowed)?, call.spec.name()).await
     }
 
     async fn claim(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
@@ -24,7 +24,7 @@ impl Recorder for Queue {
         }
         if verdict.must_wait(call.spec) {
             let record = record_of(call, verdict)?;
-            self.refuse_if_barred(&record, call.spec.name()).await?;
+            self.refuse_if_blocked(&record, call.spec.name()).await?;
             let owner = Owner { within: "", client: ClientName::of(call.scope), prefix: &call.route.prefix };
             let held = self.hold(record, &owner).await.map_err(JournalError::for_model)?;
             return Err(unfinished(self, &held));
@@ -42,12 +42,12 @@ impl Queue {
     async fn claim_approved(&self, call: &Candidate<'_>, verdict: &Verdict) -> Result<Permit, ToolError> {
         let record = record_of(call, verdict)?;
         // A twin may have ended badly while the approver was being asked.
-        self.refuse_if_barred(&record, call.spec.name()).await?;
+        self.refuse_if_blocked(&record, call.spec.name()).await?;
         let claim = CallClaim::create(self, record, call.spec, call.scope).await.map_err(JournalError::for_model)?;
         Ok(claim.into_permit())
     }
 
-    async fn refuse_if_barred(&self, call: &Record, called_name: &str) -> Result<(), ToolError> {
+    async fn refuse_if_blocked(&self, call: &Record, called_name: &str) -> Result<(), ToolError> {
         let mut twin = self.unknown_twin(call).await.map_err(JournalError::for_model)?;
         // A script records a merged tool under the name that it called, which has the merge's prefix.
         if twin.is_none() && called_name != call.tool() {

@@ -170,3 +170,17 @@ async fn a_client_that_says_again_that_it_is_ready_hears_of_a_change_once() {
     sleep(100).await;
     assert_eq!(wire.request("ping", json!({})).await["id"], 1);
 }
+
+#[tokio::test]
+async fn a_list_that_never_ends_is_read_for_a_thousand_pages() {
+    use crate::mcp_mock::{HANDSHAKE, Mock, definition, respond_json};
+    let mock = Mock::start(HANDSHAKE).await;
+    mock.intercept(|request| {
+        let page: u32 = request.message["params"]["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+        let tools = [definition(&format!("tool_{page}"), Tier::Observe)];
+        let answer = request.answer(json!({ "tools": tools, "nextCursor": (page + 1).to_string() }));
+        (request.message["method"] == "tools/list").then(|| respond_json(200, answer))
+    });
+    let (registry, _clients) = mock.connect().await;
+    assert_eq!(registry.specs().len(), 1_000);
+}

@@ -297,3 +297,14 @@ async fn a_call_has_one_span_without_its_arguments_unless_asked() {
         assert_eq!((lines.matches("close").count(), lines.contains("987654321")), (1, shows));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_approver_that_takes_too_long_has_not_approved() {
+    for (patience, kind) in [(2, Some(ErrorKind::ApprovalRequired)), (4, None)] {
+        let (registry, log) = (ToolRegistry::new().with_approver(Answers(Approval::Granted, 3_000)), Log::default());
+        log.tool(&registry, "pay", Tier::Confirm);
+        let registry = registry.with_approval_timeout(std::time::Duration::from_secs(patience));
+        let result = registry.call(&ctx(), numbered("pay", 1)).await;
+        assert_eq!((result.as_error().map(ToolError::kind), log.entries().is_empty()), (kind, kind.is_some()));
+    }
+}

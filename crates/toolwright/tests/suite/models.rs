@@ -62,3 +62,16 @@ fn a_header_that_http_does_not_allow_fails_the_build_unquoted() {
         assert!(error.to_string().contains("header") && !error.to_string().contains("4242"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_redirect_is_not_followed() {
+    let (elsewhere, requests) = scripted(vec![crate::agent::chat(json!({ "content": "Done." }))]).await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let model = Model::new(Provider::local(), "m").with_base_url(format!("http://{}", listener.local_addr().unwrap()));
+    let redirect = async move || axum::response::Redirect::temporary(&elsewhere);
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(redirect)).into_future());
+
+    let error = agent(model, &Log::default()).run(&ctx(), "Hello.").await.unwrap_err();
+    assert!(error.to_string().contains("307"), "{error}");
+    assert!(requests.lock().unwrap().is_empty());
+}

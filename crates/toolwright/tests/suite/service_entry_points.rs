@@ -232,6 +232,8 @@ async fn retry_sends_a_write_to_its_server_again_only_if_it_was_turned_away() {
     for revision in [HANDSHAKE, STATELESS] {
         for (tool, status, sent) in [("s_write", 429, 3), ("s_write", 503, 1), ("s_read", 503, 3), ("s_read", 403, 1)] {
             let mock = Mock::start(revision).await;
+            // The server's own word does not make its write safe to repeat.
+            mock.settings().list["tools"][1]["annotations"]["idempotentHint"] = true.into();
             let (registry, _clients) = mock.connect().await;
             mock.intercept(move |request| {
                 request.is_call().then(|| StatusCode::from_u16(status).unwrap().into_response())
@@ -254,7 +256,7 @@ async fn an_agent_offers_its_callers_tools_only() {
 }
 
 #[tokio::test]
-async fn a_run_stays_pending_while_its_approved_call_is_turned_away_at_any_door() {
+async fn a_run_stays_pending_while_its_approved_call_is_turned_away_at_any_entry_point() {
     let calls =
         [numbered("pay", 1), script("pay(1)"), relayed("pay", json!({ "n": 1 })), relayed("act", json!({ "n": 1 }))];
     for (call, limits_front) in calls.iter().flat_map(|call| [(call, false), (call, true)]) {
