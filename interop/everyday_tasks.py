@@ -1,6 +1,7 @@
 """Measures five everyday tasks over the real filesystem, git and memory servers, directly and through the gateway.
 
-Usage: DIR/py/bin/python everyday_tasks.py BINARY DIR, after `install.sh DIR`. It prints the table of docs/performance.md.
+Usage: PEERS/py/bin/python everyday_tasks.py BINARY PEERS, where PEERS is the folder that `.ci/install py git npm` fills.
+It prints the table of docs/performance.md.
 
 No model runs. Each task is written twice, as the fewest calls and as one script, and both must give the same answer.
 What is counted is the tools' definitions and the text of their results, once each.

@@ -1,7 +1,7 @@
-"""Toolwright against other people's MCP software. Run with DIR/py/bin/pytest after `install.sh DIR`.
+"""Toolwright against other people's MCP software. `.ci/interop` runs these tests.
 
-TOOLWRIGHT_BIN is the binary, TOOLWRIGHT_PEERS is DIR, TOOLWRIGHT_EXAMPLES is the folder of built examples, and
-TOOLWRIGHT_TEST_DATA has saved `tools/list` results under `catalogs/`.
+TOOLWRIGHT_BIN is the binary, TOOLWRIGHT_PEERS is the folder of `.ci/install`, TOOLWRIGHT_EXAMPLES is the folder of
+built examples, and TOOLWRIGHT_TEST_DATA has saved `tools/list` results under `catalogs/`.
 """
 
 import json
@@ -19,9 +19,8 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.types import ElicitResult
 
-BIN, PEERS, DATA, EXAMPLES = (
-    Path(os.environ[f"TOOLWRIGHT_{name}"]).absolute() for name in ("BIN", "PEERS", "TEST_DATA", "EXAMPLES")
-)
+BIN, PEERS, EXAMPLES = (Path(os.environ[f"TOOLWRIGHT_{name}"]).absolute() for name in ("BIN", "PEERS", "EXAMPLES"))
+DATA = Path(os.environ.get("TOOLWRIGHT_TEST_DATA", "TOOLWRIGHT_TEST_DATA is not set")).absolute()
 NODE, NPM = PEERS / "node/bin/node", PEERS / "npm/node_modules/.bin"
 CATALOG_SERVER = [sys.executable, Path(__file__).with_name("catalog_server.py")]
 REVISIONS = ["2025-11-25", "2026-07-28"]
@@ -194,6 +193,7 @@ async def test_one_script_joins_the_filesystem_git_and_memory_servers(tmp_path):
     assert "Name the owner" in graph.read_text()
 
 
+@pytest.mark.public_data
 async def test_193_tools_are_listed_in_under_4096_bytes(tmp_path):
     catalogs = {path.stem: [*CATALOG_SERVER, path] for path in (DATA / "catalogs").glob("*.json")}
     config = configure(tmp_path, **catalogs)

@@ -50,6 +50,7 @@ def search(tools, queries, folder):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+@pytest.mark.public_data
 @pytest.mark.parametrize(("data", "target"), [(bfcl, 0.955), (metatool, 0.78)])
 def test_recall_at_5(data, target, tmp_path):
     tools, queries = data()
@@ -64,6 +65,7 @@ def test_an_exact_name_comes_first(tmp_path):
     assert search(tools, ["rain", ""], tmp_path) == [["rain", "rain_rain"], []]
 
 
+@pytest.mark.public_data
 async def test_a_gateway_answers_at_once_and_then_finds_a_paraphrase(tmp_path):
     search([{"name": "fetch_the_model"}], [], tmp_path)
     config = configure(tmp_path, time=[*CATALOG_SERVER, DATA / "catalogs/time.json"])

@@ -22,8 +22,10 @@ from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionToo
 from openai.types.responses import FunctionToolParam
 from openai.types.responses.response_input_param import FunctionCallOutput
 from pydantic import TypeAdapter
+from test_mcp_peers import DATA
 
-CATALOGS = sorted(Path(os.environ["TOOLWRIGHT_TEST_DATA"], "catalogs").glob("*.json"))
+CATALOGS = sorted((DATA / "catalogs").glob("*.json"))
+PUBLIC_CATALOGS = [pytest.param(path, marks=pytest.mark.public_data) for path in CATALOGS]
 ENVELOPES = {
     "openai": ChatCompletionFunctionToolParam,
     "openai-strict": ChatCompletionFunctionToolParam,
@@ -46,7 +48,7 @@ def toolwright(*arguments, stdin=""):
     return run(os.environ["TOOLWRIGHT_BIN"], *arguments, stdin=stdin)
 
 
-@pytest.fixture(scope="module", params=[*CATALOGS, None], ids=lambda path: path.stem if path else "derived")
+@pytest.fixture(scope="module", params=[*PUBLIC_CATALOGS, None], ids=lambda path: path.stem if path else "derived")
 def catalog(request, tmp_path_factory):
     if request.param:
         return request.param
@@ -221,6 +223,7 @@ def test_gemini_results(answer):
     assert [list(result.response) for result in results] == [["output"], ["error"]]
 
 
+@pytest.mark.public_data
 def test_cpython_parses_a_stub_for_each_tool():
     total = 0
     for catalog in CATALOGS:
