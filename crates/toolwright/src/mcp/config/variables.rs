@@ -93,8 +93,10 @@ impl<'a> Variables<'a> {
         for piece in pieces {
             let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
             let (name, after) = piece.split_at(end);
-            // Even `setup`, which takes variables to be set, must not make one of the end of `pa$word`.
-            let may_be_set = is_in_capitals(name) || (self.environment.variable)(name).is_some();
+            // Even `setup`, which takes variables to be set, must not make one of a piece of `pa$$W0RD` or `$ecret`.
+            let starts_a_word = !expanded.ends_with(|c: char| c.is_alphanumeric() || c == '$');
+            let looks_like_a_variable = starts_a_word && (is_in_capitals(name) || name.contains('_'));
+            let may_be_set = looks_like_a_variable || (self.environment.variable)(name).is_some();
             let value = if may_be_set { self.get(name) } else { None };
             match value {
                 Some(value) => expanded.push_str(&(value + after)),
@@ -228,8 +230,10 @@ mod tests {
         let environment = Environment { assumes_all_are_set: true, ..test_environment() };
         let provenance = Provenance::of(Path::new(".gemini/settings.json"), &json("{}"), Format::Json, &environment);
         let mut variables = Variables::new(&provenance, &environment);
-        assert_eq!(variables.expand("pa$word $1 $$ $SHOP_KEY").unwrap(), "pa$word $1 $$ ?");
-        assert_eq!(Vec::from_iter(variables.used.iter().map(|used| &used.name)), ["SHOP_KEY"]);
+        let passwords = "pa$word pa$$W0RD hunter$X9Z!q $ecret $1 $$";
+        assert_eq!(variables.expand(passwords).unwrap(), passwords);
+        assert_eq!(variables.expand("https://$SHOP/?key=$my_key").unwrap(), "https://?/?key=?");
+        assert_eq!(Vec::from_iter(variables.used.iter().map(|used| &used.name)), ["SHOP", "my_key"]);
     }
 
     #[test]
