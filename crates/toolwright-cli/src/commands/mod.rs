@@ -16,6 +16,8 @@ mod login;
 mod mode;
 mod pasted;
 mod queue;
+#[cfg(test)]
+mod released_flags;
 mod repl;
 mod resume;
 mod run;
