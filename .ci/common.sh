@@ -1,13 +1,25 @@
 # What every check starts with. It is sourced, and leaves the shell at the top of the checkout.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
-export TOOLWRIGHT_PEERS=${TOOLWRIGHT_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/toolwright-peers}
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
-export CARGO_INCREMENTAL=0 RUST_BACKTRACE=0
+# Tests run in other folders, so no path may be relative.
+TOOLWRIGHT_PEERS=$(realpath -m "${TOOLWRIGHT_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/toolwright-peers}")
+TOOLWRIGHT_TEST_DATA=$(realpath -m "${TOOLWRIGHT_TEST_DATA:-$top/../shared/data}")
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$top/target}")
+export TOOLWRIGHT_PEERS TOOLWRIGHT_TEST_DATA CARGO_TARGET_DIR CARGO_INCREMENTAL=0 RUST_BACKTRACE=0
+cd "$top"
 python=$TOOLWRIGHT_PEERS/py/bin/python
 
 step() { printf '\n== %s\n' "$1"; }
+
+fail() { echo "$1" >&2 && exit 1; }
+
+needs() { command -v "$1" >/dev/null || fail "$1 is needed, and is not on the PATH. See CONTRIBUTING.md."; }
+
+needs_data() {
+  [[ -d $TOOLWRIGHT_TEST_DATA ]] ||
+    fail "Set TOOLWRIGHT_TEST_DATA to the folder that CONTRIBUTING.md describes, or use \`.ci/run --without-data\`."
+}
 
 # Runs the tests that the README's command leaves out. The arguments are filters.
 ignored_tests() { cargo test --locked --workspace --all-features --test suite -- --ignored "$@"; }
