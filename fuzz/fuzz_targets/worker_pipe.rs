@@ -210,7 +210,18 @@ fn assert_unchanged(mount: &Path, entries: usize) {
     assert_eq!(fs::read_to_string(mount.join("file")).unwrap(), "as it was");
 }
 
-libfuzzer_sys::fuzz_target!(|input: Input| {
+/// Otherwise a change to the greeting would end every script at once, and every input would pass.
+fn assert_that_the_worker_is_heard() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = Message::Call(Call { name: 0, args: Vec::new(), n: Some(Json::Integer(1)) });
+    let messages = vec![read, Message::Ended { value: Json::Null, is_spent: true }];
+    RUNTIME.block_on(async {
+        let python = executor(folder.path(), &Input { is_rehearsal: false, messages });
+        assert_eq!(python.run(&ToolContext::new(()), SCRIPT).await.unwrap().calls().len(), 1);
+    });
+}
+
+libfuzzer_sys::fuzz_target!(init: assert_that_the_worker_is_heard(), |input: Input| {
     let folder = tempfile::tempdir().unwrap();
     let ctx = ToolContext::new(());
     RUNTIME.block_on(async {
@@ -223,4 +234,6 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         }
     });
     assert_unchanged(&folder.path().join("ro"), 1);
+    // The worker's two files, and the two mounts.
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
 });
