@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
-from mcp.types import ElicitResult
+from mcp.types import ElicitResult, Implementation
 from test_mcp_peers import (
     BIN,
     NODE,
@@ -118,7 +118,8 @@ async def test_an_older_servers_question_is_not_shown_to_another_client(revision
             asked.add(name)
             return ElicitResult(action="decline")
 
-        return Client(url, mode="legacy" if revision == REVISIONS[0] else revision, elicitation_callback=answer)
+        mode = "legacy" if revision == REVISIONS[0] else revision
+        return Client(url, mode=mode, client_info=Implementation(name=name, version="1"), elicitation_callback=answer)
 
     with listening(BIN, "serve", "--mode", "direct", "--config", config, "--http") as url, anyio.fail_after(PATIENCE):
         async with client(url, "asker") as asker, client(url, "other") as other, anyio.create_task_group() as tasks:
