@@ -116,7 +116,7 @@ impl Queue {
         }
     }
 
-    /// Gives a record its open key. Nobody can settle a record in memory, so there it would bar the call for ever.
+    /// Gives a record its open key. Nobody can settle a record in memory, so there it would block the call for ever.
     pub(super) fn set_open_key(&self, record: &mut Record, owner: &Owner<'_>) {
         if self.store.is_durable() {
             let owner_key = digest::owner_key(owner.within, owner.client, owner.prefix);

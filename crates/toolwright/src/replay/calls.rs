@@ -115,7 +115,7 @@ impl Recorder for StepRecorder {
         let Err(mut refusal) = self.replay.queue.vet(call).await else { return Ok(()) };
         // The id is the twin's, and resuming it would not continue this script.
         refusal.clear_pending_id();
-        // As an exception, a bar or a storage failure would stay in the transcript after it had passed.
+        // As an exception, a block or a storage failure would stay in the transcript after it had passed.
         Err(self.halt_with(Halt::Stop(refusal.clone()), refusal))
     }
 

@@ -25,7 +25,7 @@ pub(crate) const SCRIPT_SCHEMA_HASH: &str = "e5de9e79f2da6956be1f81b55a9f7820";
 
 /// The first half of a record's open key. It is equal for equal calls of one principal and tenant, whichever way they came.
 ///
-/// Without a tenant, it is also the whole key of a format-1 call outside a script, so such a call bars its twins too.
+/// Without a tenant, it is also the whole key of a format-1 call outside a script, so such a call blocks its twins too.
 pub(crate) fn call_key(call: &Body) -> String {
     let without_tenant = format_1_open_key(call, "");
     match &call.tenant {

@@ -131,7 +131,7 @@ pub(crate) struct Body {
 pub(crate) struct CheckedAmendment {
     /// As the handler gets them.
     pub(crate) arguments: Value,
-    /// The key of a call that is made with these arguments, which an unknown outcome must bar too.
+    /// The key of a call that is made with these arguments, which an unknown outcome must block too.
     pub(crate) call_key: String,
 }
 

@@ -12,7 +12,7 @@ use crate::support::*;
 on_both_databases!(
     a_hook_cannot_finish_an_unknown_outcome,
     a_hook_that_panics_over_a_waiting_call_is_hidden_and_keeps_its_id,
-    a_call_approved_in_place_is_recorded_and_barred_while_unknown,
+    a_call_approved_in_place_is_recorded_and_blocked_while_unknown,
     a_claimed_call_that_never_started_stays_approved,
     the_reason_for_asking_reaches_the_record,
     a_call_that_its_type_refuses_is_never_queued,
@@ -87,7 +87,7 @@ async fn a_hook_that_panics_over_a_waiting_call_is_hidden_and_keeps_its_id(datab
     assert_eq!(result.pending_id(), Some(journal.pending().await.unwrap()[0].id()));
 }
 
-async fn a_call_approved_in_place_is_recorded_and_barred_while_unknown(database: Database) {
+async fn a_call_approved_in_place_is_recorded_and_blocked_while_unknown(database: Database) {
     let (journal, log) = (database.open().await, Log::default());
     let registry = desk(&journal, &log).with_approver(Answers(Approval::Granted, 0));
     add_hanging(&registry, &log, hasty_payment());

@@ -2,7 +2,7 @@
 
 use toolwright::python::Engine;
 
-/// The CPython under test. `.ci/run` names the oldest and a new one in turn.
+/// The CPython under test. `.ci/cpython` names several in turn.
 pub(crate) fn python_program() -> String {
     std::env::var("TOOLWRIGHT_TEST_PYTHON").unwrap_or("python3".into())
 }

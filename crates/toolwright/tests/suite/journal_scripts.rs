@@ -92,8 +92,8 @@ in_every_setting!(
     a_front_redacts_what_is_stored_of_a_passed_on_call,
     a_cancelled_resume_leaves_the_script_paused,
     prune_keeps_a_script_that_can_go_on,
-    an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts,
-    a_barred_script_goes_on_once_the_twin_is_settled,
+    an_unknown_outcome_blocks_an_equal_call_in_and_out_of_scripts,
+    a_blocked_script_goes_on_once_the_twin_is_settled,
     a_call_granted_before_the_first_pause_is_not_repeated,
     a_scripts_effect_covers_all_its_calls,
     a_write_stays_one_when_it_is_relabelled_before_its_resume,
@@ -332,7 +332,7 @@ async fn a_kept_worker_is_used_only_for_the_very_next_step(database: Setting) {
     assert_eq!(log.entries(), (0..6).flat_map(|n| [format!("pay:{n}"), format!("act:{n}")]).collect::<Vec<_>>());
 }
 
-async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: Setting) {
+async fn an_unknown_outcome_blocks_an_equal_call_in_and_out_of_scripts(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment());
@@ -362,7 +362,7 @@ async fn an_unknown_outcome_bars_an_equal_call_in_and_out_of_scripts(database: S
     }
 }
 
-async fn a_barred_script_goes_on_once_the_twin_is_settled(database: Setting) {
+async fn a_blocked_script_goes_on_once_the_twin_is_settled(database: Setting) {
     let (journal, log) = (database.open().await, Log::default());
     let tools = desk(&journal, &log);
     add_hanging(&tools, &log, hasty_payment());

@@ -15,10 +15,10 @@ use crate::support::*;
 
 on_both_databases!(
     a_tenants_handle_reaches_no_other_call,
-    a_tenants_unknown_outcome_bars_only_that_tenant,
+    a_tenants_unknown_outcome_blocks_only_that_tenant,
     amended_arguments_take_the_whole_pipeline,
     an_amendment_that_would_not_run_is_an_error,
-    an_amended_call_whose_outcome_is_unknown_bars_both_its_forms,
+    an_amended_call_whose_outcome_is_unknown_blocks_both_its_forms,
     bound_arguments_are_part_of_what_is_approved,
     an_external_result_comes_once_and_is_reviewed,
     an_external_call_that_needs_approval_waits_for_that_first,
@@ -73,7 +73,7 @@ async fn a_tenants_handle_reaches_no_other_call(database: Database) {
     assert_eq!(log.entries(), ["pay:1"]);
 }
 
-async fn a_tenants_unknown_outcome_bars_only_that_tenant(database: Database) {
+async fn a_tenants_unknown_outcome_blocks_only_that_tenant(database: Database) {
     let (journal, log) = (database.open().await, Log::default());
     let registry = desk(&journal, &log).with_approver(Answers(Approval::Granted, 0));
     add_hanging(&registry, &log, hasty_payment());
@@ -142,7 +142,7 @@ async fn an_amendment_that_would_not_run_is_an_error(database: Database) {
     assert_eq!(registry.resume(&ctx(), &id).await.into_value().unwrap(), arguments["n"]);
 }
 
-async fn an_amended_call_whose_outcome_is_unknown_bars_both_its_forms(database: Database) {
+async fn an_amended_call_whose_outcome_is_unknown_blocks_both_its_forms(database: Database) {
     let (journal, log) = (database.open().await, Log::default());
     let registry = desk(&journal, &log);
     add_hanging(&registry, &log, hasty_payment().with_input_schema(object(json!({ "n": { "type": "integer" } }))));

@@ -4,7 +4,7 @@
 //!
 //! | File | Job |
 //! | --- | --- |
-//! | `builder`, `executor`, `repl`, `run_python` | the public entry points |
+//! | `builder`, `executor`, `repl`, `run_python` | the public types |
 //! | `run_rehearsal` | runs a rehearsal: of a whole script, or of the rest of one that waits |
 //! | `launch`, `recording`, `job` | get the engine, the record, the job and the worker ready |
 //! | `continuing` | reports a failed run, and finds it again for its correction |
