@@ -171,16 +171,36 @@ async fn a_client_that_says_again_that_it_is_ready_hears_of_a_change_once() {
     assert_eq!(wire.request("ping", json!({})).await["id"], 1);
 }
 
-#[tokio::test]
-async fn a_list_that_never_ends_is_read_for_a_thousand_pages() {
+/// How many pages are read of a list that never ends. Each has one good tool, `junk` items that are none, and padding.
+async fn pages_read(junk: usize, padding_bytes: usize) -> usize {
     use crate::mcp_mock::{HANDSHAKE, Mock, definition, respond_json};
     let mock = Mock::start(HANDSHAKE).await;
-    mock.intercept(|request| {
+    mock.intercept(move |request| {
+        if request.message["method"] != "tools/list" {
+            return None;
+        }
         let page: u32 = request.message["params"]["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
-        let tools = [definition(&format!("tool_{page}"), Tier::Observe)];
-        let answer = request.answer(json!({ "tools": tools, "nextCursor": (page + 1).to_string() }));
-        (request.message["method"] == "tools/list").then(|| respond_json(200, answer))
+        let mut tools = vec![json!({}); junk];
+        tools.push(definition(&format!("tool_{page}"), Tier::Observe));
+        let meta = json!({ "padding": "x".repeat(padding_bytes) });
+        let list = json!({ "tools": tools, "nextCursor": (page + 1).to_string(), "_meta": meta });
+        Some(respond_json(200, request.answer(list)))
     });
     let (registry, _clients) = mock.connect().await;
-    assert_eq!(registry.specs().len(), 1_000);
+    registry.specs().len()
+}
+
+#[tokio::test]
+async fn a_list_that_never_ends_is_read_for_a_thousand_pages() {
+    assert_eq!(pages_read(0, 0).await, 1_000);
+}
+
+#[tokio::test]
+async fn a_list_that_never_ends_is_read_for_fifty_thousand_items() {
+    assert_eq!(pages_read(9_999, 0).await, 5);
+}
+
+#[tokio::test]
+async fn a_list_that_never_ends_is_read_for_128_mib() {
+    assert_eq!(pages_read(0, 16 << 20).await, 8);
 }
