@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use similar::TextDiff;
-use toolwright::cli_support::early_end;
+use toolwright::cli_support::{early_end, lock};
 use toolwright::{Plan, ToolResult, printable};
 
 const MAX_REMEMBERED_WARNINGS: usize = 10_000;
@@ -76,7 +76,7 @@ pub(crate) fn warn(text: impl AsRef<str>) {
 /// A warning about something that lasts, and so would otherwise be repeated.
 pub(crate) fn warn_once(warning: impl AsRef<str>) {
     static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let mut reported = REPORTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut reported = lock(&REPORTED);
     if reported.len() > MAX_REMEMBERED_WARNINGS {
         reported.clear();
     }

@@ -26,6 +26,7 @@ use crate::registry::ToolRegistry;
 #[cfg(feature = "embeddings")]
 pub use crate::search::semantic::{Embedder, SemanticRanker};
 pub use crate::spelling::underscored;
+pub use crate::sync::lock;
 use crate::tool::{Plan, ToolResult, ToolSpec};
 
 /// The engines behind an executor.

@@ -22,7 +22,7 @@ pub(crate) struct Login {
 impl Action for Login {
     async fn perform(self, toolbox: &Toolbox) -> anyhow::Result<Status> {
         let upstream = toolbox.config.server(&self.server)?;
-        let signing_in = async {
+        let logging_in = async {
             let pending_login = PendingLogin::begin(upstream).await?;
             warn(format!(
                 "To log in to {}, visit:\n\n{}\n\nWaiting for the browser…",
@@ -35,7 +35,7 @@ impl Action for Login {
             }
             pending_login.finish().await
         };
-        match signing_in.await {
+        match logging_in.await {
             Ok(()) => warn(format!("Logged in to {}.", self.server)),
             Err(cause) => {
                 warn(format!("error: the login to {} failed: {cause}", self.server));

@@ -1,11 +1,11 @@
 //! Follows a gateway's configuration files, and what the user trusts, while it serves.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{bail, ensure};
-use toolwright::cli_support::{Change, Consent, restricting_keys};
+use toolwright::cli_support::{Change, Consent, lock, restricting_keys};
 
 use super::config::Config;
 use super::flags::ToolFlags;
@@ -74,7 +74,7 @@ impl Reloader {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// `read` is how the files were just before the configuration in force was read.

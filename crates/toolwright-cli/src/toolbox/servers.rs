@@ -1,10 +1,10 @@
 //! The running servers. Work begins before all are up, so that a slow one delays only what needs it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
-use toolwright::cli_support::{ServerReport, ServerSet, UpstreamExt, underscored, unmatched_rules};
+use toolwright::cli_support::{ServerReport, ServerSet, UpstreamExt, lock, underscored, unmatched_rules};
 use toolwright::mcp::Upstream;
 
 use super::rules::Rules;
@@ -45,7 +45,7 @@ impl Servers {
     pub(super) fn reconfigure(&self, upstreams: &[Upstream]) {
         let running = self.set.reports();
         if !upstreams.iter().all(|new| running.iter().any(|old| old.upstream.is_reached_like(new))) {
-            *self.started.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+            *lock(&self.started) = Instant::now();
         }
         self.set.reconfigure(upstreams.iter().map(|upstream| self.treatment.of(upstream.clone())).collect());
     }
@@ -66,7 +66,7 @@ impl Servers {
 
     /// Waits for all, until this long after their start.
     pub(super) async fn ready_within(&self, time: Duration) {
-        let started = *self.started.lock().unwrap_or_else(PoisonError::into_inner);
+        let started = *lock(&self.started);
         let _ = timeout_at(started + time, self.ready()).await;
     }
 

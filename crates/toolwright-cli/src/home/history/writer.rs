@@ -1,12 +1,12 @@
 //! Takes each call that has ended to a thread that masks and writes it. A call only ever adds to a queue.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use tokio::sync::oneshot;
-use toolwright::cli_support::{Masking, digest_of};
+use toolwright::cli_support::{Masking, digest_of, lock};
 use toolwright::mcp::Upstream;
 use toolwright::{CallEvent, ErrorKind};
 
@@ -59,7 +59,7 @@ struct KnownSecrets {
 
 impl Shared {
     fn secrets(&self) -> MutexGuard<'_, KnownSecrets> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.secrets)
     }
 }
 

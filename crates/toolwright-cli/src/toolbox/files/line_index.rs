@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
+
+use toolwright::cli_support::lock;
 
 use super::text_file::Position;
 
@@ -41,7 +43,7 @@ impl LineIndexes {
     }
 
     fn with_stamp(&self, path: &Path, stamp: Stamp) -> Arc<LineIndex> {
-        let mut indexes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexes = lock(&self.0);
         let earlier = indexes.iter().position(|index| index.path == path).and_then(|place| indexes.remove(place));
         let index = match earlier {
             Some(index) if index.stamp == stamp => index,
@@ -65,14 +67,14 @@ impl LineIndex {
 
     /// The last known position with at most this many lines before it.
     pub(super) fn nearest_before(&self, lines: usize) -> Option<Position> {
-        let positions = self.positions.lock().unwrap_or_else(PoisonError::into_inner);
+        let positions = lock(&self.positions);
         let count = positions.partition_point(|position| position.lines <= lines);
         positions[..count].last().copied()
     }
 
     /// Keeps a position, if it is far enough past the last one.
     pub(super) fn record(&self, position: Position) {
-        let mut positions = self.positions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut positions = lock(&self.positions);
         let next_wanted = positions.last().map_or(0, |last| last.bytes) + self.spacing;
         if (next_wanted..self.stamp.bytes).contains(&position.bytes) {
             positions.push(position);

@@ -3,6 +3,7 @@
 //! A parser that keeps to the standard would lose events here. Some servers leave out the blank line that ends an
 //! event, and llama.cpp has a field `error`.
 
+use std::borrow::Cow;
 use std::mem;
 
 use crate::provider::raw::Raw;
@@ -62,9 +63,10 @@ impl EventSplitter {
     fn end_line(&mut self) {
         let bytes = mem::take(&mut self.line);
         let line = String::from_utf8_lossy(&bytes);
+        let is_utf8 = matches!(line, Cow::Borrowed(_));
         match line.split_once(':') {
             // A replacement character could end up in a call's arguments.
-            Some(("data", _)) if line.as_bytes() != bytes => {
+            Some(("data", _)) if !is_utf8 => {
                 self.end_whole_event();
                 self.finished.push(Event::NotUtf8);
             }

@@ -36,11 +36,11 @@ pub(super) fn perform(call: &OsFunctionCall, link: &mut Link, limits: Limits) ->
             Py::Bytes(BASE64.decode(base64.as_bytes()).map_err(garbled)?)
         }
         Os::WriteText(write) | Os::AppendText(write) => {
-            host.write(&write.path, write.data.as_bytes(), false, appends)?;
+            host.write_text(&write.path, &write.data, appends)?;
             Py::Int(write.data.chars().count() as i64)
         }
         Os::WriteBytes(write) | Os::AppendBytes(write) => {
-            host.write(&write.path, &write.data, true, appends)?;
+            host.write_bytes(&write.path, &write.data, appends)?;
             Py::Int(write.data.len() as i64)
         }
         Os::Open(open) => host.open(open)?,
@@ -101,10 +101,14 @@ impl Host<'_> {
         self.file::<serde::de::IgnoredAny>(path, operation).map(|_| MontyObject::None)
     }
 
-    fn write(&mut self, path: &str, data: &[u8], is_binary: bool, appends: bool) -> Outcome<MontyObject> {
-        ToJson::new(self.limits).spend(data.len())?;
-        let contents = if is_binary { BASE64.encode(data) } else { String::from_utf8_lossy(data).into_owned() };
-        self.change(path, FileOperation::Write { contents, is_binary, appends })
+    fn write_text(&mut self, path: &str, text: &str, appends: bool) -> Outcome<MontyObject> {
+        ToJson::new(self.limits).spend(text.len())?;
+        self.change(path, FileOperation::Write { contents: text.to_owned(), is_binary: false, appends })
+    }
+
+    fn write_bytes(&mut self, path: &str, bytes: &[u8], appends: bool) -> Outcome<MontyObject> {
+        ToJson::new(self.limits).spend(bytes.len())?;
+        self.change(path, FileOperation::Write { contents: BASE64.encode(bytes), is_binary: true, appends })
     }
 
     fn inspect(&mut self, path: &str, follows_links: bool) -> Outcome<Option<Status>> {
@@ -119,7 +123,7 @@ impl Host<'_> {
 
     fn open(&mut self, OpenCallArgs { path, mode }: &OpenCallArgs) -> Outcome<MontyObject> {
         if mode.create() {
-            self.write(path, &[], false, !mode.truncate())?;
+            self.write_text(path, "", !mode.truncate())?;
         } else if self.existing(path)?.is_folder {
             return Err(Raise::new("IsADirectoryError", format!("Is a directory: '{}'", path.as_str())).into());
         }
