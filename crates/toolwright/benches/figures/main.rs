@@ -1,4 +1,4 @@
-//! The figures of `docs/performance.md`. Each ratio compares things that ran in turn in this one process.
+//! The figures of `docs/performance.md`. Each ratio compares things that ran in turn in one process.
 //!
 //! Name groups to run only those: `cargo bench --all-features --bench figures -- call monty`.
 
@@ -9,6 +9,10 @@ mod mend;
 mod python;
 mod search;
 mod timing;
+
+use std::process::Command;
+
+use anyhow::{bail, ensure};
 
 type Group = fn(&tokio::runtime::Runtime) -> anyhow::Result<()>;
 
@@ -34,11 +38,21 @@ fn main() -> anyhow::Result<()> {
         Some(role @ ("as-rmcp" | "as-toolwright")) => return runtime.block_on(mcp::serve(role)),
         _ => {}
     }
-    for (name, group) in
-        GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
-    {
-        println!("\n{name}");
-        group(&runtime)?;
+    let chosen: Vec<_> =
+        GROUPS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)).collect();
+    match chosen[..] {
+        [] => bail!("the groups are {}", GROUPS.map(|(name, _)| name).join(", ")),
+        [(name, group)] => {
+            println!("\n{name}");
+            group(&runtime)
+        }
+        _ => chosen.iter().try_for_each(|(name, _)| run_apart(name)),
     }
+}
+
+/// Runs a group in a process of its own, since memory that an earlier group freed would hide what this one needs.
+fn run_apart(group: &str) -> anyhow::Result<()> {
+    let status = Command::new(std::env::current_exe()?).arg(group).status()?;
+    ensure!(status.success(), "the group {group} failed");
     Ok(())
 }
