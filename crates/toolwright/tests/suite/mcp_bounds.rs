@@ -171,7 +171,7 @@ async fn a_client_that_says_again_that_it_is_ready_hears_of_a_change_once() {
     assert_eq!(wire.request("ping", json!({})).await["id"], 1);
 }
 
-/// How many pages are read of a list that never ends. Each has one good tool, `junk` items that are none, and padding.
+/// How many pages are read of a list that never ends. Each has one tool, `junk` items that are not tools, and padding.
 async fn pages_read(junk: usize, padding_bytes: usize) -> usize {
     use crate::mcp_mock::{HANDSHAKE, Mock, definition, respond_json};
     let mock = Mock::start(HANDSHAKE).await;
