@@ -247,7 +247,10 @@ async fn nonsense_on_the_pipe_ends_the_worker_and_a_forged_call_takes_the_pipeli
 #[ignore = "needs CPython"]
 async fn a_cpython_whose_self_test_fails_runs_nothing() {
     // As under an emulator that pretends to install the filter.
-    let pretends = "import sys\nsys.modules['_toolwright.confine'].prctl = lambda *args: 0";
+    let pretends = "import sys
+confine = sys.modules['_toolwright.confine']
+real = confine.prctl
+confine.prctl = lambda option, *args: 0 if option == confine.PR_SET_SECCOMP else real(option, *args)";
     let (_folder, program) = environment(&[("pretends.py", pretends), ("pretends.pth", "import pretends")]);
     let engine = Engine::cpython_at(program);
     let message = on(&engine, &ToolRegistry::new()).build_one_shot().unwrap_err().to_string();
@@ -264,7 +267,7 @@ async fn a_later_fork_whose_self_test_fails_runs_nothing() {
 confine, forks = sys.modules['_toolwright.confine'], []
 os.register_at_fork(before=lambda: forks.append(1))
 real = confine.prctl
-confine.prctl = lambda *args: real(*args) if len(forks) == 1 else 0";
+confine.prctl = lambda option, *args: 0 if option == confine.PR_SET_SECCOMP and len(forks) > 1 else real(option, *args)";
     let (_folder, program) = environment(&[("fails_later.py", fails_later), ("fails_later.pth", "import fails_later")]);
     let log = Log::default();
     assert!(error(&logging(&Engine::cpython_at(program), &log), "act(1)").await.contains("it is not confined"));
