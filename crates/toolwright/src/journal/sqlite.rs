@@ -27,8 +27,9 @@ impl Sqlite {
     pub(super) async fn open(url: &str) -> Result<Self, JournalError> {
         let options = url.parse::<SqliteConnectOptions>().map_err(JournalError::storage)?;
         let options = options.busy_timeout(LOCK_PATIENCE).synchronous(SqliteSynchronous::Full).foreign_keys(true);
+        let path = options.get_filename().to_owned();
         if !url.contains(":memory:") && !url.contains("mode=memory") {
-            create_private(options.get_filename())?;
+            create_private(&path)?;
         }
         // One connection: SQLite has one writer anyway, and a database in memory lasts as long as its connection.
         let pool = SqlitePoolOptions::new()
@@ -37,7 +38,8 @@ impl Sqlite {
             .max_lifetime(None)
             .test_before_acquire(false)
             .acquire_timeout(CONNECTION_PATIENCE);
-        let sqlite = Self { pool: pool.connect_with(options).await.map_err(JournalError::storage)? };
+        let cannot_open = |error| JournalError::storage(format!("{} cannot be opened: {error}", path.display()));
+        let sqlite = Self { pool: pool.connect_with(options).await.map_err(cannot_open)? };
         sqlite.migrate().await?;
         // This comes last so as to leave a newer database untouched.
         sqlite.use_write_ahead_log().await?;

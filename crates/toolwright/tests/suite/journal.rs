@@ -292,3 +292,12 @@ async fn a_new_file_is_private() {
         .map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777);
     assert_eq!(modes.collect::<Vec<_>>(), [0o600; 3]);
 }
+
+#[tokio::test]
+async fn a_file_that_cannot_be_opened_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().display();
+    let error = Journal::open(&format!("sqlite://{path}")).await.unwrap_err();
+    assert_eq!(error.kind(), JournalErrorKind::Storage);
+    assert!(error.to_string().contains(&format!("{path} cannot be")), "{error}");
+}
