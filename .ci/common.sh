@@ -21,6 +21,14 @@ needs_data() {
     fail "Set TOOLWRIGHT_TEST_DATA to the folder that CONTRIBUTING.md describes, or use \`.ci/run --without-data\`."
 }
 
+# Some released examples leave a database that is named for their process id, which a later run may meet.
+with_fresh_tmp() (
+  TMPDIR=$(mktemp -d)
+  export TMPDIR
+  trap 'rm -rf "$TMPDIR"' EXIT
+  "$@"
+)
+
 # Runs the tests that the README's command leaves out. The arguments are filters.
 ignored_tests() { cargo test --locked --workspace --all-features --test suite -- --ignored "$@"; }
 
