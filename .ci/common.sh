@@ -25,6 +25,8 @@ needs_data() {
 with_fresh_tmp() (
   TMPDIR=$(mktemp -d)
   export TMPDIR
+  # Under root, a test of permissions runs the command as another user, who must get through.
+  chmod 711 "$TMPDIR"
   trap 'rm -rf "$TMPDIR"' EXIT
   "$@"
 )
