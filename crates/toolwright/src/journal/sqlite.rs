@@ -31,6 +31,12 @@ impl Sqlite {
         if !url.contains(":memory:") && !url.contains("mode=memory") {
             create_private(&path)?;
         }
+        let name_the_file =
+            |error: JournalError| JournalError::new(error.kind(), format!("{error} (the file is {})", path.display()));
+        Self::connect(options).await.map_err(name_the_file)
+    }
+
+    async fn connect(options: SqliteConnectOptions) -> Result<Self, JournalError> {
         // One connection: SQLite has one writer anyway, and a database in memory lasts as long as its connection.
         let pool = SqlitePoolOptions::new()
             .max_connections(1)
@@ -38,8 +44,7 @@ impl Sqlite {
             .max_lifetime(None)
             .test_before_acquire(false)
             .acquire_timeout(CONNECTION_PATIENCE);
-        let cannot_open = |error| JournalError::storage(format!("{} cannot be opened: {error}", path.display()));
-        let sqlite = Self { pool: pool.connect_with(options).await.map_err(cannot_open)? };
+        let sqlite = Self { pool: pool.connect_with(options).await.map_err(JournalError::storage)? };
         sqlite.migrate().await?;
         // This comes last so as to leave a newer database untouched.
         sqlite.use_write_ahead_log().await?;

@@ -296,8 +296,15 @@ async fn a_new_file_is_private() {
 #[tokio::test]
 async fn a_file_that_cannot_be_opened_is_named() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().display();
-    let error = Journal::open(&format!("sqlite://{path}")).await.unwrap_err();
-    assert_eq!(error.kind(), JournalErrorKind::Storage);
-    assert!(error.to_string().contains(&format!("{path} cannot be")), "{error}");
+    let (notes, empty) = (folder.path().join("notes.txt"), folder.path().join("empty.db"));
+    std::fs::write(&notes, "This is no database.").unwrap();
+    std::fs::write(&empty, "").unwrap();
+
+    for (path, options, cause) in [(notes, "", "not a database"), (empty, "?mode=ro", "readonly")] {
+        let path = path.display();
+        let error = Journal::open(&format!("sqlite://{path}{options}")).await.unwrap_err();
+        assert_eq!(error.kind(), JournalErrorKind::Storage);
+        let message = error.to_string();
+        assert!(message.contains(cause) && message.ends_with(&format!("(the file is {path})")), "{message}");
+    }
 }
