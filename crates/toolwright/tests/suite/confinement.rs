@@ -270,7 +270,8 @@ real = confine.prctl
 confine.prctl = lambda option, *args: 0 if option == confine.PR_SET_SECCOMP and len(forks) > 1 else real(option, *args)";
     let (_folder, program) = environment(&[("fails_later.py", fails_later), ("fails_later.pth", "import fails_later")]);
     let log = Log::default();
-    assert!(error(&logging(&Engine::cpython_at(program), &log), "act(1)").await.contains("it is not confined"));
+    let message = error(&logging(&Engine::cpython_at(program), &log), "act(1)").await;
+    assert!(message.contains("it is not confined: the system-call filter did not stop it"), "{message}");
     assert!(log.entries().is_empty());
 }
 
